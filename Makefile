@@ -1,0 +1,74 @@
+# Each target builds the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+# The heavy peers get an environment of their own, so that `make test` proves the core works without them.
+VENV_ALL ?= .venv-all
+# Installed first, so that the version, and with it the build, can be chosen.
+TORCH ?= torch==2.13.0
+ARGS ?= --environment_name=pong --num_episodes=2
+
+NATIVE := $(wildcard processors/native/*)
+KERNELS := $(filter-out %/bindings.cpp,$(filter %.cpp,$(NATIVE)))
+BUILD_INPUTS := pyproject.toml setup.py $(NATIVE)
+EXACT := -std=c++17 -ffp-contract=off
+SUBPACKAGES := processors environments recipes agents golden commands
+
+.PHONY: run test test-all lint format sanitize test-arm bench clean
+
+run: $(VENV)/.core
+	$(VENV)/bin/framestep run $(ARGS)
+
+test: $(VENV)/.test
+	$(VENV)/bin/pytest --ignore=tests/heavy
+
+test-all: $(VENV_ALL)/.all
+	$(VENV_ALL)/bin/pytest $(TESTS)
+
+# mypy needs the checkout under the package's name.
+lint: $(VENV)/.lint
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	mkdir -p $(VENV)/typed && ln -sfn "$(CURDIR)" $(VENV)/typed/framestep
+	cd $(VENV)/typed && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
+		$(SUBPACKAGES:%=-p framestep.%) -m framestep -m framestep.flags -m framestep.__main__
+
+format: $(VENV)/.lint
+	$(VENV)/bin/ruff format .
+	$(VENV)/bin/ruff check --fix .
+
+# The kernels' tests under AddressSanitizer and UBSan. Needs GCC on Linux.
+sanitize: $(VENV)/.test
+	$(VENV)/bin/pip install -q pybind11
+	mkdir -p build/sanitized
+	g++ $(EXACT) -O1 -g -shared -fPIC -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+		$$($(VENV)/bin/python -m pybind11 --includes) $(filter %.cpp,$(NATIVE)) -o build/sanitized/_native.so
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 $(VENV)/bin/pytest -s --native-module=build/sanitized/_native.so tests/test_kernels.py
+
+# The portable kernels on 64-bit ARM. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+test-arm: $(VENV)/.test
+	mkdir -p build
+	aarch64-linux-gnu-g++ $(EXACT) -O3 -static -Iprocessors/native tests/cross/driver.cpp $(KERNELS) -o build/arm-driver
+	$(VENV)/bin/python tests/cross/check.py qemu-aarch64 build/arm-driver
+
+bench: $(VENV_ALL)/.all
+	$(VENV_ALL)/bin/python benchmarks/speed.py $(BENCH)
+
+clean:
+	rm -rf $(VENV) $(VENV_ALL) build dist *.egg-info processors/_native.*
+
+$(VENV)/bin/pip $(VENV_ALL)/bin/pip:
+	$(PYTHON) -m venv $(@:/bin/pip=)
+
+$(VENV)/.core: $(BUILD_INPUTS) | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(BUILD_INPUTS) | $(VENV)/bin/pip
+	$(VENV)/bin/pip install -q -e ".[test,lint]"
+	touch $(VENV)/.core $(VENV)/.test $(VENV)/.lint
+
+$(VENV_ALL)/.all: $(BUILD_INPUTS) | $(VENV_ALL)/bin/pip
+	$(VENV_ALL)/bin/pip install -q "$(TORCH)"
+	$(VENV_ALL)/bin/pip install -q -e ".[test-all]"
+	touch $@

@@ -1,0 +1,100 @@
+"""Saved state as plain data: whatever `encode` returns, JSON can hold."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+VERSION = 1
+_MAX_BYTES = 1 << 31
+
+
+def encode(value: Any) -> Any:
+    """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
+    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
+        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
+    if isinstance(value, bytes | bytearray):
+        return {"$bytes": _pack(value)}
+    if isinstance(value, tuple):
+        return {"$tuple": [encode(item) for item in value]}
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    if isinstance(value, dict):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: encode(item) for key, item in value.items()}
+        return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
+    if isinstance(value, int) and not isinstance(value, bool):
+        return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
+    if value is None or isinstance(value, bool | float | str):
+        return value
+    raise TypeError(f"state must be numbers, text, bytes, arrays, lists and dictionaries, got {value!r:.100}")
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    match value:
+        case {"$array": [dtype, shape, text]}:
+            return np.frombuffer(_unpack(text), dtype).reshape(shape).copy()
+        case {"$scalar": [dtype, _, text]}:
+            return np.frombuffer(_unpack(text), dtype)[0]
+        case {"$bytes": text}:
+            return _unpack(text)
+        case {"$tuple": items}:
+            return tuple(decode(items))
+        case {"$dict": pairs}:
+            return dict(decode(pairs))
+        case {"$integer": text}:
+            return int(text, 16)
+    return {key: decode(item) for key, item in value.items()}
+
+
+def stamp(kind: str, **fields: Any) -> dict[str, Any]:
+    """A state with the format version and a description of what it belongs to. `fields` must be plain."""
+    return {"version": VERSION, "kind": kind, **fields}
+
+
+@contextlib.contextmanager
+def reading(kind: str, state: Any) -> Iterator[None]:
+    """Checks the stamp, and turns what a damaged state raises inside the block into a clear error."""
+    if not isinstance(state, dict) or "version" not in state:
+        raise ValueError(f"expected a state from get_state(), got {state!r:.100}")
+    if state["version"] != VERSION:
+        raise ValueError(f"the state has format version {state['version']!r}, not {VERSION}: upgrade framestep")
+    if state.get("kind") != kind:
+        raise ValueError(f"the state was saved from {state.get('kind')} and does not fit {kind}")
+    try:
+        yield
+    except (LookupError, TypeError, zlib.error) as error:
+        raise ValueError(f"the state of {kind} is damaged ({error!r:.200}): use it as it was saved") from error
+
+
+@contextlib.contextmanager
+def undone_on_error(owner: Any) -> Iterator[None]:
+    """Puts `owner` back if the block fails, so that a refused state changes nothing."""
+    before = owner.get_state()
+    try:
+        yield
+    except Exception:
+        owner._restore(before)
+        raise
+
+
+def _pack(data: bytes | bytearray) -> str:
+    return base64.b64encode(zlib.compress(data, 1)).decode()
+
+
+def _unpack(text: str) -> bytes:
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
+    if not inflater.eof:
+        raise zlib.error("the data is cut off, or larger than 2 GiB")
+    return data
