@@ -1,0 +1,41 @@
+"""Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
+
+from .arrays import Crop, FillRows, ScaleToFloat, SwapAxes, TruncateToBytes
+from .dqn import atari
+from .kernels import kernel_variant
+from .lives import SelectPicture, ZeroDiscountOnLifeLoss
+from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
+from .repeat import ActionRepeat
+from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
+from .sequential import Sequential
+from .specs import output_spec
+from .stack import FrameStack
+from .stage import Processor, reset, stage_name
+
+__all__ = [
+    "ActionRepeat",
+    "ClipReward",
+    "Crop",
+    "EmulatorGrayscale",
+    "FillRows",
+    "FrameStack",
+    "Grayscale",
+    "MapReward",
+    "MaxPool",
+    "Processor",
+    "Recolor",
+    "Resize",
+    "ScaleDiscount",
+    "ScaleToFloat",
+    "SelectPicture",
+    "Sequential",
+    "SignReward",
+    "SwapAxes",
+    "TruncateToBytes",
+    "ZeroDiscountOnLifeLoss",
+    "atari",
+    "kernel_variant",
+    "output_spec",
+    "reset",
+    "stage_name",
+]

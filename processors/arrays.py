@@ -1,0 +1,108 @@
+"""Stages that rearrange or convert one array. Each returns a new, contiguous one."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+
+from .. import _checks
+from .rendering import MAX_SIDE
+from .stage import Fields, Stage, stage_name
+
+
+class _ArrayStage(Stage):
+    def _apply(self, fields: Fields) -> Fields:
+        step_type, reward, discount, observation = fields
+        return step_type, reward, discount, self._convert(self._array(observation))
+
+    def _convert(self, frame: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _check_size(self, frame: np.ndarray, height: int, width: int) -> None:
+        if frame.ndim < 2 or frame.shape[0] < height or frame.shape[1] < width:
+            raise ValueError(
+                f"{stage_name(self)} needs a picture of at least {height} by {width}, got shape {frame.shape}"
+            )
+
+
+@dataclasses.dataclass(frozen=True)
+class Crop(_ArrayStage):
+    """Keeps `rows` and `columns`, each (start, stop) as in a slice, or None for all."""
+
+    rows: tuple[int, int] | None = None
+    columns: tuple[int, int] | None = None
+
+    _keeps_bounds = True
+
+    def __post_init__(self) -> None:
+        for name, span in ("rows", self.rows), ("columns", self.columns):
+            if span is not None:
+                start, stop = _checks.integers(name, span, 2, 0, MAX_SIDE)
+                if start >= stop:
+                    raise ValueError(f"{name} must be (start, stop) with start below stop, got {span!r}")
+                self._set(**{name: (start, stop)})
+
+    def _convert(self, frame: np.ndarray) -> np.ndarray:
+        top, bottom = self.rows or (0, None)
+        left, right = self.columns or (0, None)
+        self._check_size(frame, bottom or 1, right or 1)
+        return frame[top:bottom, left:right].copy()
+
+
+@dataclasses.dataclass(frozen=True)
+class FillRows(_ArrayStage):
+    """Sets every pixel of the listed rows to `value`."""
+
+    rows: tuple[int, ...]
+    value: int
+
+    def __post_init__(self) -> None:
+        self._set(
+            rows=tuple(_checks.integer("each row", row, 0, MAX_SIDE - 1) for row in self.rows),
+            value=_checks.integer("value", self.value, 0, 255),
+        )
+
+    def _convert(self, frame: np.ndarray) -> np.ndarray:
+        self._check_size(frame, max(self.rows, default=0) + 1, 1)
+        filled = frame.copy()
+        for row in self.rows:
+            filled[row] = self.value
+        return filled
+
+
+@dataclasses.dataclass(frozen=True)
+class SwapAxes(_ArrayStage):
+    """Swaps two axes: by default height and width."""
+
+    first: int = 0
+    second: int = 1
+
+    _keeps_bounds = True
+
+    def __post_init__(self) -> None:
+        _checks.integers("the axes", (self.first, self.second), 2, -8, 7)
+
+    def _convert(self, frame: np.ndarray) -> np.ndarray:
+        return frame.swapaxes(self.first, self.second).copy()
+
+
+@dataclasses.dataclass(frozen=True)
+class TruncateToBytes(_ArrayStage):
+    """Floats from 0 to 255 to `uint8`, dropping the fraction."""
+
+    def _convert(self, frame: np.ndarray) -> np.ndarray:
+        # What a cast makes of any other value depends on the CPU.
+        if not (frame.min() >= 0 and frame.max() < 256):
+            raise ValueError(f"TruncateToBytes needs values from 0 to 255, got {frame.min()} to {frame.max()}")
+        return frame.astype(np.uint8, "C")
+
+
+@dataclasses.dataclass(frozen=True)
+class ScaleToFloat(_ArrayStage):
+    """Bytes to float32 from 0 to 1."""
+
+    def _convert(self, frame: np.ndarray) -> np.ndarray:
+        if frame.dtype != np.uint8:
+            raise ValueError(f"ScaleToFloat needs uint8 values, got {frame.dtype}")
+        return np.divide(frame, np.float32(255), dtype=np.float32, order="C")

@@ -1,0 +1,42 @@
+"""The DQN preprocessing, composed from the public stages."""
+
+from __future__ import annotations
+
+from .. import _checks
+from .lives import SelectPicture, ZeroDiscountOnLifeLoss
+from .pictures import Grayscale, MaxPool, Resize
+from .repeat import ActionRepeat
+from .rewards import ClipReward, ScaleDiscount
+from .sequential import Sequential
+from .stack import FrameStack
+
+
+def atari(
+    additional_discount: float = 0.99,
+    max_abs_reward: float | None = 1.0,
+    resize_shape: tuple[int, int] | None = (84, 84),
+    num_action_repeats: int = 4,
+    num_pooled_frames: int = 2,
+    zero_discount_on_life_loss: bool = True,
+    num_stacked_frames: int = 4,
+    grayscaling: bool = True,
+) -> Sequential:
+    """The preprocessing of Mnih et al. (2015), exactly as DQN Zoo does it, for observations (rgb, lives).
+
+    `max_abs_reward=None` leaves rewards raw, and `resize_shape=None` keeps the frame's (height, width).
+    Observations are (height, width, stack), or (height, width, 3, stack) without `grayscaling`.
+    """
+    zero_discount_on_life_loss = _checks.boolean("zero_discount_on_life_loss", zero_discount_on_life_loss)
+    grayscaling = _checks.boolean("grayscaling", grayscaling)
+    stages = [
+        ZeroDiscountOnLifeLoss() if zero_discount_on_life_loss else None,
+        SelectPicture(),
+        ActionRepeat(num_action_repeats, num_pooled_frames, short_repeat="black"),
+        MaxPool(),
+        Grayscale("float64") if grayscaling else None,
+        Resize(resize_shape, "bilinear") if resize_shape is not None else None,
+        FrameStack(num_stacked_frames, padding="zeros_after"),
+        ClipReward(max_abs_reward) if max_abs_reward is not None else None,
+        ScaleDiscount(additional_discount),
+    ]
+    return Sequential(*filter(None, stages))

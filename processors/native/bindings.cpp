@@ -1,0 +1,170 @@
+// The Python module `_native`. Every array is checked here before a kernel sees its memory.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <tuple>
+
+#include "renderer.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace framestep {
+namespace {
+
+using Shape = std::vector<py::ssize_t>;
+using TapLists = std::tuple<std::vector<std::int32_t>, std::vector<std::int32_t>, std::vector<float>>;
+using RecolorValues = std::tuple<std::array<u8, 3>, std::array<u8, 3>, int>;
+
+// The memory of `object` if it is a C-contiguous array of this type and shape, and otherwise null.
+template <typename Value>
+const u8* memory_of(py::handle object, const py::ssize_t* shape, size_t ndim) {
+  if (!py::array_t<Value, py::array::c_style>::check_(object)) return nullptr;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  if (static_cast<size_t>(array.ndim()) != ndim || !std::equal(shape, shape + ndim, array.shape())) return nullptr;
+  return static_cast<const u8*>(array.data());
+}
+
+// The same for every frame; empty if any does not fit. The tuple keeps them alive without the GIL.
+template <typename Value>
+std::vector<const u8*> memories_of(const py::tuple& frames, const py::ssize_t* shape, size_t ndim) {
+  std::vector<const u8*> memories;
+  memories.reserve(frames.size());
+  for (py::handle frame : frames) {
+    memories.push_back(memory_of<Value>(frame, shape, ndim));
+    if (!memories.back()) return {};
+  }
+  return memories;
+}
+
+class BoundRenderer {
+ public:
+  BoundRenderer(const Kernels& kernels, Shape shape, Plan plan)
+      : renderer_(kernels, std::move(plan)), shape_(std::move(shape)) {
+    out_shape_ = {static_cast<py::ssize_t>(renderer_.out_height), static_cast<py::ssize_t>(renderer_.out_width)};
+    if (shape_.size() == 3 && renderer_.plan.gray == Gray::kNone) out_shape_.push_back(shape_[2]);
+  }
+
+  py::object pixels(const py::tuple& frames) {
+    const auto memories = renderer_.plan.floats ? memories_of<float>(frames, shape_.data(), shape_.size())
+                                                : memories_of<u8>(frames, shape_.data(), shape_.size());
+    if (memories.empty()) return py::none();
+    return render([&] { renderer_.take_pixels(memories); });
+  }
+
+  py::object indices(const py::tuple& frames, py::handle table) {
+    const py::ssize_t table_shape[] = {256, shape_.back()};
+    const u8* colors = memory_of<u8>(table, table_shape, shape_.size() - 1);
+    const auto memories = memories_of<u8>(frames, shape_.data(), 2);
+    if (!colors || memories.empty() || renderer_.plan.floats) return py::none();
+    return render([&] { renderer_.take_indices(memories, colors); });
+  }
+
+ private:
+  template <typename Take>
+  py::object render(Take take) {
+    py::array out(renderer_.out_floats ? py::dtype::of<float>() : py::dtype::of<u8>(), out_shape_);
+    u8* memory = static_cast<u8*>(out.mutable_data());
+    {
+      py::gil_scoped_release release;
+      std::lock_guard<std::mutex> lock(mutex_);
+      take();
+      renderer_.finish(memory);
+    }
+    return std::move(out);
+  }
+
+  Renderer renderer_;
+  Shape shape_, out_shape_;
+  std::mutex mutex_;
+};
+
+template <typename Value>
+Value named(const std::map<std::string, Value>& values, const std::string& name) {
+  const auto found = values.find(name);
+  if (found == values.end()) throw std::invalid_argument("unknown method: " + name);
+  return found->second;
+}
+
+std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape& shape, bool floats,
+                                             const std::optional<RecolorValues>& recolor, const std::string& gray,
+                                             const std::string& resize, const std::optional<TapLists>& across,
+                                             const std::optional<TapLists>& down) {
+  if (shape.size() != 2 && shape.size() != 3) throw std::invalid_argument("frames need 2 or 3 axes");
+  Plan plan{};
+  plan.height = shape[0], plan.width = shape[1], plan.channels = shape.size() == 3 ? shape[2] : 1;
+  if (plan.channels != 1 && plan.channels != 3) throw std::invalid_argument("frames need 1 or 3 channels");
+  plan.floats = floats;
+  if (recolor) plan.recolor = Recolor{std::get<0>(*recolor), std::get<1>(*recolor), std::get<2>(*recolor)};
+  plan.gray = named<Gray>({{"none", Gray::kNone}, {"float64", Gray::kFloat64}, {"float32", Gray::kFloat32},
+                           {"fixed_point", Gray::kFixedPoint}, {"emulator", Gray::kEmulator}}, gray);
+  plan.resize = named<Resize>({{"none", Resize::kNone}, {"bilinear", Resize::kBilinear}, {"area", Resize::kArea},
+                               {"blocks", Resize::kBlocks}}, resize);
+  auto taps = [](size_t source_size, size_t channels, const TapLists& lists) {
+    return Taps(source_size, channels, std::get<0>(lists), std::get<1>(lists), std::get<2>(lists));
+  };
+  if (across) plan.across = taps(plan.width, plan.gray == Gray::kNone ? plan.channels : 1, *across);
+  if (down) plan.down = taps(plan.height, 1, *down);
+  return std::make_unique<BoundRenderer>(kernels, shape, std::move(plan));
+}
+
+py::object stack(const Kernels& kernels, const py::tuple& frames, bool last_axis) {
+  if (frames.empty() || !py::isinstance<py::array>(frames[0])) return py::none();
+  const auto first = py::reinterpret_borrow<py::array>(frames[0]);
+  const auto memories = memories_of<u8>(frames, first.shape(), first.ndim());
+  if (memories.empty()) return py::none();
+  Shape shape;
+  shape.reserve(first.ndim() + 1);
+  shape.assign(first.shape(), first.shape() + first.ndim());
+  shape.insert(last_axis ? shape.end() : shape.begin(), memories.size());
+  py::array_t<u8> out(std::move(shape));
+  u8* memory = out.mutable_data();
+  const size_t size = first.size();
+  {
+    py::gil_scoped_release release;
+    if (last_axis) {
+      kernels.interleave(memories.data(), memories.size(), size, memory);
+    } else {
+      for (size_t f = 0; f < memories.size(); ++f) std::memcpy(memory + f * size, memories[f], size);
+    }
+  }
+  return std::move(out);
+}
+
+// Keeps the GIL: the scan takes less time than letting go of it.
+bool all_known(const Kernels& kernels, py::handle indices, py::handle known) {
+  const py::ssize_t known_shape[] = {256};
+  const u8* flags = memory_of<u8>(known, known_shape, 1);
+  if (!flags || !py::array_t<u8, py::array::c_style>::check_(indices)) {
+    throw std::invalid_argument("all_known needs contiguous uint8 indices and 256 uint8 flags");
+  }
+  const auto array = py::reinterpret_borrow<py::array>(indices);
+  return kernels.all_known(static_cast<const u8*>(array.data()), array.size(), flags);
+}
+
+}  // namespace
+}  // namespace framestep
+
+PYBIND11_MODULE(_native, module) {
+  using namespace framestep;
+  py::class_<BoundRenderer>(module, "Renderer", "Its methods return None for frames that it was not made for.")
+      .def("pixels", &BoundRenderer::pixels)
+      .def("indices", &BoundRenderer::indices);
+  py::class_<Kernels>(module, "Kernels")
+      .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
+           "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none())
+      .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes.")
+      .def("all_known", &all_known);
+
+  py::dict variants;  // Fastest first.
+  for (const Kernels* kernels : {avx2_kernels(), &kPortable}) {
+    if (kernels) variants[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
+  }
+  module.attr("VARIANTS") = variants;
+}

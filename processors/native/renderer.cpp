@@ -1,0 +1,202 @@
+#include "renderer.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+
+namespace framestep {
+namespace {
+
+u8* bytes(std::vector<float>& buffer) { return reinterpret_cast<u8*>(buffer.data()); }
+std::vector<float> buffer_of(size_t size) { return std::vector<float>((size + kSlack) / sizeof(float) + 1); }
+// Rounded up to what the widest kernel writes at once, so that a row never spills into the next.
+size_t stride_of(size_t row_bytes) { return (row_bytes + 31) / 32 * 32; }
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+bool fits(const Taps& taps, size_t source_size) {
+  for (size_t i = 0; i < taps.size(); ++i) {
+    if (static_cast<size_t>(taps.first[i]) + taps.count[i] > source_size) return false;
+  }
+  return taps.size() >= 1 && taps.size() <= kMaxSide;
+}
+
+Plan checked(Plan plan) {
+  require(plan.height >= 1 && plan.height <= kMaxSide && plan.width >= 1 && plan.width <= kMaxSide,
+          "frame sides must be within 1..8192");
+  require(plan.channels == 1 || plan.channels == 3, "frames need 1 or 3 channels");
+  const bool gray = plan.gray != Gray::kNone;
+  require(!(gray || plan.recolor) || (plan.channels == 3 && !plan.floats), "gray and recolour need RGB bytes");
+  if (plan.resize == Resize::kNone) return plan;
+  require(fits(plan.across, plan.width) && fits(plan.down, plan.height) &&
+              plan.across.channels == (gray ? 1 : plan.channels),
+          "the taps do not fit the frame");
+  require(plan.resize == Resize::kArea || !(plan.floats || plan.gray == Gray::kFloat32),
+          "floats can be resized by area only");
+  require(plan.resize != Resize::kBlocks ||
+              (plan.height % plan.down.size() == 0 && plan.width % plan.across.size() == 0),
+          "blocks need whole factors");
+  return plan;
+}
+
+}  // namespace
+
+Renderer::Renderer(const Kernels& kernels, Plan unchecked)
+    : plan(checked(std::move(unchecked))),
+      out_height(plan.resize == Resize::kNone ? plan.height : plan.down.size()),
+      out_width(plan.resize == Resize::kNone ? plan.width : plan.across.size()),
+      out_channels(plan.gray == Gray::kNone ? plan.channels : 1),
+      out_floats(plan.floats || plan.gray == Gray::kFloat32),
+      kernels_(kernels),
+      in_row_bytes_(plan.width * plan.channels * (plan.floats ? sizeof(float) : 1)),
+      out_row_bytes_(out_width * out_channels * (out_floats ? sizeof(float) : 1)),
+      pooled_(buffer_of(plan.height * in_row_bytes_)),
+      gray_row_(buffer_of(plan.width * sizeof(float))),
+      sum_row_(buffer_of(out_width * out_channels * sizeof(float))),
+      color_row_(in_row_bytes_ + kSlack),
+      dirty_rows_(plan.height, 1),
+      changed_blocks_((plan.height * plan.width + kBlock - 1) / kBlock) {
+  resized_stride_ = stride_of(out_row_bytes_);
+  prepared_stride_ = plan.resize == Resize::kArea     ? stride_of(out_width * out_channels * sizeof(float))
+                     : plan.resize == Resize::kBlocks ? stride_of(plan.width * out_channels)
+                                                      : resized_stride_;
+  const bool pools_only = plan.resize == Resize::kNone && plan.gray == Gray::kNone && !plan.recolor;
+  if (!pools_only) prepared_ = buffer_of(plan.height * prepared_stride_);
+  if (plan.resize != Resize::kNone) resized_ = buffer_of(out_height * resized_stride_);
+}
+
+void Renderer::take_pixels(const std::vector<const u8*>& frames) {
+  require(plan.floats ? frames.size() == 1 : !frames.empty(), "wrong number of frames");
+  table_.clear();
+  for (size_t y = 0, offset = 0; y < plan.height; ++y, offset += in_row_bytes_) {
+    dirty_rows_[y] |= kernels_.pool(frames.data(), frames.size(), offset, in_row_bytes_, bytes(pooled_) + offset);
+  }
+}
+
+void Renderer::take_indices(const std::vector<const u8*>& frames, const u8* table) {
+  require(!plan.floats && !frames.empty(), "indices need a plan for bytes, and at least one frame");
+  const size_t pixels = plan.height * plan.width, table_size = 256 * plan.channels;
+  if (table_.empty() || std::memcmp(table_.data(), table, table_size) != 0 ||
+      frames.size() > seen_indices_.size()) {
+    table_.assign(table, table + table_size);
+    table_.push_back(0);  // Colours are copied four bytes at a time.
+    seen_indices_.resize(frames.size(), std::vector<u8>(pixels));
+    std::fill(changed_blocks_.begin(), changed_blocks_.end(), 1);
+  }
+  for (size_t f = 0; f < seen_indices_.size(); ++f) {
+    // Spare slots repeat the last frame, which leaves the maximum as it is.
+    const u8* frame = frames[std::min(f, frames.size() - 1)];
+    kernels_.find_changes(frame, seen_indices_[f].data(), pixels, changed_blocks_.data());
+  }
+  u8 *const begin = changed_blocks_.data(), *const end = begin + changed_blocks_.size();
+  for (u8* flag = begin; (flag = static_cast<u8*>(std::memchr(flag, 1, end - flag))); *flag++ = 0) {
+    expand_block(flag - begin);
+  }
+}
+
+void Renderer::expand_block(size_t block) {
+  const size_t start = block * kBlock, pixels = std::min(kBlock, plan.height * plan.width - start);
+  const u8* table = table_.data();
+  u8 maximum[3 * kBlock] = {}, colors[3 * kBlock + 1] = {};
+  for (const auto& frame : seen_indices_) {
+    const u8* indices = frame.data() + start;
+    if (plan.channels == 1) {
+      for (size_t i = 0; i < pixels; ++i) colors[i] = table[indices[i]];
+    } else {
+      for (size_t i = 0; i < pixels; ++i) std::memcpy(colors + 3 * i, table + 3 * indices[i], 4);
+    }
+    for (size_t i = 0; i < 3 * kBlock; ++i) maximum[i] = std::max(maximum[i], colors[i]);
+  }
+  std::memcpy(bytes(pooled_) + start * plan.channels, maximum, pixels * plan.channels);
+  const auto width = static_cast<std::uint32_t>(plan.width);
+  for (size_t y = static_cast<std::uint32_t>(start) / width; y * width < start + pixels; ++y) dirty_rows_[y] = 1;
+}
+
+const u8* Renderer::recolored(const u8* row) {
+  const Recolor rule = *plan.recolor;
+  u8* out = color_row_.data();
+  std::memcpy(out, row, in_row_bytes_);
+  for (size_t i = 0, end = in_row_bytes_; i < end; i += 3) {
+    auto close = [&](size_t c) { return std::abs(row[i + c] - rule.color[c]) < rule.tolerance; };
+    if (close(0) && close(1) && close(2)) std::memcpy(out + i, rule.replacement.data(), 3);
+  }
+  return out;
+}
+
+// Everything that needs one source row only: recolour, gray and the resize across.
+void Renderer::prepare_row(size_t y) {
+  const u8* row = bytes(pooled_) + y * in_row_bytes_;
+  u8* out = bytes(prepared_) + y * prepared_stride_;
+  if (plan.recolor) row = recolored(row);
+  if (plan.gray != Gray::kNone) {
+    kernels_.gray(plan.gray, row, plan.width, gray_row_.data());
+    row = bytes(gray_row_);
+  }
+  if (plan.resize == Resize::kBilinear) {
+    kernels_.bilinear_across(plan.across, row, out);
+  } else if (plan.resize != Resize::kArea) {
+    std::memcpy(out, row, plan.width * out_channels * (out_floats ? sizeof(float) : 1));
+  } else if (out_floats) {
+    area_across_floats(plan.across, reinterpret_cast<const float*>(row), reinterpret_cast<float*>(out));
+  } else {
+    kernels_.area_across(plan.across, row, reinterpret_cast<float*>(out));
+  }
+}
+
+void Renderer::average_blocks(const u8* rows, u8* out) const {
+  const size_t tall = plan.height / out_height, wide = plan.width / out_width;
+  const float share = 1.0f / static_cast<float>(tall * wide);
+  for (size_t i = 0; i < out_width * out_channels; ++i) {
+    const u8* corner = rows + i / out_channels * wide * out_channels + i % out_channels;
+    std::int64_t sum = 0;
+    for (size_t y = 0; y < tall; ++y) {
+      for (size_t x = 0; x < wide; ++x) sum += corner[y * prepared_stride_ + x * out_channels];
+    }
+    const float mean = tall == 2 && wide == 2 ? static_cast<float>((sum + 2) >> 2) : static_cast<float>(sum) * share;
+    kPortable.round(&mean, 1, out + i);
+  }
+}
+
+void Renderer::resize_row(size_t y) {
+  const Taps& down = plan.down;
+  const size_t size = out_width * out_channels;
+  const u8* rows = bytes(prepared_) + down.first[y] * prepared_stride_;
+  u8* out = bytes(resized_) + y * resized_stride_;
+  if (plan.resize == Resize::kBilinear) {
+    kernels_.bilinear_down(rows, prepared_stride_, &down.whole_weights[y * down.most], down.count[y], size, out);
+  } else if (plan.resize == Resize::kBlocks) {
+    average_blocks(bytes(prepared_) + y * (plan.height / out_height) * prepared_stride_, out);
+  } else {
+    float* sums = out_floats ? reinterpret_cast<float*>(out) : sum_row_.data();
+    kernels_.area_down(reinterpret_cast<const float*>(rows), prepared_stride_ / sizeof(float),
+                       &down.weights[y * down.most], down.count[y], size, sums);
+    if (!out_floats) kernels_.round(sums, size, out);
+  }
+}
+
+void Renderer::finish(u8* out) {
+  if (prepared_.empty()) {
+    std::memcpy(out, pooled_.data(), plan.height * in_row_bytes_);
+    return;
+  }
+  for (size_t y = 0; y < plan.height; ++y) {
+    if (dirty_rows_[y]) prepare_row(y);
+  }
+  const bool resizes = plan.resize != Resize::kNone;
+  const u8* result = bytes(resizes ? resized_ : prepared_);
+  for (size_t y = 0; resizes && y < out_height; ++y) {
+    u8 dirty = 0;
+    for (std::int32_t tap = 0; tap < plan.down.count[y]; ++tap) dirty |= dirty_rows_[plan.down.first[y] + tap];
+    if (dirty) resize_row(y);
+  }
+  for (size_t y = 0; y < out_height; ++y) {
+    std::memcpy(out + y * out_row_bytes_, result + y * resized_stride_, out_row_bytes_);
+  }
+  std::fill(dirty_rows_.begin(), dirty_rows_.end(), 0);
+}
+
+}  // namespace framestep

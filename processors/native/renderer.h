@@ -1,0 +1,65 @@
+// Pool, recolour, gray and resize in one pass that redoes only the rows that changed since the last call.
+// The result depends on the last input alone: everything kept here is a cache.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "kernels.h"
+
+namespace framestep {
+
+constexpr size_t kMaxSide = 8192;
+
+// kBlocks is the area resize of bytes by whole factors, which has a rounding rule of its own.
+enum class Resize { kNone, kBilinear, kArea, kBlocks };
+
+struct Recolor {
+  std::array<u8, 3> color, replacement;
+  int tolerance;
+};
+
+struct Plan {
+  size_t height, width, channels;
+  bool floats;  // Whether the input is float32 rather than bytes.
+  std::optional<Recolor> recolor;
+  Gray gray;
+  Resize resize;
+  Taps across, down;
+};
+
+class Renderer {
+ public:
+  // Throws std::invalid_argument for a plan whose parts do not fit together.
+  Renderer(const Kernels& kernels, Plan plan);
+
+  // Each frame is height * width * channels contiguous values. Floats come one frame at a time.
+  void take_pixels(const std::vector<const u8*>& frames);
+  // Each frame is height * width indices into `table`, which is 256 * channels bytes.
+  void take_indices(const std::vector<const u8*>& frames, const u8* table);
+  // Writes out_height * out_width * out_channels contiguous values.
+  void finish(u8* out);
+
+  const Plan plan;
+  const size_t out_height, out_width, out_channels;
+  const bool out_floats;
+
+ private:
+  void expand_block(size_t block);
+  void prepare_row(size_t y);
+  void resize_row(size_t y);
+  void average_blocks(const u8* rows, u8* out) const;
+  const u8* recolored(const u8* row);
+
+  const Kernels& kernels_;
+  const size_t in_row_bytes_, out_row_bytes_;
+  size_t prepared_stride_, resized_stride_;
+  // Buffers of floats, which may also be read as bytes; the reverse would break aliasing rules.
+  std::vector<float> pooled_, prepared_, resized_, gray_row_, sum_row_;
+  std::vector<u8> color_row_, dirty_rows_, changed_blocks_;
+  std::vector<std::vector<u8>> seen_indices_;
+  std::vector<u8> table_;  // Empty unless `pooled_` was made from `seen_indices_`.
+};
+
+}  // namespace framestep

@@ -1,0 +1,35 @@
+// Which source pixels, with which weights, make each output pixel along one axis.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace framestep {
+
+struct Taps {
+  Taps() = default;
+  // `weights` has one row for each output pixel, padded to equal length. Bilinear weights are whole
+  // numbers. Throws std::invalid_argument unless every tap lies inside the source.
+  Taps(std::size_t source_size, std::size_t channels, std::vector<std::int32_t> first,
+       std::vector<std::int32_t> count, std::vector<float> weights);
+
+  std::size_t size() const { return first.size(); }
+
+  std::size_t channels = 1;
+  std::size_t most = 0;  // The length of a row of weights.
+  std::vector<std::int32_t> first, count;
+  std::vector<float> weights;
+  std::vector<std::int32_t> whole_weights;
+
+  // The same, laid out for vectors of eight output values. Each half of a vector picks its four source
+  // bytes out of one 16-byte window. Empty where the scale is too large for that.
+  struct Lanes {
+    std::vector<std::int32_t> window;
+    std::vector<std::int8_t> shuffle;
+    std::vector<float> weights;
+    std::vector<std::int32_t> whole_weights;
+  } lanes;
+};
+
+}  // namespace framestep

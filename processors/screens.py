@@ -1,0 +1,86 @@
+"""Frames as palette indices: a third of the bytes, and free to read from an emulator.
+
+A `Screen` travels only between framestep's own environments and stages. `with_pixels` turns it into an
+ordinary array before any other code sees it.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from . import kernels
+from .stage import Fields
+
+
+class Palette:
+    """The colour of each index. Entries are filled in as they are learnt, and never change after that."""
+
+    def __init__(self, height: int, width: int, gray: bool = False) -> None:
+        self.shape = (height, width) if gray else (height, width, 3)
+        self.table = np.zeros((256, *self.shape[2:]), np.uint8)
+        self.gray = self if gray else Palette(height, width, gray=True)
+        # Set once an index is seen whose gray does not follow from its colour.
+        self.ambiguous = False
+
+    @functools.cached_property
+    def _renderer(self) -> Any:
+        return kernels.native() and kernels.native().renderer(self.shape, floats=False)
+
+    def look_up(self, indices: np.ndarray) -> np.ndarray:
+        return self._renderer.indices((indices,), self.table) if self._renderer else self.table.take(indices, 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_renderer"}
+
+
+class Screen:
+    """One frame, never modified."""
+
+    __slots__ = ("indices", "palette", "shape")
+
+    def __init__(self, indices: np.ndarray, palette: Palette) -> None:
+        self.indices = indices
+        self.palette = palette
+        self.shape = palette.shape
+
+    def copy(self) -> Screen:
+        return self
+
+    def pixels(self) -> np.ndarray:
+        pixels = self.palette.look_up(self.indices)
+        if not self.palette.ambiguous:
+            return pixels
+        owner = _Owner(pixels.shape, np.uint8)
+        owner[...] = pixels
+        owner.screen = self
+        return np.asarray(owner)
+
+
+class _Owner(np.ndarray):
+    """The `base` of an ordinary array, which remembers its indices without changing the array's type."""
+
+    screen: Screen
+
+
+def screen_behind(frame: Any) -> Screen | None:
+    """The screen with an ambiguous palette that `frame` was made from, if it still shows that screen."""
+    screen = getattr(getattr(frame, "base", None), "screen", None)
+    unchanged = isinstance(screen, Screen) and np.array_equal(frame, screen.palette.look_up(screen.indices))
+    return screen if unchanged else None
+
+
+def pixels_of(observation: Any) -> Any:
+    """`observation` with a screen, or the screens in a tuple, as arrays."""
+    if type(observation) is Screen:
+        return observation.pixels()
+    if type(observation) is tuple:
+        return tuple([item.pixels() if type(item) is Screen else item for item in observation])
+    return observation
+
+
+def with_pixels(fields: Fields) -> Fields:
+    step_type, reward, discount, observation = fields
+    return step_type, reward, discount, pixels_of(observation)

@@ -1,0 +1,44 @@
+"""Derives what a processor's observations look like, by running it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import dm_env
+import numpy as np
+from dm_env import specs
+
+from .arrays import ScaleToFloat
+from .joining import is_built_in
+from .sequential import Sequential
+from .stage import Processor
+
+
+def output_spec(processor: Processor, observation_spec: Any) -> Any:
+    """The spec of what `processor` makes of `observation_spec`. A blank FIRST goes through a copy of it."""
+    blank = map_structure(lambda spec: spec.generate_value(), observation_spec)
+    pipeline = Sequential(processor)
+    try:
+        trial = copy.deepcopy(pipeline)
+    except TypeError as error:
+        raise TypeError(f"a processor must survive copy.deepcopy ({error}): give it __deepcopy__") from error
+    first = trial(dm_env.restart(blank))
+    if first is None:
+        raise ValueError("the processor gave None for a FIRST timestep, when there is no action to repeat yet")
+
+    changing = [stage for stage in pipeline._flat if not (is_built_in(stage) and stage._keeps_bounds)]
+    if changing and type(changing[-1]) is ScaleToFloat:
+        return specs.BoundedArray(first.observation.shape, np.float32, 0, 1, name="observation")
+    return map_structure(lambda x: specs.Array(np.shape(x), np.asarray(x).dtype, "observation"), first.observation)
+
+
+def map_structure(function: Callable[[Any], Any], value: Any) -> Any:
+    """Applies `function` to the leaves of nested tuples, lists and dictionaries."""
+    if isinstance(value, Mapping):
+        return {key: map_structure(function, item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        items = [map_structure(function, item) for item in value]
+        return getattr(type(value), "_make", type(value))(items)
+    return function(value)
