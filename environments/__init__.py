@@ -1,0 +1,26 @@
+"""Atari games, wrappers that act on a game, and adapters to and from Gymnasium."""
+
+from .base import Ending, Tally, Wrapper
+from .endings import EpisodicLife, FrameCap
+from .from_gymnasium import FromGymnasium
+from .games import game_name, games
+from .gym_atari import GymAtari
+from .processed import ProcessedEnvironment
+from .starts import PressOnReset, RandomNoopsEnvironmentWrapper
+from .to_gymnasium import ToGymnasium
+
+__all__ = [
+    "Ending",
+    "EpisodicLife",
+    "FrameCap",
+    "FromGymnasium",
+    "GymAtari",
+    "PressOnReset",
+    "ProcessedEnvironment",
+    "RandomNoopsEnvironmentWrapper",
+    "Tally",
+    "ToGymnasium",
+    "Wrapper",
+    "game_name",
+    "games",
+]

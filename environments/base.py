@@ -1,0 +1,229 @@
+"""What framestep's environments share: why an episode ended, the game's score, and wrapping."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from .. import _state
+from ..processors.screens import pixels_of
+from ..processors.stage import LAST, Fields
+
+
+class Ending(enum.Flag):
+    """Why an episode ended. A cap may fall on the same frame as another reason; then both are set."""
+
+    GAME_OVER = enum.auto()
+    LIFE_LOST = enum.auto()
+    CAP = enum.auto()
+
+    @classmethod
+    def of(cls, *, game_over: bool, cap: bool) -> Ending:
+        return (cls.GAME_OVER if game_over else cls(0)) | (cls.CAP if cap else cls(0))
+
+    @property
+    def terminated(self) -> bool:
+        return self is not Ending.CAP
+
+    @property
+    def truncated(self) -> bool:
+        return Ending.CAP in self
+
+    @property
+    def ends_game(self) -> bool:
+        return self is not Ending.LIFE_LOST
+
+
+@dataclasses.dataclass
+class Tally:
+    """One game's raw score and length so far, opening no-ops and presses included."""
+
+    score: float = 0.0
+    frames: int = 0
+
+
+def ending_of(environment: dm_env.Environment, last: Fields) -> Ending:
+    """Why `last` ended its episode. Only for an environment that does not say is the discount consulted."""
+    ending = getattr(environment, "ending", None)
+    if isinstance(ending, Ending):
+        return ending
+    return Ending.CAP if last[2] > 0 else Ending.GAME_OVER
+
+
+def _forwarded(name: str, default: Any = None) -> Any:
+    return property(lambda self: getattr(self.environment, name, default), doc=f"The inner environment's {name}.")
+
+
+class Wrapper(dm_env.Environment):
+    """Hands everything on to `environment`. Subclass it, and override `step` or `reset`.
+
+    A subclass with state of its own extends `get_state` and `set_state`.
+    """
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        if not all(hasattr(environment, name) for name in ("reset", "step", "observation_spec")):
+            raise TypeError(
+                f"expected a dm_env environment, got {environment!r:.100}. "
+                "Adapt a Gymnasium one with environments.FromGymnasium"
+            )
+        self.environment = environment
+
+    ending = _forwarded("ending")
+    tally = _forwarded("tally")
+    lives = _forwarded("lives", 0)
+    info = _forwarded("info")
+    ale = _forwarded("ale")
+    np_random = _forwarded("np_random")
+    action_meanings = _forwarded("action_meanings", ())
+    noop_action = _forwarded("noop_action", 0)
+
+    def reset(self) -> dm_env.TimeStep:
+        return self.environment.reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.environment.step(action)
+
+    def reseed(self, seed: int) -> None:
+        """Makes the next `reset` start a new game, as in a new environment with this seed."""
+        if hasattr(self.environment, "reseed"):
+            self.environment.reseed(seed)
+
+    def render(self) -> np.ndarray:
+        return self.environment.render()
+
+    def observation_spec(self) -> Any:
+        return self.environment.observation_spec()
+
+    def action_spec(self) -> Any:
+        return self.environment.action_spec()
+
+    def reward_spec(self) -> Any:
+        return self.environment.reward_spec()
+
+    def discount_spec(self) -> Any:
+        return self.environment.discount_spec()
+
+    def close(self) -> None:
+        self.environment.close()
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything needed to go on bit for bit, as plain data that JSON can hold."""
+        if not hasattr(self.environment, "get_state"):
+            raise TypeError(f"{type(self.environment).__name__} cannot be saved: give it get_state() and set_state()")
+        return self.environment.get_state()
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        """Goes on from `state`, and returns the timestep last given before it was saved, if any."""
+        return self.environment.set_state(state)
+
+
+class Holding(dm_env.Environment):
+    """An environment that can hold an action for several frames in one call, which saves time."""
+
+    def _hold(self, action: Any, count: int) -> list[Fields]:
+        """What up to `count` calls of `step` would give, but pictures may be screens.
+
+        It plays at least one frame, and stops after a FIRST, a LAST or a change in lives.
+        """
+        raise NotImplementedError
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return as_timestep(self._hold(action, 1)[0])
+
+
+def as_timestep(fields: Fields) -> dm_env.TimeStep:
+    step_type, reward, discount, observation = fields
+    return tuple.__new__(dm_env.TimeStep, (step_type, reward, discount, pixels_of(observation)))
+
+
+def holder(environment: dm_env.Environment) -> Callable[[Any, int], list[Fields]]:
+    """`environment._hold`, unless that would go around someone's own `step`."""
+    if getattr(environment.step, "__func__", None) is Holding.step and isinstance(environment, Holding):
+        return environment._hold
+    return functools.partial(_step_once, environment)
+
+
+def _step_once(environment: dm_env.Environment, action: Any, count: int) -> list[Fields]:
+    return [environment.step(action)]
+
+
+class EpisodeWrapper(Holding, Wrapper):
+    """A wrapper that decides how episodes start or end. Subclasses write `_start` and `_describe`."""
+
+    ending: Ending | None = None
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        Wrapper.__init__(self, environment)
+        self._hold_inner = holder(environment)
+        self._running = False
+        self._latest: Fields | None = None
+
+    def _start(self) -> dm_env.TimeStep:
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        """The class and the settings that a state must have been saved with."""
+        raise NotImplementedError
+
+    def _own_state(self) -> dict[str, Any]:
+        return {}
+
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        pass
+
+    def reset(self) -> dm_env.TimeStep:
+        self._running = False
+        self._latest = first = self._start()
+        self._running, self.ending = True, None
+        return first
+
+    def _hold(self, action: Any, count: int) -> list[Fields]:
+        if not self._running:
+            return [self.reset()]
+        frames = self._hold_inner(action, count)
+        self._latest = last = frames[-1]
+        if last[0] == LAST:
+            self._running, self.ending = False, ending_of(self.environment, last)
+        return frames
+
+    def _end(self, frames: list[Fields], reason: Ending) -> None:
+        """Makes the last of `frames` end the episode, for `reason` besides any that it has already."""
+        _, reward, discount, observation = frames[-1]
+        self._latest = frames[-1] = LAST, reward, 0.0 if reason.terminated else discount, observation
+        self._running, self.ending = False, reason | self.ending if self.ending else reason
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        self._running, self.ending, self._latest = False, None, None
+
+    def get_state(self) -> dict[str, Any]:
+        own = {
+            "running": self._running,
+            "ending": self.ending and self.ending.value,
+            "latest": self._latest and tuple(as_timestep(self._latest)),
+            **self._own_state(),
+        }
+        return _state.stamp(self._describe(), inner=super().get_state(), own=_state.encode(own))
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        # Outermost first, the emulator last: each layer undoes its own part if one below refuses.
+        before = self._running, self.ending, self._latest, self._own_state()
+        try:
+            with _state.reading(self._describe(), state):
+                own = _state.decode(state["own"])
+                self._running, self.ending = own["running"], own["ending"] and Ending(own["ending"])
+                self._latest = own["latest"] and (dm_env.StepType(own["latest"][0]), *own["latest"][1:])
+                self._set_own_state(own)
+                inner = state["inner"]
+            super().set_state(inner)
+        except Exception:
+            self._running, self.ending, self._latest = before[:3]
+            self._set_own_state(before[3])
+            raise
+        return self._latest and as_timestep(self._latest)

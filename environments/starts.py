@@ -1,0 +1,153 @@
+"""Wrappers that play an episode's opening frames: random no-ops, and FIRE."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from .. import _checks
+from ..processors.repeat import MAX_REPEATS
+from ..processors.screens import pixels_of
+from ..processors.stage import LAST, Fields
+from .base import EpisodeWrapper, as_timestep, ending_of
+
+MAX_NOOPS = 100_000
+MAX_START_ATTEMPTS = 10
+
+
+def hold_fully(wrapper: EpisodeWrapper, action: Any, count: int, kept: int) -> list[Fields]:
+    """Holds `action` inside `wrapper` for `count` frames or up to a LAST. Returns the last `kept` frames."""
+    frames: collections.deque[Fields] = collections.deque(maxlen=kept)
+    while count and not (frames and frames[-1][0] == LAST):
+        if frames and kept > 1:  # A foreign environment may draw its next frame into the same array.
+            picture, lives = frames[-1][3]
+            frames[-1] = (*frames[-1][:3], (picture.copy(), lives))
+        played = wrapper._hold_inner(action, min(count, 32))
+        frames.extend(played)
+        count -= len(played)
+    return list(frames)
+
+
+def pooled_start(frames: Iterable[Fields]) -> dm_env.TimeStep:
+    """A FIRST timestep that shows the maximum of `frames`."""
+    *earlier, observation = (pixels_of(frame[3]) for frame in frames)
+    if earlier:
+        pictures = [picture for picture, _ in (*earlier, observation)]
+        observation = functools.reduce(np.maximum, pictures), observation[1]
+    return dm_env.restart(observation)
+
+
+class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
+    """Starts each episode with `min_noop_steps` to `max_noop_steps` no-ops, both inclusive.
+
+    The count comes from `RandomState(seed)`, or with `use_np_random` from the environment's generator.
+    `noop_action=0` is the joystick at rest, also in the games whose action 0 is FIRE. If the episode ends
+    among the no-ops, the rest are played in the next one. `already_played` frames are taken off each draw.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        max_noop_steps: int,
+        min_noop_steps: int = 0,
+        noop_action: int = 0,
+        seed: int | None = None,
+        *,
+        use_np_random: bool = False,
+        already_played: int = 0,
+    ) -> None:
+        super().__init__(environment)
+        self._most = _checks.integer("max_noop_steps", max_noop_steps, 0, MAX_NOOPS)
+        self._least = _checks.integer("min_noop_steps", min_noop_steps, 0, self._most)
+        self._already_played = _checks.integer("already_played", already_played, 0)
+        self._action = noop_action
+        self._use_np_random = _checks.boolean("use_np_random", use_np_random)
+        if use_np_random and self.np_random is None:
+            raise ValueError(
+                f"use_np_random needs an environment with `np_random`, which {type(environment).__name__} lacks: "
+                "derive your wrappers from environments.Wrapper, which forwards it"
+            )
+        self._seed(_checks.seed(seed))
+
+    def _seed(self, seed: int | None) -> None:
+        self._random = np.random.RandomState(seed and seed % 2**32)
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        self._seed(_checks.seed(seed))
+
+    def _start(self) -> dm_env.TimeStep:
+        first = self.environment.reset()
+        draw = self.np_random.integers if self._use_np_random else self._random.randint
+        remaining = int(draw(self._least, self._most + 1)) - self._already_played
+        action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
+        latest = first
+        while remaining > 0:
+            played = self._hold_inner(action, min(remaining, 32))
+            remaining -= len(played)
+            latest = self.environment.reset() if played[-1][0] == LAST else played[-1]
+        return dm_env.restart(as_timestep(latest).observation)
+
+    def _describe(self) -> str:
+        source = "np_random" if self._use_np_random else "RandomState"
+        return f"RandomNoops({self._least} to {self._most} less {self._already_played}, from {source})"
+
+    def _own_state(self) -> dict[str, Any]:
+        return {"random": None if self._use_np_random else self._random.get_state()}
+
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        if not self._use_np_random:
+            self._random.set_state(state["random"])
+
+
+class PressOnReset(EpisodeWrapper):
+    """Starts each episode by holding each of `actions` for `num_frames`, and drops their rewards.
+
+    The first observation is the maximum of the last `num_pooled_frames`. If the game ends among the
+    presses, they start over in a new game.
+    """
+
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        actions: Iterable[int],
+        num_frames: int = 1,
+        num_pooled_frames: int = 1,
+    ) -> None:
+        super().__init__(environment)
+        self._actions = tuple(_checks.integer("each action", action, 0) for action in actions)
+        if not self._actions:
+            raise ValueError("PressOnReset needs at least one action, got none")
+        self._num_frames = _checks.integer("num_frames", num_frames, 1, MAX_REPEATS)
+        self._num_pooled = _checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
+
+    def _start(self) -> dm_env.TimeStep:
+        for _ in range(MAX_START_ATTEMPTS):
+            self.environment.reset()
+            if first := self._press():
+                return first
+        raise RuntimeError(
+            f"the game ended during its opening presses {MAX_START_ATTEMPTS} times in a row: "
+            "raise max_episode_frames, or set fire_reset=False"
+        )
+
+    def _press(self) -> dm_env.TimeStep | None:
+        for action in self._actions:
+            frames = hold_fully(self, action, self._num_frames, self._num_pooled)
+            first = pooled_start(frames) if action == self._actions[-1] else None
+            if frames[-1][0] == LAST:
+                if ending_of(self.environment, frames[-1]).ends_game:
+                    return None
+                game = self.tally
+                self.environment.reset()  # A lost life: the references go on, and keep the press's picture.
+                if self.tally is not game:
+                    return None
+        return first
+
+    def _describe(self) -> str:
+        return f"PressOnReset({self._actions}, {self._num_frames}, {self._num_pooled})"
