@@ -1,0 +1,37 @@
+"""Environments from a game and a recipe. `framestep` exports these functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gymnasium.envs.registration import EnvSpec
+
+from .. import environments
+from . import assembly
+from .catalog import get
+from .recipe import Recipe
+
+_FRAMES_PER_SECOND = 60
+
+
+def make(
+    game: str, *, recipe: str | Recipe = "dqn_zoo", seed: int | None = None, **overrides: Any
+) -> environments.ProcessedEnvironment:
+    """`game` as a dm_env environment under `recipe`, with `overrides` replacing the recipe's fields."""
+    recipe = get(recipe, **overrides)
+    return environments.ProcessedEnvironment(recipe.environment(game, seed), recipe.processor())
+
+
+def make_gymnasium(
+    game: str, *, recipe: str | Recipe = "dqn_zoo", render_mode: str | None = None, **overrides: Any
+) -> environments.ToGymnasium:
+    """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`."""
+    if "seed" in overrides:
+        raise ValueError(f"a Gymnasium environment is seeded by reset(seed={overrides['seed']!r})")
+    recipe = get(recipe, **overrides)
+    env = environments.ToGymnasium(make(game, recipe=recipe), render_mode)
+    env.metadata["render_fps"] = max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
+    game = environments.game_name(game)
+    arguments = {"game": game, "recipe": recipe, "render_mode": render_mode}
+    env.spec = EnvSpec(f"framestep/{game}", "framestep:make_gymnasium", kwargs=arguments, order_enforce=False)
+    return env
