@@ -1,0 +1,35 @@
+import importlib.util
+import sys
+
+import pytest
+
+from framestep.processors import kernels
+
+
+def pytest_addoption(parser):
+    parser.addoption("--native-module", help="Test this build of the kernels, such as a sanitized one.")
+
+
+def pytest_configure(config):
+    if path := config.getoption("--native-module"):
+        spec = importlib.util.spec_from_file_location("framestep.processors._native", path)
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+        kernels.variants.cache_clear()
+
+
+def pytest_generate_tests(metafunc):
+    if "variant" in metafunc.fixturenames:
+        metafunc.parametrize("variant", list(kernels.variants()), indirect=True)
+
+
+@pytest.fixture
+def variant(request, monkeypatch):
+    """Runs the test once on each kernel variant that this machine has."""
+    monkeypatch.setenv(kernels.ENVIRONMENT_VARIABLE, request.param)
+    caches = kernels.kernel_variant, kernels.native
+    for cache in caches:
+        cache.cache_clear()
+    yield request.param
+    for cache in caches:
+        cache.cache_clear()
