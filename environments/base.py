@@ -13,7 +13,9 @@ import numpy as np
 
 from .. import _state
 from ..processors.screens import pixels_of
-from ..processors.stage import LAST, Fields
+from ..processors.stage import FIRST, LAST, Fields
+
+Run = tuple[Fields, int]
 
 
 class Ending(enum.Flag):
@@ -126,15 +128,16 @@ class Wrapper(dm_env.Environment):
 class Holding(dm_env.Environment):
     """An environment that can hold an action for several frames in one call, which saves time."""
 
-    def _hold(self, action: Any, count: int) -> list[Fields]:
-        """What up to `count` calls of `step` would give, but pictures may be screens.
+    def _hold(self, action: Any, count: int, unread: int) -> Run:
+        """Up to `count` steps as one: the last, with the summed reward, and how many were played.
 
-        It plays at least one frame, and stops after a FIRST, a LAST or a change in lives.
+        It stops after a FIRST, which counts as none, a LAST or a change in lives. The picture may be a
+        `Screen`, and is one if several were played. It may then leave out the first `unread` frames.
         """
         raise NotImplementedError
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        return as_timestep(self._hold(action, 1)[0])
+        return as_timestep(self._hold(action, 1, 0)[0])
 
 
 def as_timestep(fields: Fields) -> dm_env.TimeStep:
@@ -142,15 +145,16 @@ def as_timestep(fields: Fields) -> dm_env.TimeStep:
     return tuple.__new__(dm_env.TimeStep, (step_type, reward, discount, pixels_of(observation)))
 
 
-def holder(environment: dm_env.Environment) -> Callable[[Any, int], list[Fields]]:
+def holder(environment: dm_env.Environment) -> Callable[[Any, int, int], Run]:
     """`environment._hold`, unless that would go around someone's own `step`."""
     if getattr(environment.step, "__func__", None) is Holding.step and isinstance(environment, Holding):
         return environment._hold
     return functools.partial(_step_once, environment)
 
 
-def _step_once(environment: dm_env.Environment, action: Any, count: int) -> list[Fields]:
-    return [environment.step(action)]
+def _step_once(environment: dm_env.Environment, action: Any, count: int, unread: int) -> Run:
+    timestep = environment.step(action)
+    return timestep, int(timestep[0] != FIRST)
 
 
 class EpisodeWrapper(Holding, Wrapper):
@@ -183,20 +187,21 @@ class EpisodeWrapper(Holding, Wrapper):
         self._running, self.ending = True, None
         return first
 
-    def _hold(self, action: Any, count: int) -> list[Fields]:
+    def _hold(self, action: Any, count: int, unread: int) -> Run:
         if not self._running:
-            return [self.reset()]
-        frames = self._hold_inner(action, count)
-        self._latest = last = frames[-1]
+            return self.reset(), 0
+        run = self._hold_inner(action, count, unread)
+        self._latest = last = run[0]
         if last[0] == LAST:
             self._running, self.ending = False, ending_of(self.environment, last)
-        return frames
+        return run
 
-    def _end(self, frames: list[Fields], reason: Ending) -> None:
-        """Makes the last of `frames` end the episode, for `reason` besides any that it has already."""
-        _, reward, discount, observation = frames[-1]
-        self._latest = frames[-1] = LAST, reward, 0.0 if reason.terminated else discount, observation
+    def _end(self, fields: Fields, reason: Ending) -> Fields:
+        """Makes `fields` end the episode, for `reason` besides any that it has already."""
+        _, reward, discount, observation = fields
+        self._latest = LAST, reward, 0.0 if reason.terminated else discount, observation
         self._running, self.ending = False, reason | self.ending if self.ending else reason
+        return self._latest
 
     def reseed(self, seed: int) -> None:
         super().reseed(seed)

@@ -2,37 +2,57 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import ale_py
 import numpy as np
 
 from ..processors import arithmetic, kernels
-from ..processors.screens import Palette, Screen
+from ..processors.screens import Palette
+
+Player = Callable[[int, int, int, int], tuple[tuple[Any, ...], float, bool]]
 
 
-class ScreenReader:
-    """Reads the screen as palette indices. ale-py hides its palette, so colours are learnt as they appear."""
+def learn_colors(ale: ale_py.ALEInterface, palette: Palette, indices: np.ndarray) -> None:
+    """Adds the colours of the current screen, `indices`. ale-py does not expose its palette."""
+    if palette.known.take(indices).all():
+        return
+    seen, positions = np.unique(indices, return_index=True)
+    palette.table[seen] = ale.getScreenRGB().reshape(-1, 3)[positions]
+    palette.gray.table[seen] = ale.getScreenGrayscale().ravel()[positions]
+    palette.ambiguous = not np.array_equal(arithmetic.GRAY["emulator"](palette.table), palette.gray.table)
+    palette.known[seen] = 1
 
-    def __init__(self, height: int, width: int) -> None:
-        self._palette = Palette(height, width)
-        self._known = np.zeros(256, np.uint8)
 
-    def read(self, ale: ale_py.ALEInterface) -> Screen:
-        indices = ale.getScreen()
-        native = kernels.native()
-        if not (native.all_known(indices, self._known) if native else self._known.take(indices).all()):
-            self._learn(ale, indices)
-        return Screen(indices, self._palette)
+def play_frames(
+    ale: ale_py.ALEInterface, palette: Palette, button: int, count: int, unread: int, lives: int
+) -> tuple[tuple[Any, ...], float, bool]:
+    """Plays `count` frames, but stops once the game is over or its lives are no longer `lives`.
 
-    def _learn(self, ale: ale_py.ALEInterface, indices: np.ndarray) -> None:
-        palette = self._palette
-        seen, positions = np.unique(indices, return_index=True)
-        palette.table[seen] = ale.getScreenRGB().reshape(-1, 3)[positions]
-        palette.gray.table[seen] = ale.getScreenGrayscale().ravel()[positions]
-        palette.ambiguous = not np.array_equal(arithmetic.GRAY["emulator"](palette.table), palette.gray.table)
-        self._known[seen] = 1
+    Returns the frames' indices, their summed reward, and whether one of those two things happened. The first
+    `unread` frames are None, unless one is the last.
+    """
+    frames: list[Any] = []
+    reward, eventful = 0.0, False
+    while len(frames) < count and not eventful:
+        reward += ale.act(button)
+        eventful = ale.lives() != lives or ale.game_over()
+        if len(frames) >= unread or len(frames) + 1 == count or eventful:
+            frames.append(ale.getScreen())
+            learn_colors(ale, palette, frames[-1])
+        else:
+            frames.append(None)
+    return tuple(frames), reward, eventful
+
+
+def player(ale: ale_py.ALEInterface, palette: Palette) -> Player:
+    """`play_frames` for this game, natively where possible."""
+    if kernels.native():
+        return kernels.native().player(ale, palette.known, functools.partial(learn_colors, ale, palette)).play
+    return functools.partial(play_frames, ale, palette)
 
 
 class Recording:

@@ -8,9 +8,9 @@ import dm_env
 
 from .. import _checks
 from ..processors.repeat import MAX_REPEATS
-from ..processors.stage import FIRST, LAST, Fields
-from .base import Ending, EpisodeWrapper
-from .starts import hold_fully, pooled_start
+from ..processors.stage import LAST
+from .base import Ending, EpisodeWrapper, Run
+from .starts import hold_and_pool
 
 
 class EpisodicLife(EpisodeWrapper):
@@ -28,23 +28,25 @@ class EpisodicLife(EpisodeWrapper):
         self._until_check = self._num_frames
 
     def _start(self) -> dm_env.TimeStep:
-        frames = []
+        first = None
         if self.ending is Ending.LIFE_LOST:
-            frames = hold_fully(self, self.noop_action, self._num_frames, self._num_pooled)
-        first = pooled_start(frames) if frames and frames[-1][0] != LAST else self.environment.reset()
+            first, last = hold_and_pool(self, self.noop_action, self._num_frames, self._num_pooled)
+        if first is None or last[0] == LAST:
+            first = self.environment.reset()
         self._checked_lives, self._until_check = int(first.observation[1]), self._num_frames
         return first
 
-    def _hold(self, action: Any, count: int) -> list[Fields]:
+    def _hold(self, action: Any, count: int, unread: int) -> Run:
         # A hold stops where lives change, so checking every frame needs no shorter holds.
-        frames = super()._hold(action, count if self._num_frames == 1 else min(count, self._until_check))
-        step_type, _, _, (_, lives) = frames[-1]
-        self._until_check -= len(frames) if step_type != FIRST else 0
-        if self._until_check <= 0 or step_type == LAST:
-            before, self._checked_lives, self._until_check = self._checked_lives, int(lives), self._num_frames
+        if count > self._until_check and self._num_frames > 1:
+            count = self._until_check
+        fields, played = EpisodeWrapper._hold(self, action, count, unread)
+        self._until_check -= played
+        if self._until_check <= 0 or fields[0] == LAST:
+            before, self._checked_lives, self._until_check = self._checked_lives, int(fields[3][1]), self._num_frames
             if 0 < self._checked_lives < before and self.ending in (None, Ending.CAP):
-                self._end(frames, Ending.LIFE_LOST)
-        return frames
+                fields = self._end(fields, Ending.LIFE_LOST)
+        return fields, played
 
     def _describe(self) -> str:
         return f"EpisodicLife({self._num_frames}, {self._num_pooled})"
@@ -72,13 +74,12 @@ class FrameCap(EpisodeWrapper):
             self._remaining = self._max_frames
         return first
 
-    def _hold(self, action: Any, count: int) -> list[Fields]:
-        frames = super()._hold(action, min(count, self._remaining))
-        if frames[-1][0] != FIRST:
-            self._remaining -= len(frames)
-            if not self._remaining:
-                self._end(frames, Ending.CAP)
-        return frames
+    def _hold(self, action: Any, count: int, unread: int) -> Run:
+        if count > self._remaining:
+            count = self._remaining
+        fields, played = EpisodeWrapper._hold(self, action, count, unread)
+        self._remaining -= played
+        return fields if self._remaining else self._end(fields, Ending.CAP), played
 
     def _describe(self) -> str:
         return f"FrameCap({self._max_frames})"

@@ -12,10 +12,11 @@ import numpy as np
 from dm_env import specs
 
 from .. import _checks, _state
+from ..processors.screens import Palette, Screen
 from ..processors.stage import FIRST, LAST, MID, Fields
 from .actions import action_index
-from .base import Ending, Holding, Tally, as_timestep
-from .emulator import Recording, ScreenReader
+from .base import Ending, Holding, Run, Tally, as_timestep
+from .emulator import Recording, learn_colors, player
 from .games import game_name
 from .starts import RandomNoopsEnvironmentWrapper
 
@@ -26,6 +27,10 @@ MAX_FRAMES = 2**31 - 1
 
 class _Joystick(enum.Enum):
     AT_REST = enum.auto()  # The no-op of an action set that has none.
+
+
+_AT_REST = _Joystick.AT_REST
+_AS_BYTE = [bytes([button]) for button in range(256)]
 
 
 class GymAtari(Holding):
@@ -67,9 +72,9 @@ class GymAtari(Holding):
         )
         self.ale = self._gym.ale
         self.action_meanings = tuple(self._gym.get_action_meanings())
-        self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _Joystick.AT_REST
+        self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _AT_REST
         self._buttons = [getattr(ale_py.Action, name).value for name in self.action_meanings]
-        self._screens = ScreenReader(*self.ale.getScreenDims())
+        self._use_palette(Palette(*self.ale.getScreenDims()))
         if seed is None:
             self._prepare_loaded_game()
         else:
@@ -102,13 +107,18 @@ class GymAtari(Holding):
         self.ending: Ending | None = None
         self.tally = Tally()
 
+    def _use_palette(self, palette: Palette) -> None:
+        self._palette, self._play = palette, player(self.ale, palette)
+
     def _note_lives(self) -> None:
         self.lives = self.ale.lives()
         self._observed_lives = np.int32(self.lives)
 
     def _observe(self) -> tuple[Any, np.int32]:
         self._note_lives()
-        return self._screens.read(self.ale), self._observed_lives
+        indices = self.ale.getScreen()
+        learn_colors(self.ale, self._palette, indices)
+        return Screen((indices,), self._palette), self._observed_lives
 
     def reset(self) -> dm_env.TimeStep:
         self._recording = Recording(self.ale)
@@ -117,29 +127,25 @@ class GymAtari(Holding):
         self._latest = FIRST, None, None, self._observe()
         return as_timestep(self._latest)
 
-    def _hold(self, action: Any, count: int) -> list[Fields]:
+    def _hold(self, action: Any, count: int, unread: int) -> Run:
         if not self._running:
-            return [self.reset()]
-        button = 0 if action is _Joystick.AT_REST else self._buttons[action_index(action, len(self._buttons))]
-        ale, tally, frames = self.ale, self.tally, []
-        while count:
-            reward = float(ale.act(button))
-            self._recording.buttons.append(button)
-            tally.score += reward
-            tally.frames += 1
-            if ale.lives() != self.lives or ale.game_over():
-                frames.append(self._eventful_frame(reward))
-                break
-            frames.append((MID, reward, 1.0, (self._screens.read(ale), self._observed_lives)))
-            count -= 1
-        self._latest = frames[-1]
-        return frames
+            return self.reset(), 0
+        button = 0 if action is _AT_REST else self._buttons[action_index(action, len(self._buttons))]
+        frames, reward, eventful = self._play(button, count, unread, self.lives)
+        played, tally = len(frames), self.tally
+        self._recording.buttons += _AS_BYTE[button] * played
+        tally.score += reward
+        tally.frames += played
+        step_type, discount = self._note_event() if eventful else (MID, 1.0)
+        self._latest = fields = step_type, reward, discount, (Screen(frames, self._palette), self._observed_lives)
+        return fields, played
 
-    def _eventful_frame(self, reward: float) -> Fields:
+    def _note_event(self) -> tuple[dm_env.StepType, float]:
+        self._note_lives()
         game_over, capped = self.ale.game_over(with_truncation=False), self.ale.game_truncated()
         if game_over or capped:
             self._running, self.ending = False, Ending.of(game_over=game_over, cap=capped)
-        return MID if self._running else LAST, reward, 0.0 if game_over else 1.0, self._observe()
+        return MID if self._running else LAST, 0.0 if game_over else 1.0
 
     def render(self) -> np.ndarray:
         return self.ale.getScreenRGB()
@@ -190,11 +196,11 @@ class GymAtari(Holding):
         return f"GymAtari({self.game!r}, {', '.join(f'{k}={v!r}' for k, v in self._settings.items())})"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        # The reader goes along because screens that a pipeline holds must share its palette.
-        return self.game, self._settings, self.get_state(), self._screens
+        # The palette goes along because the screens that a pipeline holds share it.
+        return self.game, self._settings, self.get_state(), self._palette
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        game, settings, state, screens = pickled
+        game, settings, state, palette = pickled
         GymAtari.__init__(self, game, **settings)
-        self._screens = screens
+        self._use_palette(palette)
         self.set_state(state)

@@ -7,8 +7,10 @@ from typing import Any
 import dm_env
 
 from .. import processors
-from ..processors.stage import LAST
+from ..processors.stage import LAST, Fields
 from .base import Ending, EpisodeWrapper, ending_of
+
+_new_tuple = tuple.__new__
 
 
 class ProcessedEnvironment(EpisodeWrapper):
@@ -31,23 +33,34 @@ class ProcessedEnvironment(EpisodeWrapper):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
             return self.reset()
-        pipeline = self._pipeline
+        calls, repeat = self._pipeline._calls, self._pipeline._repeat
         while True:
-            frames = self._hold_inner(action, pipeline._frames_wanted())
-            timestep = pipeline._feed(frames)
-            if timestep is not None:
-                break
-            if frames[-1][0] == LAST:
+            if repeat is None:
+                raw = self._hold_inner(action, 1, 0)[0]
+            elif repeat._count:
+                raw = self._hold_inner(action, repeat.num_repeats - repeat._count, 0)[0]
+            else:
+                raw = self._hold_inner(action, repeat.num_repeats, repeat._unread)[0]
+            fields: Any = raw
+            for call in calls:  # Sequential's own loop, but on a run of screens.
+                fields = call(fields)
+                if fields is None:
+                    break
+            else:
+                self._latest = timestep = _new_tuple(dm_env.TimeStep, fields)
+                if fields[0] == LAST:
+                    self._note_ending(raw, timestep)
+                return timestep
+            if raw[0] == LAST:
                 self._running = False
                 raise RuntimeError("the processor gave None for a LAST timestep: it must hand LAST on")
-        self._latest = timestep
-        if timestep[0] == LAST:
-            self._running = False
-            if frames[-1][0] == LAST:
-                self.ending = ending_of(self.environment, frames[-1])
-            else:  # The processor ended the episode itself.
-                self.ending = Ending.CAP if timestep.discount > 0 else Ending.GAME_OVER
-        return timestep
+
+    def _note_ending(self, raw: Fields, timestep: dm_env.TimeStep) -> None:
+        self._running = False
+        if raw[0] == LAST:
+            self.ending = ending_of(self.environment, raw)
+        else:  # The processor ended the episode itself.
+            self.ending = Ending.CAP if timestep.discount > 0 else Ending.GAME_OVER
 
     def observation_spec(self) -> Any:
         return self._observation_spec

@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _checks
 from ..processors.repeat import MAX_REPEATS
-from ..processors.screens import pixels_of
+from ..processors.screens import pixels_of, single_frames
 from ..processors.stage import LAST, Fields
 from .base import EpisodeWrapper, as_timestep, ending_of
 
@@ -20,26 +20,19 @@ MAX_NOOPS = 100_000
 MAX_START_ATTEMPTS = 10
 
 
-def hold_fully(wrapper: EpisodeWrapper, action: Any, count: int, kept: int) -> list[Fields]:
-    """Holds `action` inside `wrapper` for `count` frames or up to a LAST. Returns the last `kept` frames."""
-    frames: collections.deque[Fields] = collections.deque(maxlen=kept)
-    while count and not (frames and frames[-1][0] == LAST):
-        if frames and kept > 1:  # A foreign environment may draw its next frame into the same array.
-            picture, lives = frames[-1][3]
-            frames[-1] = (*frames[-1][:3], (picture.copy(), lives))
-        played = wrapper._hold_inner(action, min(count, 32))
-        frames.extend(played)
-        count -= len(played)
-    return list(frames)
+def hold_and_pool(wrapper: EpisodeWrapper, action: Any, count: int, pooled: int) -> tuple[dm_env.TimeStep, Fields]:
+    """Holds `action` inside `wrapper` for `count` frames, or up to a LAST.
 
-
-def pooled_start(frames: Iterable[Fields]) -> dm_env.TimeStep:
-    """A FIRST timestep that shows the maximum of `frames`."""
-    *earlier, observation = (pixels_of(frame[3]) for frame in frames)
-    if earlier:
-        pictures = [picture for picture, _ in (*earlier, observation)]
-        observation = functools.reduce(np.maximum, pictures), observation[1]
-    return dm_env.restart(observation)
+    Returns a FIRST that shows the maximum of the last `pooled` frames, and the last frame itself.
+    """
+    pictures: collections.deque[Any] = collections.deque(maxlen=pooled)
+    while True:
+        last, played = wrapper._hold_inner(action, count, 0)
+        picture, lives = last[3]
+        pictures.extend(single_frames([picture.copy()]))  # A foreign game may draw on in the same array.
+        count -= played
+        if count <= 0 or last[0] == LAST:
+            return dm_env.restart((functools.reduce(np.maximum, map(pixels_of, pictures)), lives)), last
 
 
 class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
@@ -82,15 +75,15 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         self._seed(_checks.seed(seed))
 
     def _start(self) -> dm_env.TimeStep:
-        first = self.environment.reset()
+        latest: Fields = self.environment.reset()
         draw = self.np_random.integers if self._use_np_random else self._random.randint
         remaining = int(draw(self._least, self._most + 1)) - self._already_played
         action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
-        latest = first
         while remaining > 0:
-            played = self._hold_inner(action, min(remaining, 32))
-            remaining -= len(played)
-            latest = self.environment.reset() if played[-1][0] == LAST else played[-1]
+            latest, played = self._hold_inner(action, remaining, remaining)
+            remaining -= max(played, 1)
+            if latest[0] == LAST:
+                latest = self.environment.reset()
         return dm_env.restart(as_timestep(latest).observation)
 
     def _describe(self) -> str:
@@ -138,10 +131,9 @@ class PressOnReset(EpisodeWrapper):
 
     def _press(self) -> dm_env.TimeStep | None:
         for action in self._actions:
-            frames = hold_fully(self, action, self._num_frames, self._num_pooled)
-            first = pooled_start(frames) if action == self._actions[-1] else None
-            if frames[-1][0] == LAST:
-                if ending_of(self.environment, frames[-1]).ends_game:
+            first, last = hold_and_pool(self, action, self._num_frames, self._num_pooled)
+            if last[0] == LAST:
+                if ending_of(self.environment, last).ends_game:
                     return None
                 game = self.tally
                 self.environment.reset()  # A lost life: the references go on, and keep the press's picture.

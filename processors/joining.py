@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeGuard
 
 import dm_env
 
-from .pictures import MaxPool
+from .lives import SelectPicture, ZeroDiscountOnLifeLoss
+from .pictures import EmulatorGrayscale, MaxPool
 from .rendering import PictureStage, Renderer
 from .repeat import ActionRepeat
 from .screens import with_pixels
@@ -53,11 +55,11 @@ def join(stages: Sequence[Processor]) -> list[Call]:
 
 
 def leading_repeat(stages: Sequence[Processor]) -> ActionRepeat | None:
-    """The ActionRepeat that every frame is sure to reach unseen by other code, if there is one."""
-    for stage in stages:
-        if type(stage) is ActionRepeat:
+    """The ActionRepeat that a run of frames can reach as one timestep, with the same result, if there is one."""
+    for stage, following in itertools.pairwise(stages):
+        if type(stage) is ActionRepeat and type(following) is MaxPool:
             return stage
-        if not is_built_in(stage):
+        if type(stage) not in (ZeroDiscountOnLifeLoss, SelectPicture, EmulatorGrayscale):
             break
     return None
 

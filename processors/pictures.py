@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _checks
 from . import arithmetic
-from .rendering import MAX_SIDE, PictureStage, fits_kernels
+from .rendering import MAX_SIDE, PictureStage
 from .screens import Screen, screen_behind
 from .stage import Fields, Stage
 
@@ -33,7 +33,7 @@ class MaxPool(PictureStage):
         return functools.reduce(np.maximum, others, first.copy())
 
     def _native_options(self, observation: Any) -> dict[str, Any] | None:
-        return {} if observation[0].dtype == np.uint8 and fits_kernels(observation[0]) else None
+        return {} if observation[0].dtype == np.uint8 else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,9 +110,9 @@ class EmulatorGrayscale(Stage):
     def _apply(self, fields: Fields) -> Fields:
         step_type, reward, discount, frame = fields
         if type(frame) is Screen:
-            return step_type, reward, discount, Screen(frame.indices, frame.palette.gray)
+            return step_type, reward, discount, Screen(frame.frames, frame.palette.gray)
         if screen := screen_behind(frame):
-            return step_type, reward, discount, screen.palette.gray.look_up(screen.indices)
+            return step_type, reward, discount, screen.palette.gray.look_up(screen)
         return self._by_color._apply(fields)
 
 

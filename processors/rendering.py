@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from . import kernels
-from .screens import Screen, pixels_of
+from .screens import Screen, pixels_of, single_frames
 from .stage import Fields, Stage, stage_name
 
 MAX_SIDE = 8192
@@ -45,12 +45,12 @@ class PictureStage(Stage):
                 f"{stage_name(self)} needs a {' or '.join(dtype.__name__ for dtype in dtypes)} picture of shape "
                 f"(height, width), (height, width, 1) or (height, width, 3), got {frame.dtype} {frame.shape}"
             )
-        if not fits_kernels(frame):
+        if not _is_picture(frame):
             raise ValueError(f"a picture's sides must be from 1 to {MAX_SIDE} pixels, got shape {frame.shape}")
         return frame
 
 
-def fits_kernels(frame: np.ndarray) -> bool:
+def _is_picture(frame: np.ndarray) -> bool:
     sides_fit = frame.ndim >= 2 and all(1 <= side <= MAX_SIDE for side in frame.shape[:2])
     return sides_fit and frame.shape[2:] in ((), (1,), (3,))
 
@@ -62,43 +62,58 @@ class Renderer:
         self._stages = tuple(stages)
         self._pools = stages[0]._pools
         self._native: Any = None
+        self._form: object = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Renderer, (self._stages,)
 
     def apply(self, fields: Fields) -> Fields:
         step_type, reward, discount, observation = fields
-        frames = observation if self._pools else (observation,)
         picture = None
-        if self._native is not None and type(frames) is tuple and frames:
-            if type(frames[0]) is not Screen:
-                picture = self._native.pixels(frames)
-            elif type(frames[-1]) is Screen:
-                picture = self._native.indices(tuple([frame.indices for frame in frames]), frames[0].palette.table)
+        if self._native is not None:
+            if type(observation) is Screen:
+                picture = self._native.indices(observation.frames, observation.palette.table)
+            elif not self._pools:
+                picture = self._native.pixels((observation,))
+            elif type(observation) is tuple:
+                picture = self._native.pixels(observation)
         if picture is None:
-            picture = self._render_unusual(pixels_of(observation))
+            picture = self._render_unusual(observation)
         return step_type, reward, discount, picture
 
     def _render_unusual(self, observation: Any) -> np.ndarray:
         """Input that is strided, of a new shape or wrong, and all input without native kernels."""
+        if self._pools and type(observation) is Screen:
+            observation = tuple(single_frames([observation]))
+        observation = pixels_of(observation)
         frames = observation if self._pools else (observation,)
-        if self._native is not None and isinstance(frames, tuple):
-            packed = tuple(np.ascontiguousarray(f) if isinstance(f, np.ndarray) else f for f in frames)
-            if (picture := self._native.pixels(packed)) is not None:
+        if kernels.native() and isinstance(frames, tuple) and frames and all(map(_suits_kernels, frames)):
+            form = frames[0].shape, frames[0].dtype
+            if form != self._form:
+                options = _native_options(self._stages, *form)
+                self._native = None if options is None else kernels.native().renderer(**options)
+                self._form = form
+            picture = self._native and self._native.pixels(tuple(map(np.ascontiguousarray, frames)))
+            if picture is not None:
                 return picture
-
-        inputs = [observation]
         for stage in self._stages:
-            inputs.append(stage._define(inputs[-1]))
-        if kernels.native():
-            self._prepare_native(frames[0], inputs)
-        return inputs[-1]
+            observation = stage._define(observation)
+        return observation
 
-    def _prepare_native(self, frame: np.ndarray, inputs: list[Any]) -> None:
-        options: dict[str, Any] = {}
-        for stage, stage_input in zip(self._stages, inputs, strict=False):
-            stage_options = stage._native_options(stage_input)
-            if stage_options is None:
-                return
-            options |= stage_options
-        self._native = kernels.native().renderer(frame.shape, floats=frame.dtype == np.float32, **options)
+
+def _suits_kernels(frame: Any) -> bool:
+    return isinstance(frame, np.ndarray) and frame.dtype in (np.uint8, np.float32) and _is_picture(frame)
+
+
+@functools.lru_cache(maxsize=64)
+def _native_options(stages: tuple[PictureStage, ...], shape: tuple[int, ...], dtype: np.dtype) -> dict[str, Any] | None:
+    """The native renderer's arguments, or None. A blank frame goes through the definitions, which check it."""
+    options = {"shape": shape, "floats": dtype == np.float32}
+    observation: Any = (np.zeros(shape, dtype),) if stages[0]._pools else np.zeros(shape, dtype)
+    for stage in stages:
+        result, stage_options = stage._define(observation), stage._native_options(observation)
+        if stage_options is None:
+            return None
+        observation = result
+        options |= stage_options
+    return options

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import _checks, _state
-from .screens import Screen, pixels_of
+from .screens import Screen, pixels_of, single_frames
 from .stage import FIRST, MID, Fields, Stage
 
-MAX_REPEATS = 10_000
+MAX_REPEATS = 1_000
 
 
 @dataclasses.dataclass(eq=False)
@@ -40,7 +40,7 @@ class ActionRepeat(Stage):
         self.num_kept_frames = _checks.integer("num_pooled_frames", self.num_kept_frames, 1, MAX_REPEATS)
         self._pads = _checks.choice("short_repeat", self.short_repeat, ("last_frames", "black")) == "black"
         # With padding, the frames before this many are never looked at.
-        self._unread = self.num_repeats - self.num_kept_frames if self._pads else 0
+        self._unread = max(self.num_repeats - self.num_kept_frames, 0) if self._pads else 0
         self.reset()
 
     def reset(self) -> None:
@@ -51,11 +51,28 @@ class ActionRepeat(Stage):
         self._discount: Any = 1
 
     def _apply(self, fields: Fields) -> Fields | None:
-        lent = self._lend(fields)
+        lent = self._take_frame(fields)
         return lent and (*lent[:3], tuple(frame.copy() for frame in lent[3]))
 
     def _lend(self, fields: Fields) -> Fields | None:
-        """`_apply` for a next stage that is done with the frames before the caller can overwrite them."""
+        """`_apply` before a MaxPool, which needs no copies and takes a run of screens in place of a tuple."""
+        step_type, reward, discount, screen = fields
+        if type(screen) is not Screen or step_type == FIRST:
+            return self._take_frame(fields)
+        if len(screen.frames) == self.num_repeats:
+            kept = Screen(screen.frames[-self.num_kept_frames :], screen.palette)
+            if not self._pads:
+                self._frames.append(kept)
+            return step_type, reward, discount, kept
+        *earlier, last = single_frames([screen])
+        for frame in earlier:
+            self._take_frame((MID, 0.0, 1.0, frame))  # A run carries its whole reward on its last frame.
+        return self._take_frame((step_type, reward, discount, last))
+
+    def _kept_frames(self) -> tuple[Any, ...]:
+        return tuple(single_frames(self._frames)[-min(self.num_kept_frames, self.num_repeats) :])
+
+    def _take_frame(self, fields: Fields) -> Fields | None:
         step_type, reward, discount, frame = fields
         if step_type == FIRST:
             return self._start(frame)
@@ -74,7 +91,7 @@ class ActionRepeat(Stage):
         self._reward, self._discount, self._count = 0, 1, 0
         if not self._pads:
             self._frames.append(frame.copy())
-            return step_type, reward, discount, tuple(self._frames)
+            return step_type, reward, discount, self._kept_frames()
         frames = (*self._frames, frame) if count > self._unread else (np.zeros_like(pixels_of(frame)),)
         self._frames.clear()
         return step_type, reward, discount if count == self.num_repeats else 0.0, frames
@@ -88,7 +105,7 @@ class ActionRepeat(Stage):
         return FIRST, None, None, (frame,)
 
     def get_state(self) -> dict[str, Any]:
-        frames = list(pixels_of(tuple(self._frames)))
+        frames = list(pixels_of(self._kept_frames()))
         sums = {"count": self._count, "reward": self._reward, "discount": self._discount}
         return _state.encode({"shape": self._shape, "frames": frames, **sums})
 

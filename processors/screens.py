@@ -7,6 +7,7 @@ ordinary array before any other code sees it.
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ class Palette:
     def __init__(self, height: int, width: int, gray: bool = False) -> None:
         self.shape = (height, width) if gray else (height, width, 3)
         self.table = np.zeros((256, *self.shape[2:]), np.uint8)
+        self.known = np.zeros(256, np.uint8)
         self.gray = self if gray else Palette(height, width, gray=True)
         # Set once an index is seen whose gray does not follow from its colour.
         self.ambiguous = False
@@ -29,28 +31,36 @@ class Palette:
     def _renderer(self) -> Any:
         return kernels.native() and kernels.native().renderer(self.shape, floats=False)
 
-    def look_up(self, indices: np.ndarray) -> np.ndarray:
-        return self._renderer.indices((indices,), self.table) if self._renderer else self.table.take(indices, 0)
+    def look_up(self, screen: Screen) -> np.ndarray:
+        if self._renderer:
+            return self._renderer.indices(screen.frames[-1:], self.table)
+        return self.table.take(screen.frames[-1], axis=0)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_renderer"}
 
 
 class Screen:
-    """One frame, never modified."""
+    """The newest of `frames`, a run of consecutive index arrays that are never modified. None is unread.
 
-    __slots__ = ("indices", "palette", "shape")
+    Only `ActionRepeat`, and the stages that `joining.leading_repeat` allows before it, get runs longer than one.
+    """
 
-    def __init__(self, indices: np.ndarray, palette: Palette) -> None:
-        self.indices = indices
+    __slots__ = ("frames", "palette")
+
+    def __init__(self, frames: tuple[Any, ...], palette: Palette) -> None:
+        self.frames = frames
         self.palette = palette
-        self.shape = palette.shape
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.palette.shape
 
     def copy(self) -> Screen:
         return self
 
     def pixels(self) -> np.ndarray:
-        pixels = self.palette.look_up(self.indices)
+        pixels = self.palette.look_up(self)
         if not self.palette.ambiguous:
             return pixels
         owner = _Owner(pixels.shape, np.uint8)
@@ -68,8 +78,19 @@ class _Owner(np.ndarray):
 def screen_behind(frame: Any) -> Screen | None:
     """The screen with an ambiguous palette that `frame` was made from, if it still shows that screen."""
     screen = getattr(getattr(frame, "base", None), "screen", None)
-    unchanged = isinstance(screen, Screen) and np.array_equal(frame, screen.palette.look_up(screen.indices))
+    unchanged = isinstance(screen, Screen) and np.array_equal(frame, screen.palette.look_up(screen))
     return screen if unchanged else None
+
+
+def single_frames(pictures: Iterable[Any]) -> list[Any]:
+    """`pictures`, with each run of screens taken apart."""
+    singles = []
+    for picture in pictures:
+        if type(picture) is Screen:
+            singles += [Screen((frame,), picture.palette) for frame in picture.frames]
+        else:
+            singles.append(picture)
+    return singles
 
 
 def pixels_of(observation: Any) -> Any:

@@ -9,9 +9,9 @@ import dm_env
 
 from .. import _state
 from . import joining
-from .stage import Fields, Processor, reset, stage_name
+from .stage import Processor, reset, stage_name
 
-_new_tuple = tuple.__new__
+_new_tuple, _TimeStep = tuple.__new__, dm_env.TimeStep
 
 
 class Sequential(Sequence[Processor]):
@@ -37,7 +37,7 @@ class Sequential(Sequence[Processor]):
         self._repeat = joining.leading_repeat(self._flat)
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
-        if not isinstance(timestep, dm_env.TimeStep):
+        if not isinstance(timestep, _TimeStep):
             raise TypeError(
                 f"a processor takes a dm_env.TimeStep, got a {type(timestep).__name__}: "
                 "build one with dm_env.restart or dm_env.transition"
@@ -47,22 +47,7 @@ class Sequential(Sequence[Processor]):
             fields = call(fields)
             if fields is None:
                 return None
-        return _new_tuple(dm_env.TimeStep, fields)
-
-    def _frames_wanted(self) -> int:
-        """How many MID frames can come before an output is possible, counting the one that gives it."""
-        repeat = self._repeat
-        return repeat.num_repeats - repeat._count if repeat else 1
-
-    def _feed(self, frames: list[Fields]) -> dm_env.TimeStep | None:
-        """Takes at most `_frames_wanted()` frames, which may hold screens. Gives the output for the last."""
-        fields: Any = None
-        for fields in frames:
-            for call in self._calls:
-                fields = call(fields)
-                if fields is None:
-                    break
-        return fields and _new_tuple(dm_env.TimeStep, fields)
+        return _new_tuple(_TimeStep, fields)
 
     def reset(self) -> None:
         for stage in self._stages:

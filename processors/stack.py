@@ -48,35 +48,34 @@ class FrameStack(Stage):
     def _adopt(self, fields: Fields) -> Fields:
         """`_apply` for a contiguous array that nobody else holds."""
         step_type, reward, discount, frame = fields
-        frames = self._frames
+        frames, zeros = self._frames, self._trailing_zeros
         if step_type == FIRST:
-            frames = self._start(frame)
+            frames, zeros = self._start(frame)
         elif not frames:
             raise self._needs_first()
+        elif zeros:
+            frames, zeros = (*frames[:-zeros], frame, *frames[len(frames) - zeros + 1 :]), zeros - 1
         else:
-            if frame.shape != frames[0].shape or frame.dtype != frames[0].dtype:
-                self._check_unchanged((frames[0].dtype.name, frames[0].shape), (frame.dtype.name, frame.shape))
-            if self._trailing_zeros:
-                slot = self.num_frames - self._trailing_zeros
-                frames = (*frames[:slot], frame, *frames[slot + 1 :])
-                self._trailing_zeros -= 1
-            else:
-                frames = (*frames[1:], frame)
-        self._frames = frames
+            frames = frames[1:] + (frame,)  # noqa: RUF005
 
         native = kernels.native()
         stack = native and native.stack(frames, self.axis == -1)
-        return step_type, reward, discount, np.stack(frames, self.axis) if stack is None else stack
+        if stack is None or self.num_frames == 1:  # Otherwise the kernel has compared the frames.
+            before = frame if step_type == FIRST else self._frames[0]
+            if before.shape != frame.shape or before.dtype != frame.dtype:
+                self._check_unchanged((before.dtype.name, before.shape), (frame.dtype.name, frame.shape))
+            stack = np.stack(frames, self.axis)
+        self._frames, self._trailing_zeros = frames, zeros
+        return step_type, reward, discount, stack
 
-    def _start(self, frame: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _start(self, frame: np.ndarray) -> tuple[tuple[np.ndarray, ...], int]:
         if frame.nbytes * self.num_frames > MAX_BYTES:
             raise ValueError(
                 f"a stack of {self.num_frames} frames of shape {frame.shape} is past the limit of 1 GiB: "
                 "use fewer or smaller frames"
             )
         filler = (frame if self.padding == "repeat_first" else np.zeros_like(frame),) * (self.num_frames - 1)
-        self._trailing_zeros = len(filler) if self.padding == "zeros_after" else 0
-        return (frame, *filler) if self.padding == "zeros_after" else (*filler, frame)
+        return ((frame, *filler), len(filler)) if self.padding == "zeros_after" else ((*filler, frame), 0)
 
     def get_state(self) -> dict[str, Any]:
         return _state.encode({"frames": list(self._frames), "trailing_zeros": self._trailing_zeros})

@@ -81,6 +81,32 @@ AVX2 bool all_known(const u8* indices, size_t size, const u8* known) {
   return !any(found) && kPortable.all_known(indices + i, size - i, known);
 }
 
+// Not a gather, which some CPUs' microcode makes very slow.
+AVX2 inline __m256i eight_colors(const u8* at, const std::uint32_t* colors) {
+  return _mm256_setr_epi32(colors[at[0]], colors[at[1]], colors[at[2]], colors[at[3]], colors[at[4]], colors[at[5]],
+                           colors[at[6]], colors[at[7]]);
+}
+
+AVX2 void look_up(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
+                  u8* out) {
+  const __m256i three_of_four =
+      _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
+  for (size_t i = 0; i < kBlock; i += 8) {
+    __m256i maximum = eight_colors(indices + i, colors);
+    for (size_t f = 1; f < num_frames; ++f) {
+      maximum = _mm256_max_epu8(maximum, eight_colors(indices + f * stride + i, colors));
+    }
+    if (channels == 1) {
+      store_bytes(out + i, maximum);
+      continue;
+    }
+    const __m256i packed = _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(maximum, three_of_four),
+                                                       _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 7, 7));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(out + 3 * i), _mm256_castsi256_si128(packed));
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(out + 3 * i + 16), _mm256_extracti128_si256(packed, 1));
+  }
+}
+
 // Eight pixels, four to each half of a vector.
 AVX2 inline __m256i load_pixels(const u8* rgb) { return load_halves(rgb, rgb + 12); }
 
@@ -258,8 +284,8 @@ AVX2 void interleave(const u8* const* frames, size_t num_frames, size_t size, u8
   kPortable.interleave(rest, 4, size, out);
 }
 
-const Kernels kAvx2 = {"avx2",        pool,        find_changes, all_known, gray,      bilinear_across,
-                       bilinear_down, area_across, area_down,    round,     interleave};
+const Kernels kAvx2 = {"avx2", pool, find_changes, all_known, look_up, gray, bilinear_across,
+                       bilinear_down, area_across, area_down, round, interleave};
 
 }  // namespace
 

@@ -137,16 +137,55 @@ py::object stack(const Kernels& kernels, const py::tuple& frames, bool last_axis
   return std::move(out);
 }
 
-// Keeps the GIL: the scan takes less time than letting go of it.
-bool all_known(const Kernels& kernels, py::handle indices, py::handle known) {
-  const py::ssize_t known_shape[] = {256};
-  const u8* flags = memory_of<u8>(known, known_shape, 1);
-  if (!flags || !py::array_t<u8, py::array::c_style>::check_(indices)) {
-    throw std::invalid_argument("all_known needs contiguous uint8 indices and 256 uint8 flags");
+// The loop of `environments.emulator.play_frames`, which is its definition. It calls Python throughout, so it
+// keeps the GIL.
+class Player {
+ public:
+  Player(const Kernels& kernels, const py::object& game, py::object known, py::object learn)
+      : kernels_(kernels), act_(game.attr("act")), lives_(game.attr("lives")), game_over_(game.attr("game_over")),
+        screen_(game.attr("getScreen")), known_(std::move(known)), learn_(std::move(learn)) {}
+
+  py::tuple play(py::handle button, size_t count, size_t unread, long lives) const {
+    py::tuple frames(count);
+    double reward = 0;
+    bool eventful = false;
+    size_t played = 0;
+    while (played < count && !eventful) {
+      reward += whole(PyObject_CallOneArg(act_.ptr(), button.ptr()));
+      eventful = whole(PyObject_CallNoArgs(lives_.ptr())) != lives || whole(PyObject_CallNoArgs(game_over_.ptr()));
+      py::object frame = played >= unread || played + 1 == count || eventful ? read() : py::none();
+      PyTuple_SET_ITEM(frames.ptr(), played++, frame.release().ptr());
+    }
+    return py::make_tuple(played == count ? frames : owned(PyTuple_GetSlice(frames.ptr(), 0, played)), reward, eventful);
   }
-  const auto array = py::reinterpret_borrow<py::array>(indices);
-  return kernels.all_known(static_cast<const u8*>(array.data()), array.size(), flags);
-}
+
+ private:
+  static py::object owned(PyObject* result) {
+    if (!result) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(result);
+  }
+
+  static long whole(PyObject* result) {
+    const long value = PyLong_AsLong(owned(result).ptr());
+    if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
+    return value;
+  }
+
+  py::object read() const {
+    py::object indices = owned(PyObject_CallNoArgs(screen_.ptr()));
+    const py::ssize_t known_shape[] = {256};
+    const u8* known = memory_of<u8>(known_, known_shape, 1);
+    if (!known || !py::array_t<u8, py::array::c_style>::check_(indices)) {
+      throw std::invalid_argument("a player needs contiguous uint8 screens, and 256 uint8 flags");
+    }
+    const auto array = py::reinterpret_borrow<py::array>(indices);
+    if (!kernels_.all_known(static_cast<const u8*>(array.data()), array.size(), known)) learn_(indices);
+    return indices;
+  }
+
+  const Kernels& kernels_;
+  py::object act_, lives_, game_over_, screen_, known_, learn_;
+};
 
 }  // namespace
 }  // namespace framestep
@@ -156,11 +195,14 @@ PYBIND11_MODULE(_native, module) {
   py::class_<BoundRenderer>(module, "Renderer", "Its methods return None for frames that it was not made for.")
       .def("pixels", &BoundRenderer::pixels)
       .def("indices", &BoundRenderer::indices);
+  py::class_<Player>(module, "Player").def("play", &Player::play);
   py::class_<Kernels>(module, "Kernels")
       .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
            "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none())
       .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes.")
-      .def("all_known", &all_known);
+      .def("player", [](const Kernels& kernels, py::object game, py::object known, py::object learn) {
+        return Player(kernels, game, std::move(known), std::move(learn));
+      });
 
   py::dict variants;  // Fastest first.
   for (const Kernels* kernels : {avx2_kernels(), &kPortable}) {

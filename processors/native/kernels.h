@@ -29,6 +29,10 @@ struct Kernels {
   void (*find_changes)(const u8* now, u8* seen, size_t size, u8* changed);
   // Whether `known`, 256 flags, is set for every index.
   bool (*all_known)(const u8* indices, size_t size, const u8* known);
+  // The maximum, over frames that lie `stride` apart, of the colours of one block of indices. A colour is the
+  // first 1 or 3 bytes of its entry in `colors`, whose other bytes are 0. Writes exactly one block.
+  void (*look_up)(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
+                  u8* out);
   // `out` holds floats for Gray::kFloat32, and otherwise bytes.
   void (*gray)(Gray method, const u8* rgb, size_t pixels, void* out);
   void (*bilinear_across)(const Taps& taps, const u8* row, u8* out);

@@ -49,6 +49,16 @@ bool all_known(const u8* indices, size_t size, const u8* known) {
   return true;
 }
 
+void look_up(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
+             u8* out) {
+  u8 maximum[3 * kBlock] = {}, found[3 * kBlock + 1] = {};
+  for (size_t f = 0; f < num_frames; ++f, indices += stride) {
+    for (size_t i = 0; i < kBlock; ++i) std::memcpy(found + channels * i, &colors[indices[i]], 4);
+    for (size_t i = 0; i < 3 * kBlock; ++i) maximum[i] = std::max(maximum[i], found[i]);
+  }
+  std::memcpy(out, maximum, kBlock * channels);
+}
+
 template <typename Value, typename Formula>
 void map_pixels(const u8* rgb, size_t pixels, void* out, Formula formula) {
   for (size_t i = 0; i < pixels; ++i, rgb += 3) {
@@ -151,7 +161,7 @@ void interleave(const u8* const* frames, size_t num_frames, size_t size, u8* out
 
 void area_across_floats(const Taps& taps, const float* row, float* out) { area_across(taps, row, out); }
 
-const Kernels kPortable = {"portable",    pool,            find_changes, all_known, gray,      bilinear_across,
-                           bilinear_down, area_across<u8>, area_down,    round,     interleave};
+const Kernels kPortable = {"portable", pool, find_changes, all_known, look_up, gray, bilinear_across,
+                           bilinear_down, area_across<u8>, area_down, round, interleave};
 
 }  // namespace framestep

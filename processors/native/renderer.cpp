@@ -54,7 +54,8 @@ Renderer::Renderer(const Kernels& kernels, Plan unchecked)
       kernels_(kernels),
       in_row_bytes_(plan.width * plan.channels * (plan.floats ? sizeof(float) : 1)),
       out_row_bytes_(out_width * out_channels * (out_floats ? sizeof(float) : 1)),
-      pooled_(buffer_of(plan.height * in_row_bytes_)),
+      seen_stride_(stride_of(plan.height * plan.width)),
+      pooled_(buffer_of(plan.height * in_row_bytes_ + 3 * kBlock)),
       gray_row_(buffer_of(plan.width * sizeof(float))),
       sum_row_(buffer_of(out_width * out_channels * sizeof(float))),
       color_row_(in_row_bytes_ + kSlack),
@@ -81,16 +82,17 @@ void Renderer::take_indices(const std::vector<const u8*>& frames, const u8* tabl
   require(!plan.floats && !frames.empty(), "indices need a plan for bytes, and at least one frame");
   const size_t pixels = plan.height * plan.width, table_size = 256 * plan.channels;
   if (table_.empty() || std::memcmp(table_.data(), table, table_size) != 0 ||
-      frames.size() > seen_indices_.size()) {
+      frames.size() > num_seen_) {
     table_.assign(table, table + table_size);
-    table_.push_back(0);  // Colours are copied four bytes at a time.
-    seen_indices_.resize(frames.size(), std::vector<u8>(pixels));
+    for (size_t i = 0; i < 256; ++i) std::memcpy(&colors_[i], table + i * plan.channels, plan.channels);
+    num_seen_ = frames.size();
+    seen_indices_.resize(num_seen_ * seen_stride_);
     std::fill(changed_blocks_.begin(), changed_blocks_.end(), 1);
   }
-  for (size_t f = 0; f < seen_indices_.size(); ++f) {
+  for (size_t f = 0; f < num_seen_; ++f) {
     // Spare slots repeat the last frame, which leaves the maximum as it is.
     const u8* frame = frames[std::min(f, frames.size() - 1)];
-    kernels_.find_changes(frame, seen_indices_[f].data(), pixels, changed_blocks_.data());
+    kernels_.find_changes(frame, &seen_indices_[f * seen_stride_], pixels, changed_blocks_.data());
   }
   u8 *const begin = changed_blocks_.data(), *const end = begin + changed_blocks_.size();
   for (u8* flag = begin; (flag = static_cast<u8*>(std::memchr(flag, 1, end - flag))); *flag++ = 0) {
@@ -100,18 +102,8 @@ void Renderer::take_indices(const std::vector<const u8*>& frames, const u8* tabl
 
 void Renderer::expand_block(size_t block) {
   const size_t start = block * kBlock, pixels = std::min(kBlock, plan.height * plan.width - start);
-  const u8* table = table_.data();
-  u8 maximum[3 * kBlock] = {}, colors[3 * kBlock + 1] = {};
-  for (const auto& frame : seen_indices_) {
-    const u8* indices = frame.data() + start;
-    if (plan.channels == 1) {
-      for (size_t i = 0; i < pixels; ++i) colors[i] = table[indices[i]];
-    } else {
-      for (size_t i = 0; i < pixels; ++i) std::memcpy(colors + 3 * i, table + 3 * indices[i], 4);
-    }
-    for (size_t i = 0; i < 3 * kBlock; ++i) maximum[i] = std::max(maximum[i], colors[i]);
-  }
-  std::memcpy(bytes(pooled_) + start * plan.channels, maximum, pixels * plan.channels);
+  kernels_.look_up(seen_indices_.data() + start, seen_stride_, num_seen_, colors_.data(),
+                   plan.channels, bytes(pooled_) + start * plan.channels);
   const auto width = static_cast<std::uint32_t>(plan.width);
   for (size_t y = static_cast<std::uint32_t>(start) / width; y * width < start + pixels; ++y) dirty_rows_[y] = 1;
 }

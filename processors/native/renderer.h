@@ -53,12 +53,14 @@ class Renderer {
   const u8* recolored(const u8* row);
 
   const Kernels& kernels_;
-  const size_t in_row_bytes_, out_row_bytes_;
+  const size_t in_row_bytes_, out_row_bytes_, seen_stride_;
   size_t prepared_stride_, resized_stride_;
   // Buffers of floats, which may also be read as bytes; the reverse would break aliasing rules.
   std::vector<float> pooled_, prepared_, resized_, gray_row_, sum_row_;
   std::vector<u8> color_row_, dirty_rows_, changed_blocks_;
-  std::vector<std::vector<u8>> seen_indices_;
+  std::vector<u8> seen_indices_;  // The last `num_seen_` frames of indices, `seen_stride_` apart.
+  size_t num_seen_ = 0;
+  std::array<std::uint32_t, 256> colors_{};
   std::vector<u8> table_;  // Empty unless `pooled_` was made from `seen_indices_`.
 };
 
