@@ -12,7 +12,7 @@ import dm_env
 import numpy as np
 
 from .. import _state
-from ..processors.screens import pixels_of
+from ..processors.screens import Wanted, pixels_of
 from ..processors.stage import FIRST, LAST, Fields
 
 Run = tuple[Fields, int]
@@ -128,16 +128,16 @@ class Wrapper(dm_env.Environment):
 class Holding(dm_env.Environment):
     """An environment that can hold an action for several frames in one call, which saves time."""
 
-    def _hold(self, action: Any, count: int, unread: int) -> Run:
+    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
         """Up to `count` steps as one: the last, with the summed reward, and how many were played.
 
         It stops after a FIRST, which counts as none, a LAST or a change in lives. The picture may be a
-        `Screen`, and is one if several were played. It may then leave out the first `unread` frames.
+        `Screen`, and is one if several were played.
         """
         raise NotImplementedError
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        return as_timestep(self._hold(action, 1, 0)[0])
+        return as_timestep(self._hold(action, 1, (0, 1))[0])
 
 
 def as_timestep(fields: Fields) -> dm_env.TimeStep:
@@ -145,14 +145,14 @@ def as_timestep(fields: Fields) -> dm_env.TimeStep:
     return tuple.__new__(dm_env.TimeStep, (step_type, reward, discount, pixels_of(observation)))
 
 
-def holder(environment: dm_env.Environment) -> Callable[[Any, int, int], Run]:
+def holder(environment: dm_env.Environment) -> Callable[[Any, int, Wanted], Run]:
     """`environment._hold`, unless that would go around someone's own `step`."""
     if getattr(environment.step, "__func__", None) is Holding.step and isinstance(environment, Holding):
         return environment._hold
     return functools.partial(_step_once, environment)
 
 
-def _step_once(environment: dm_env.Environment, action: Any, count: int, unread: int) -> Run:
+def _step_once(environment: dm_env.Environment, action: Any, count: int, wanted: Wanted) -> Run:
     timestep = environment.step(action)
     return timestep, int(timestep[0] != FIRST)
 
@@ -187,10 +187,10 @@ class EpisodeWrapper(Holding, Wrapper):
         self._running, self.ending = True, None
         return first
 
-    def _hold(self, action: Any, count: int, unread: int) -> Run:
+    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
         if not self._running:
             return self.reset(), 0
-        run = self._hold_inner(action, count, unread)
+        run = self._hold_inner(action, count, wanted)
         self._latest = last = run[0]
         if last[0] == LAST:
             self._running, self.ending = False, ending_of(self.environment, last)

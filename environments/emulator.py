@@ -11,9 +11,9 @@ import ale_py
 import numpy as np
 
 from ..processors import arithmetic, kernels
-from ..processors.screens import Palette
+from ..processors.screens import Palette, Wanted
 
-Player = Callable[[int, int, int, int], tuple[tuple[Any, ...], float, bool]]
+Player = Callable[[int, int, Wanted, int], tuple[tuple[Any, ...], float, bool]]
 
 
 def learn_colors(ale: ale_py.ALEInterface, palette: Palette, indices: np.ndarray) -> None:
@@ -28,18 +28,21 @@ def learn_colors(ale: ale_py.ALEInterface, palette: Palette, indices: np.ndarray
 
 
 def play_frames(
-    ale: ale_py.ALEInterface, palette: Palette, button: int, count: int, unread: int, lives: int
+    ale: ale_py.ALEInterface, palette: Palette, button: int, count: int, wanted: Wanted, lives: int
 ) -> tuple[tuple[Any, ...], float, bool]:
     """Plays `count` frames, but stops once the game is over or its lives are no longer `lives`.
 
-    Returns the frames' indices, their summed reward, and whether one of those two things happened. The first
-    `unread` frames are None, unless one is the last.
+    Returns the frames' indices, their summed reward, and whether one of those two things happened. Frames that
+    are not wanted are None.
     """
+    unread, kept = wanted
     frames: list[Any] = []
     reward, eventful = 0.0, False
     while len(frames) < count and not eventful:
         reward += ale.act(button)
         eventful = ale.lives() != lives or ale.game_over()
+        if len(frames) >= kept:
+            frames[-kept] = None
         if len(frames) >= unread or len(frames) + 1 == count or eventful:
             frames.append(ale.getScreen())
             learn_colors(ale, palette, frames[-1])

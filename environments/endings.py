@@ -8,6 +8,7 @@ import dm_env
 
 from .. import _checks
 from ..processors.repeat import MAX_REPEATS
+from ..processors.screens import Wanted
 from ..processors.stage import LAST
 from .base import Ending, EpisodeWrapper, Run
 from .starts import hold_and_pool
@@ -36,11 +37,11 @@ class EpisodicLife(EpisodeWrapper):
         self._checked_lives, self._until_check = int(first.observation[1]), self._num_frames
         return first
 
-    def _hold(self, action: Any, count: int, unread: int) -> Run:
+    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
         # A hold stops where lives change, so checking every frame needs no shorter holds.
         if count > self._until_check and self._num_frames > 1:
             count = self._until_check
-        fields, played = EpisodeWrapper._hold(self, action, count, unread)
+        fields, played = EpisodeWrapper._hold(self, action, count, wanted)
         self._until_check -= played
         if self._until_check <= 0 or fields[0] == LAST:
             before, self._checked_lives, self._until_check = self._checked_lives, int(fields[3][1]), self._num_frames
@@ -74,10 +75,10 @@ class FrameCap(EpisodeWrapper):
             self._remaining = self._max_frames
         return first
 
-    def _hold(self, action: Any, count: int, unread: int) -> Run:
+    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
         if count > self._remaining:
             count = self._remaining
-        fields, played = EpisodeWrapper._hold(self, action, count, unread)
+        fields, played = EpisodeWrapper._hold(self, action, count, wanted)
         self._remaining -= played
         return fields if self._remaining else self._end(fields, Ending.CAP), played
 

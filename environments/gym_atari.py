@@ -12,7 +12,7 @@ import numpy as np
 from dm_env import specs
 
 from .. import _checks, _state
-from ..processors.screens import Palette, Screen
+from ..processors.screens import Palette, Screen, Wanted
 from ..processors.stage import FIRST, LAST, MID, Fields
 from .actions import action_index
 from .base import Ending, Holding, Run, Tally, as_timestep
@@ -127,11 +127,11 @@ class GymAtari(Holding):
         self._latest = FIRST, None, None, self._observe()
         return as_timestep(self._latest)
 
-    def _hold(self, action: Any, count: int, unread: int) -> Run:
+    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
         if not self._running:
             return self.reset(), 0
         button = 0 if action is _AT_REST else self._buttons[action_index(action, len(self._buttons))]
-        frames, reward, eventful = self._play(button, count, unread, self.lives)
+        frames, reward, eventful = self._play(button, count, wanted, self.lives)
         played, tally = len(frames), self.tally
         self._recording.buttons += _AS_BYTE[button] * played
         tally.score += reward

@@ -36,11 +36,11 @@ class ProcessedEnvironment(EpisodeWrapper):
         calls, repeat = self._pipeline._calls, self._pipeline._repeat
         while True:
             if repeat is None:
-                raw = self._hold_inner(action, 1, 0)[0]
+                raw = self._hold_inner(action, 1, (0, 1))[0]
             elif repeat._count:
-                raw = self._hold_inner(action, repeat.num_repeats - repeat._count, 0)[0]
+                raw = self._hold_inner(action, repeat.num_repeats - repeat._count, (0, repeat.num_kept_frames))[0]
             else:
-                raw = self._hold_inner(action, repeat.num_repeats, repeat._unread)[0]
+                raw = self._hold_inner(action, repeat.num_repeats, repeat._wanted)[0]
             fields: Any = raw
             for call in calls:  # Sequential's own loop, but on a run of screens.
                 fields = call(fields)

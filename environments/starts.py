@@ -27,7 +27,7 @@ def hold_and_pool(wrapper: EpisodeWrapper, action: Any, count: int, pooled: int)
     """
     pictures: collections.deque[Any] = collections.deque(maxlen=pooled)
     while True:
-        last, played = wrapper._hold_inner(action, count, 0)
+        last, played = wrapper._hold_inner(action, count, (0, pooled))
         picture, lives = last[3]
         pictures.extend(single_frames([picture.copy()]))  # A foreign game may draw on in the same array.
         count -= played
@@ -80,7 +80,7 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         remaining = int(draw(self._least, self._most + 1)) - self._already_played
         action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
         while remaining > 0:
-            latest, played = self._hold_inner(action, remaining, remaining)
+            latest, played = self._hold_inner(action, remaining, (remaining, 1))
             remaining -= max(played, 1)
             if latest[0] == LAST:
                 latest = self.environment.reset()

@@ -41,6 +41,7 @@ class ActionRepeat(Stage):
         self._pads = _checks.choice("short_repeat", self.short_repeat, ("last_frames", "black")) == "black"
         # With padding, the frames before this many are never looked at.
         self._unread = max(self.num_repeats - self.num_kept_frames, 0) if self._pads else 0
+        self._wanted = self._unread, self.num_kept_frames
         self.reset()
 
     def reset(self) -> None:
@@ -62,6 +63,7 @@ class ActionRepeat(Stage):
         if len(screen.frames) == self.num_repeats:
             kept = Screen(screen.frames[-self.num_kept_frames :], screen.palette)
             if not self._pads:
+                self._frames.clear()
                 self._frames.append(kept)
             return step_type, reward, discount, kept
         *earlier, last = single_frames([screen])

@@ -15,6 +15,9 @@ import numpy as np
 from . import kernels
 from .stage import Fields
 
+# Which frames of a run are needed, besides its last: (unread, kept). Not the first `unread`, and only the last `kept`.
+Wanted = tuple[int, int]
+
 
 class Palette:
     """The colour of each index. Entries are filled in as they are learnt, and never change after that."""
@@ -41,7 +44,7 @@ class Palette:
 
 
 class Screen:
-    """The newest of `frames`, a run of consecutive index arrays that are never modified. None is unread.
+    """The newest of `frames`, a run of consecutive index arrays that are never modified. Unwanted ones are None.
 
     Only `ActionRepeat`, and the stages that `joining.leading_repeat` allows before it, get runs longer than one.
     """

@@ -143,9 +143,11 @@ class Player {
  public:
   Player(const Kernels& kernels, const py::object& game, py::object known, py::object learn)
       : kernels_(kernels), act_(game.attr("act")), lives_(game.attr("lives")), game_over_(game.attr("game_over")),
-        screen_(game.attr("getScreen")), known_(std::move(known)), learn_(std::move(learn)) {}
+        screen_(game.attr("getScreen")), known_(std::move(known)), learn_(std::move(learn)),
+        shape_(game.attr("getScreenDims")().cast<std::array<py::ssize_t, 2>>()) {}
 
-  py::tuple play(py::handle button, size_t count, size_t unread, long lives) const {
+  py::tuple play(py::handle button, size_t count, std::pair<size_t, size_t> wanted, long lives) {
+    const auto [unread, kept] = wanted;
     py::tuple frames(count);
     double reward = 0;
     bool eventful = false;
@@ -153,6 +155,7 @@ class Player {
     while (played < count && !eventful) {
       reward += whole(PyObject_CallOneArg(act_.ptr(), button.ptr()));
       eventful = whole(PyObject_CallNoArgs(lives_.ptr())) != lives || whole(PyObject_CallNoArgs(game_over_.ptr()));
+      if (kept > 0 && played >= kept) frames[played - kept] = py::none();
       py::object frame = played >= unread || played + 1 == count || eventful ? read() : py::none();
       PyTuple_SET_ITEM(frames.ptr(), played++, frame.release().ptr());
     }
@@ -171,20 +174,30 @@ class Player {
     return value;
   }
 
-  py::object read() const {
-    py::object indices = owned(PyObject_CallNoArgs(screen_.ptr()));
-    const py::ssize_t known_shape[] = {256};
-    const u8* known = memory_of<u8>(known_, known_shape, 1);
-    if (!known || !py::array_t<u8, py::array::c_style>::check_(indices)) {
-      throw std::invalid_argument("a player needs contiguous uint8 screens, and 256 uint8 flags");
+  // Screens that nobody else holds any more are used again: they are still in the CPU's cache.
+  py::object spare_screen() {
+    for (const py::object& screen : screens_) {
+      if (screen.ref_count() == 1) return screen;
     }
-    const auto array = py::reinterpret_borrow<py::array>(indices);
-    if (!kernels_.all_known(static_cast<const u8*>(array.data()), array.size(), known)) learn_(indices);
-    return indices;
+    py::array_t<u8> screen(shape_);
+    if (screens_.size() < 8) screens_.push_back(screen);
+    return std::move(screen);
+  }
+
+  py::object read() {
+    py::object screen = spare_screen();
+    const py::ssize_t known_shape[] = {256};
+    owned(PyObject_CallOneArg(screen_.ptr(), screen.ptr()));
+    const u8 *indices = memory_of<u8>(screen, shape_.data(), 2), *known = memory_of<u8>(known_, known_shape, 1);
+    if (!indices || !known) throw std::invalid_argument("a player needs uint8 screens, and 256 uint8 flags");
+    if (!kernels_.all_known(indices, shape_[0] * shape_[1], known)) learn_(screen);
+    return screen;
   }
 
   const Kernels& kernels_;
   py::object act_, lives_, game_over_, screen_, known_, learn_;
+  std::array<py::ssize_t, 2> shape_;
+  std::vector<py::object> screens_;
 };
 
 }  // namespace
