@@ -132,8 +132,8 @@ def _pick(values: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
 
 
 def _make_optimizer(network: torch.nn.Module, settings: DQNSettings) -> torch.optim.Optimizer:
-    if settings.optimizer == "adam":
-        return torch.optim.Adam(network.parameters(), settings.learning_rate, eps=1e-5, fused=True)
+    if settings.optimizer == "adamw":
+        return torch.optim.AdamW(network.parameters(), settings.learning_rate, eps=1.5e-4, weight_decay=0.1, fused=True)
     # The paper sums the loss over the batch and adds 0.01 under the root. PyTorch adds outside the root.
     epsilon = 0.01**0.5 / settings.batch_size
     return torch.optim.RMSprop(network.parameters(), settings.learning_rate, 0.95, epsilon, centered=True)

@@ -22,23 +22,23 @@ class DQNSettings:
 
     steps: int = _setting(200_000, "Length of the run, in agent steps.")
     network: str = _setting("small", "The Q-network: small or nature.")
-    optimizer: str = _setting("adam", "The optimizer: adam or rmsprop.")
+    optimizer: str = _setting("adamw", "The optimizer: adamw or rmsprop.")
     learning_rate: float = _setting(5e-4, "The optimizer's step size; 0 turns learning off.")
     batch_size: int = _setting(32, "Transitions in one update.")
-    n_steps: int = _setting(5, "Rewards that are summed before the target network takes over.")
+    n_steps: int = _setting(3, "Rewards that are summed before the target network takes over.")
     replay_capacity: int = _setting(100_000, "Timesteps that the replay keeps.")
     warmup_steps: int = _setting(2_000, "Random steps before the first update.")
     update_every: int = _setting(4, "Steps between updates.")
-    target_update_every: int = _setting(1_000, "Steps between copies into the target network.")
+    target_update_every: int = _setting(400, "Steps between copies into the target network.")
     exploration_steps: int = _setting(30_000, "Steps over which epsilon falls from 1 to final_epsilon.")
-    final_epsilon: float = _setting(0.02, "Share of random actions after exploration_steps.")
+    final_epsilon: float = _setting(0.01, "Share of random actions after exploration_steps.")
     evaluation_epsilon: float = _setting(0.01, "Share of random actions when a checkpoint is evaluated.")
     checkpoint_every: int = _setting(25_000, "Steps between checkpoints.")
     threads: int = _setting(1, "PyTorch's CPU threads. Another count rounds differently.")
 
     def __post_init__(self) -> None:
         _checks.choice("network", self.network, ("small", "nature"))
-        _checks.choice("optimizer", self.optimizer, ("adam", "rmsprop"))
+        _checks.choice("optimizer", self.optimizer, ("adamw", "rmsprop"))
         for name in ("learning_rate", "final_epsilon", "evaluation_epsilon"):
             object.__setattr__(self, name, _checks.fraction(name, getattr(self, name)))
         for name in ("steps", "update_every", "target_update_every", "exploration_steps", "checkpoint_every"):

@@ -12,18 +12,18 @@ _LAYERS = {
     "nature": (((32, 8, 4), (64, 4, 2), (64, 3, 1)), 512),
 }
 _MIN_SIDE = {"small": 18, "nature": 36}
-# Keeps an almost still picture from being amplified without bound. In gray levels.
-_MIN_CONTRAST = 16.0
+# In gray levels. Saturating early lets a faint ball count as much as a bright wall.
+_CONTRAST, _MAX_DIFFERENCE = 16, 24
 
 
 class QNetwork(nn.Module):
     """`network(network.prepare(observations))` gives a row of action values for each observation.
 
-    The "small" kind saves time by halving the picture, and data by subtracting the game's background.
+    The "small" kind saves time by halving the picture. It saves data by looking at differences from the
+    game's background, by layer normalisation, and by a dueling head (Wang et al., 2016).
     """
 
     background: torch.Tensor
-    contrast: torch.Tensor
 
     def __init__(
         self, kind: str, observation_shape: tuple[int, ...], stack_axis: int, num_actions: int, seed: int
@@ -40,7 +40,6 @@ class QNetwork(nn.Module):
             )
         blank = self._pictures(torch.zeros(1, *observation_shape, dtype=torch.uint8))
         self.register_buffer("background", blank[0].clone())
-        self.register_buffer("contrast", torch.tensor(255.0))
 
         convolutions, hidden = _LAYERS[kind]
         # The first weights depend on `seed` alone, and the caller's global generator is left as it was.
@@ -51,24 +50,29 @@ class QNetwork(nn.Module):
             for filters, size, stride in convolutions:
                 self.layers.extend([nn.Conv2d(channels, filters, size, stride), nn.ReLU(inplace=True)])
                 channels = filters
-            features = self.layers(blank).numel()
-            self.layers.extend([nn.Flatten(), nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, num_actions)])
+            self.layers.extend([nn.Flatten(), nn.Linear(self.layers(blank).numel(), hidden)])
+            if self._is_small:
+                self.layers.extend([nn.LayerNorm(hidden), nn.ReLU(), nn.Linear(hidden, 1 + num_actions)])
+            else:
+                self.layers.extend([nn.ReLU(), nn.Linear(hidden, num_actions)])
 
     def forward(self, prepared: torch.Tensor) -> torch.Tensor:
-        return self.layers(prepared)
+        outputs = self.layers(prepared)
+        if not self._is_small:
+            return outputs
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return value + advantages - advantages.mean(dim=1, keepdim=True)
 
     def prepare(self, observations: np.ndarray) -> torch.Tensor:
         """A batch of uint8 observations as the layers' input, on the network's device."""
         pictures = self._pictures(torch.from_numpy(observations).to(self.background.device))
-        return pictures.sub_(self.background).div_(self.contrast)
+        if not self._is_small:
+            return pictures.div_(255)
+        return pictures.sub_(self.background).clamp_(-_MAX_DIFFERENCE, _MAX_DIFFERENCE).div_(_CONTRAST)
 
     def calibrate(self, observations: np.ndarray) -> None:
-        """Takes the background from typical observations, so that what moves dominates the input."""
-        if self._is_small:
-            pictures = self._pictures(torch.from_numpy(observations))
-            background = pictures.mean(dim=0)
-            self.background.copy_(background)
-            self.contrast.copy_((pictures - background).std().clamp(min=_MIN_CONTRAST))
+        """Takes the mean of typical observations as the background, which the small kind subtracts."""
+        self.background.copy_(self._pictures(torch.from_numpy(observations)).mean(dim=0))
 
     def get_weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy() for name, tensor in self.state_dict().items()}
