@@ -1,0 +1,280 @@
+"""Training runs: their files, their checkpoints, and going on after they were stopped or killed."""
+
+import contextlib
+import csv
+import hashlib
+import io
+import itertools
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import assert_refused, run_command, run_python
+
+from framestep import agents, recipes
+from framestep.agents import checkpoints, training
+from framestep.agents.dqn import DQNAgent
+
+pytestmark = pytest.mark.heavy
+
+# The replay wraps around, and games and lives end, within a few hundred steps.
+SETTINGS = {
+    "replay_capacity": 70,
+    "warmup_steps": 20,
+    "batch_size": 8,
+    "target_update_every": 45,
+    "exploration_steps": 200,
+}
+OVERRIDES = {"sticky_actions": 0.25, "max_episode_frames": 300}
+
+
+def train(folder, steps, game="breakout", recipe="sb3", seed=3, overrides=OVERRIDES, **changes):
+    settings = agents.DQNSettings(steps=steps, **SETTINGS | changes)
+    options = {"settings": settings, "seed": seed, "device": "cpu", "progress": False}
+    return agents.train(game, folder, recipe=recipe, **options, **overrides)
+
+
+def flags(folder, **changes):
+    """The command line for the run that `train` makes."""
+    run = {"environment_name": "Breakout", "recipe": "sb3", "seed": 3, "device": "cpu", "output_dir": folder}
+    return ["train", *(f"--{name}={value}" for name, value in (run | SETTINGS | OVERRIDES | changes).items())]
+
+
+@contextlib.contextmanager
+def endless_run(folder, checkpoint_every):
+    command = [sys.executable, "-m", "framestep", *flags(folder, steps=10**6, checkpoint_every=checkpoint_every)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.002)
+
+
+def contents(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rewrite(source, target, members):
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, data in (contents(source) | members).items():
+            archive.writestr(name, data)
+
+
+def assert_same_run(folder, other):
+    """Weights, optimizer, replay, emulator, generators and scores are equal to the last bit."""
+    ours, theirs = contents(folder / "resume.npz"), contents(other / "resume.npz")
+    assert [name for name in ours | theirs if ours.get(name) != theirs.get(name)] == []
+    assert (folder / "scores.csv").read_text() == (other / "scores.csv").read_text()
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    train(folder, 160)
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+def test_the_command_trains_and_writes_its_files(finished, tmp_path):
+    result = run_command(*flags(tmp_path, steps=160))
+    assert result.returncode == 0, result.stderr
+    assert "160/160" in result.stderr
+    assert "Whole games: 2" in result.stdout
+    assert_same_run(tmp_path, finished)
+    assert len(Image.open(tmp_path / "learning_curve.png").getcolors(10**6)) > 10
+    described = checkpoints.describe(tmp_path)
+    assert (described.game, described.steps) == ("breakout", 160)
+    assert described.recipe == recipes.get("sb3", additional_discount=0.99, **OVERRIDES)
+    assert set(contents(tmp_path / "checkpoint.npz")) == {"header.json", "network.json"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_run_that_is_interrupted_and_killed_equals_an_unbroken_one(tmp_path):
+    folder, resume = tmp_path / "broken", tmp_path / "broken" / "resume.npz"
+
+    with endless_run(folder, checkpoint_every=10**6) as process:
+        wait_until(lambda: re.search(r"\| [1-9]\d*/", process.stderr.readline()), process)  # The progress bar.
+        process.send_signal(signal.SIGINT)
+        assert "same command" in process.stderr.read()
+        assert process.wait() == 130
+    interrupted_at = checkpoints.describe(folder).steps
+    assert interrupted_at > 0
+
+    def frozen_in_a_save():
+        if any(folder.glob(".resume.npz.*.partial")) and checkpoints.describe(resume).steps > interrupted_at:
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.1)
+            if any(folder.glob(".resume.npz.*.partial")):
+                return True
+            process.send_signal(signal.SIGCONT)
+        return False
+
+    with endless_run(folder, checkpoint_every=30) as process:
+        wait_until(frozen_in_a_save, process)
+        with pytest.raises(RuntimeError, match="another run is training"):
+            train(folder, 10**6)
+    assert process.returncode == -signal.SIGKILL
+    assert any(folder.glob("*.partial"))
+
+    steps = checkpoints.describe(resume).steps + 100
+    assert train(folder, steps) == train(tmp_path / "unbroken", steps)
+    assert_same_run(folder, tmp_path / "unbroken")
+    assert not any(folder.glob("*.partial"))
+
+
+def test_ctrl_c_between_the_frames_of_one_step_loses_nothing(tmp_path, monkeypatch):
+    frames, play_frame = itertools.count(1), training._play_frame
+
+    def interrupting(*arguments):
+        if next(frames) in (10, 131):  # Before and after the first update.
+            signal.raise_signal(signal.SIGINT)
+        return play_frame(*arguments)
+
+    monkeypatch.setattr(training, "_play_frame", interrupting)
+    run = {"steps": 60, "recipe": "dqn_zoo", "optimizer": "rmsprop"}
+    for stopped_at in 2, 32:
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path / "broken", **run)
+        assert checkpoints.describe(tmp_path / "broken").steps == stopped_at
+    train(tmp_path / "broken", **run)
+    train(tmp_path / "unbroken", **run)
+    assert_same_run(tmp_path / "broken", tmp_path / "unbroken")
+
+
+def test_scores_are_raw_and_for_whole_games(tmp_path):
+    # Without learning, the agent plays the same games under `agents.play`, which keeps its own count.
+    games = train(tmp_path, 700, game="space_invaders", overrides={}, warmup_steps=10**6)
+    recipe, settings = recipes.get("sb3"), agents.DQNSettings(warmup_steps=10**6)
+    with recipe.environment("space_invaders", 3) as environment:
+        agent = DQNAgent(recipe.processor(), environment.observation_spec(), 6, settings, seed=3)
+        score, frames = next(agents.play(agent, environment))
+    assert score >= 25
+    assert score % 5 == 0
+    with open(tmp_path / "scores.csv", newline="") as file:
+        rows = list(csv.reader(file))
+    assert rows[:2] == [
+        ["version", "game", "recipe", "seed", "step", "score", "frames"],
+        ["1", "space_invaders", "sb3", "3", str(agent.steps), str(score), str(frames)],
+    ]
+    assert len(rows) == 1 + len(games)
+
+
+def test_a_discount_that_the_user_gives_is_kept(tmp_path):
+    train(tmp_path / "flag", 1, overrides={"additional_discount": 1.0})
+    train(tmp_path / "recipe", 1, recipe=recipes.get("sb3", additional_discount=0.9))
+    assert checkpoints.describe(tmp_path / "flag").recipe.additional_discount == 1.0
+    assert checkpoints.describe(tmp_path / "recipe").recipe.additional_discount == 0.9
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"game": "pong"}, "game='breakout', not 'pong'"),
+        ({"seed": 4}, "seed=3, not 4"),
+        ({"recipe": "dopamine"}, "recipe='sb3', not 'dopamine'"),
+        ({"overrides": {"max_episode_frames": 300}}, "sticky_actions=0.25, not 0.0"),
+        ({"batch_size": 9}, "batch_size=8, not 9"),
+        ({"steps": 100}, "at step 160"),
+    ],
+)
+def test_another_run_in_a_used_folder_is_refused(finished, copy, change, words):
+    with pytest.raises(ValueError, match=words):
+        train(copy, **{"steps": 200} | change)
+    assert_same_run(copy, finished)
+
+
+def test_results_are_rebuilt_from_the_resume_file_and_never_overwritten_without_it(finished, copy):
+    (copy / "scores.csv").unlink()
+    (copy / "checkpoint.npz").unlink()
+    train(copy, 160)
+    assert_same_run(copy, finished)
+    assert checkpoints.describe(copy) == checkpoints.describe(finished)
+
+    (copy / "resume.npz").unlink()
+    with pytest.raises(FileExistsError, match="another output_dir"):
+        train(copy, 160)
+
+
+def test_a_loaded_agent_has_the_trained_weights_and_plays_by_its_seed(finished):
+    def actions(seed):
+        agent = agents.load_agent(finished, seed=seed)
+        saved = b"".join(array.tobytes() for array in agent.network.get_weights().values())
+        assert hashlib.sha256(saved).hexdigest() == checkpoints.describe(finished).weights_hash
+        with recipes.get("sb3").environment("breakout", 0) as environment:
+            first = environment.reset()
+        return [agent.step(first) for _ in range(500)]
+
+    assert actions(seed=1) == actions(seed=1) != actions(seed=2)
+
+
+def test_another_recipe_must_fit_the_network(finished):
+    recipe = recipes.get("gymnasium", max_episode_frames=100)  # The stack is on the other axis.
+    with recipe.environment("breakout", 0) as environment:
+        assert next(agents.play(agents.load_agent(finished, recipe=recipe), environment)).frames == 100
+    for unfit in "dqn_light", recipes.get("sb3", full_action_space=True):
+        with pytest.raises(ValueError, match="does not fit"):
+            agents.load_agent(finished, recipe=unfit)
+
+
+def test_changed_and_damaged_checkpoints_are_refused(finished, tmp_path):
+    source, path = finished / "checkpoint.npz", tmp_path / "changed.npz"
+    header = json.loads(contents(source)["header.json"])
+    for change, words in [
+        ({"recipe": header["recipe"] | {"resize_method": "bilinear"}}, "golden hash"),
+        ({"version": 2}, "version 2"),
+        ({"settings": None}, "damaged"),
+    ]:
+        rewrite(source, path, {"header.json": json.dumps(header | change)})
+        with pytest.raises(ValueError, match=words):
+            checkpoints.describe(path)
+
+    whole = source.read_bytes()
+    middle = len(whole) // 2
+    for data in b"", whole[:middle], whole[:middle] + bytes(8) + whole[middle + 8 :]:
+        path.write_bytes(data)
+        with pytest.raises(ValueError, match="damaged"):
+            agents.load_agent(path)
+    with pytest.raises(FileNotFoundError, match="no checkpoint"):
+        agents.load_agent(tmp_path)
+
+
+def test_a_pickled_array_is_never_loaded(finished, copy):
+    pickled = io.BytesIO()
+    np.save(pickled, np.array([1, "two"], object), allow_pickle=True)
+    rewrite(finished / "resume.npz", copy / "resume.npz", {"replay_counters.npy": pickled.getvalue()})
+    with pytest.raises(ValueError, match="allow_pickle"):
+        train(copy, 200)
+
+
+def test_without_torch_a_checkpoint_is_described_and_training_names_the_extra(finished, tmp_path):
+    code = """
+import sys
+sys.modules["torch"] = None
+from framestep import commands
+from framestep.agents import checkpoints
+print(checkpoints.describe(sys.argv[1]).game)
+sys.exit(commands.main(["train", "--output_dir", sys.argv[2]]))
+"""
+    result = run_python(code, finished, tmp_path / "new")
+    assert result.stdout == "breakout\n"
+    assert_refused(result, "torch", "[train]")
+    assert not (tmp_path / "new").exists()
