@@ -1,0 +1,161 @@
+"""Other libraries' Atari pipelines, and what it means for a recipe to equal one."""
+
+import collections
+import dataclasses
+
+import ale_py
+import gymnasium
+import numpy as np
+from ale_py.vector_env import AtariVectorEnv
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
+
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+
+_ALE_NAMES = {"sticky_actions": "repeat_action_probability", "max_episode_frames": "max_num_frames_per_episode"}
+
+
+def _id(game):
+    return f"{game.title().replace('_', '')}-v5"
+
+
+def raw_game(game, sticky_actions=0.0, max_episode_frames=108_000, **settings):
+    """ale-py's Gymnasium environment, frame by frame, under framestep's names for the settings."""
+    return gymnasium.make(
+        f"ALE/{_id(game)}",
+        frameskip=1,
+        repeat_action_probability=sticky_actions,
+        max_num_frames_per_episode=max_episode_frames,
+        **settings,
+    )
+
+
+def gymnasium_peer(game, sticky_actions=0.25, max_noops=30, **settings):
+    env = raw_game(game, sticky_actions, **settings)
+    return FrameStackObservation(AtariPreprocessing(env, noop_max=max_noops), 4)
+
+
+def ale_vector_peer(game, noop_max=0, **settings):
+    settings = {_ALE_NAMES.get(name, name): value for name, value in settings.items()}
+    return OnlyMember(AtariVectorEnv(game, 1, num_threads=1, noop_max=noop_max, **settings))
+
+
+def envpool_peer(game, noop_max=1, seed=0, max_episode_frames=108_000, **settings):
+    """`noop_max=1` pins EnvPool's draw: no no-ops in a game with FIRE, and one in a game without."""
+    import envpool
+
+    steps = max_episode_frames // 4
+    pool = envpool.make_gymnasium(_id(game), noop_max=noop_max, seed=seed, max_episode_steps=steps, **settings)
+    return OnlyMember(pool, takes_seed=False)
+
+
+class SB3Peer:
+    """`AtariWrapper` under `VecFrameStack`, as a single environment."""
+
+    def __init__(self, env, **wrapper_settings):
+        from stable_baselines3.common.atari_wrappers import AtariWrapper
+        from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
+
+        self.vector = VecFrameStack(DummyVecEnv([lambda: _FlagsInInfo(AtariWrapper(env, **wrapper_settings))]), 4)
+
+    def reset(self, seed=None):
+        if seed is not None:
+            self.vector.seed(seed)
+            self._newest = self.vector.reset()[0]
+        return self._newest, {}
+
+    def step(self, action):
+        (self._newest,), (reward,), _, (info,) = self.vector.step([action])
+        return info.get("terminal_observation", self._newest), reward, *info["flags"], info
+
+    def close(self):
+        self.vector.close()
+
+
+class _FlagsInInfo(gymnasium.Wrapper):
+    """A VecEnv merges terminated and truncated."""
+
+    def step(self, action):
+        *results, info = super().step(action)
+        return *results, {**info, "flags": results[2:]}
+
+
+class OnlyMember:
+    """A vector environment of one, which resets on the step after an ending, as a single environment."""
+
+    def __init__(self, vector, takes_seed=True):
+        self.vector, self._takes_seed, self._ended = vector, takes_seed, False
+
+    def reset(self, seed=None):
+        if self._ended:
+            observations = self.vector.step(np.zeros(1, np.int32))[0]
+        else:
+            observations = (self.vector.reset(seed=seed) if self._takes_seed else self.vector.reset())[0]
+        self._ended = False
+        return observations[0].copy(), {}
+
+    def step(self, action):
+        *results, info = self.vector.step(np.array([action], np.int32))
+        observation, reward, terminated, truncated = (values[0] for values in results)
+        self._ended = terminated or truncated
+        return observation.copy(), reward, terminated, truncated, {"lives": info["lives"][0]}
+
+    def close(self):
+        self.vector.close()
+
+
+@dataclasses.dataclass
+class Comparison:
+    difference: str | None = None
+    # What the run went through, so that a test can insist on it.
+    seen: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+
+
+def compare(ours, peer, steps, seed=0, stack_axis=0):
+    """Plays both with the same random actions up to their first difference, and closes them.
+
+    Everything is compared but the newest picture of a game's last step: peers show an old picture there,
+    and framestep the frames last played.
+    """
+    result = Comparison()
+    try:
+        for where, got, wanted in _side_by_side(ours, peer, steps, seed, stack_axis, result.seen):
+            if np.shape(got) != np.shape(wanted) or not np.array_equal(got, wanted):
+                result.difference = where if np.ndim(got) > 1 else f"{where}: {got}, but the peer has {wanted}"
+                break
+    finally:
+        ours.close()
+        peer.close()
+    return result
+
+
+def _side_by_side(ours, peer, steps, seed, stack_axis, seen):
+    (got, info), (wanted, _) = ours.reset(seed=seed), peer.reset(seed=seed)
+    yield "the first picture", got, wanted
+    for step, action in enumerate(np.random.RandomState(seed).randint(ours.action_space.n, size=steps), 1):
+        lives = info["lives"]
+        got, reward, terminated, truncated, info = ours.step(action)
+        wanted, *outcome, peer_info = peer.step(action)
+        yield (
+            f"(reward, terminated, truncated, lives) at step {step}",
+            [reward, terminated, truncated, info["lives"]],
+            [*outcome, peer_info["lives"]],
+        )
+        if "game" in info:
+            got, wanted = np.delete(got, -1, stack_axis), np.delete(wanted, -1, stack_axis)
+        yield f"the picture at step {step}", got, wanted
+
+        events = {
+            "reward": reward,
+            "lost life": info["lives"] < lives,
+            "game over": terminated and not truncated and "game" in info,
+            "cap": truncated,
+        }
+        seen.update(event for event, happened in events.items() if happened)
+        if terminated or truncated:
+            (got, info), (wanted, _) = ours.reset(), peer.reset()
+            yield f"the first picture after step {step}", got, wanted
+
+
+def assert_equal_through(events, comparison):
+    assert comparison.difference is None, comparison.difference
+    assert set(events) <= set(comparison.seen), f"the run was too short to prove this: {comparison.seen}"
