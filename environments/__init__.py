@@ -6,7 +6,9 @@ from .from_gymnasium import FromGymnasium
 from .games import game_name, games
 from .gym_atari import GymAtari
 from .processed import ProcessedEnvironment
+from .resize import ResizeWrapper
 from .starts import PressOnReset, RandomNoopsEnvironmentWrapper
+from .street_fighter import StreetFighterCustomWrapper
 from .to_gymnasium import ToGymnasium
 
 __all__ = [
@@ -18,6 +20,8 @@ __all__ = [
     "PressOnReset",
     "ProcessedEnvironment",
     "RandomNoopsEnvironmentWrapper",
+    "ResizeWrapper",
+    "StreetFighterCustomWrapper",
     "Tally",
     "ToGymnasium",
     "Wrapper",

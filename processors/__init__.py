@@ -2,6 +2,8 @@
 
 from .arrays import Crop, FillRows, ScaleToFloat, SwapAxes, TruncateToBytes
 from .dqn import atari
+from .health import HealthReward
+from .history import ChannelHistory
 from .kernels import kernel_variant
 from .lives import SelectPicture, ZeroDiscountOnLifeLoss
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
@@ -11,15 +13,18 @@ from .sequential import Sequential
 from .specs import output_spec
 from .stack import FrameStack
 from .stage import Processor, reset, stage_name
+from .thinning import Thin
 
 __all__ = [
     "ActionRepeat",
+    "ChannelHistory",
     "ClipReward",
     "Crop",
     "EmulatorGrayscale",
     "FillRows",
     "FrameStack",
     "Grayscale",
+    "HealthReward",
     "MapReward",
     "MaxPool",
     "Processor",
@@ -31,6 +36,7 @@ __all__ = [
     "Sequential",
     "SignReward",
     "SwapAxes",
+    "Thin",
     "TruncateToBytes",
     "ZeroDiscountOnLifeLoss",
     "atari",
