@@ -19,6 +19,7 @@ class ProcessedEnvironment(EpisodeWrapper):
     def __init__(self, environment: dm_env.Environment, processor: processors.Processor) -> None:
         super().__init__(environment)
         self.processor = processor
+        self._ahead: Fields | None = None
         self._pipeline = processors.Sequential(processor)
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
 
@@ -30,19 +31,27 @@ class ProcessedEnvironment(EpisodeWrapper):
             raise RuntimeError("the processor gave None for a FIRST timestep: it must hand FIRST on")
         return processed
 
+    def _play(self, action: Any) -> Fields:
+        """The next frames, as many as the pipeline can take at once."""
+        repeat = self._pipeline._repeat
+        if repeat is None:
+            return self._hold_inner(action, 1, (0, 1))[0]
+        if repeat._count:
+            return self._hold_inner(action, repeat.num_repeats - repeat._count, (0, repeat.num_kept_frames))[0]
+        return self._hold_inner(action, repeat.num_repeats, repeat._wanted)[0]
+
+    def _play_ahead(self, action: Any) -> None:
+        """Does the emulator's share of `step(action)`, which must be the next call."""
+        if self._running:
+            self._ahead = self._play(action)
+
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
             return self.reset()
-        calls, repeat = self._pipeline._calls, self._pipeline._repeat
         while True:
-            if repeat is None:
-                raw = self._hold_inner(action, 1, (0, 1))[0]
-            elif repeat._count:
-                raw = self._hold_inner(action, repeat.num_repeats - repeat._count, (0, repeat.num_kept_frames))[0]
-            else:
-                raw = self._hold_inner(action, repeat.num_repeats, repeat._wanted)[0]
+            raw, self._ahead = self._ahead or self._play(action), None
             fields: Any = raw
-            for call in calls:  # Sequential's own loop, but on a run of screens.
+            for call in self._pipeline._calls:  # Sequential's own loop, but on a run of screens.
                 fields = call(fields)
                 if fields is None:
                     break

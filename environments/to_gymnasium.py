@@ -39,6 +39,7 @@ class ToGymnasium(gymnasium.Env):
         self.action_space = _space(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._forwards_info = self.environment.info is not None
+        self._game = _source_of_lives(self.environment)
         self._running = False
         self._game_goes_on = False
         self._steps = 0
@@ -86,7 +87,7 @@ class ToGymnasium(gymnasium.Env):
         return observation if self._is_array else map_structure(np.asarray, observation)
 
     def _info(self, discount: float) -> dict[str, Any]:
-        own = {"lives": self.environment.lives, "discount": discount}
+        own = {"lives": self._game.lives, "discount": discount}
         return self.environment.info | own if self._forwards_info else own
 
     def _report(self, tally: Any, info: dict[str, Any]) -> None:
@@ -113,6 +114,14 @@ class ToGymnasium(gymnasium.Env):
         timestep = self.environment.set_state(inner)
         self._running, self._game_goes_on, self._steps, self.np_random = running, game_goes_on, steps, random
         return timestep and self._observation(timestep.observation)
+
+
+def _source_of_lives(wrapper: Wrapper) -> Any:
+    """Where the forwarding of `lives` ends, so that each step need not walk there."""
+    source: Any = wrapper
+    while getattr(type(source), "lives", None) is vars(Wrapper)["lives"] and hasattr(source.environment, "lives"):
+        source = source.environment
+    return source
 
 
 def _space(spec: Any) -> spaces.Space:
