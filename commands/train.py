@@ -9,6 +9,7 @@ import dataclasses
 import pathlib
 import statistics
 import sys
+from typing import Any
 
 from absl import flags as absl_flags
 
@@ -20,7 +21,11 @@ SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 FLAGS = absl_flags.FLAGS
 
 _SETTINGS = dataclasses.fields(dqn_settings.DQNSettings)
-_DEFINERS = {int: absl_flags.DEFINE_integer, float: absl_flags.DEFINE_float, str: absl_flags.DEFINE_string}
+_DEFINERS: dict[type, Any] = {
+    int: absl_flags.DEFINE_integer,
+    float: absl_flags.DEFINE_float,
+    str: absl_flags.DEFINE_string,
+}
 _GAMES_IN_SUMMARY = 30
 
 
