@@ -2,9 +2,23 @@
 
 from .checkpoints import load_agent
 from .dqn_settings import DQNSettings
+from .evaluation import evaluate
 from .loop import Agent, GameResult, play, run_loop
 from .random_agent import RandomAgent
 from .replay import Replay
+from .score_summary import Evaluation
 from .training import train
 
-__all__ = ["Agent", "DQNSettings", "GameResult", "RandomAgent", "Replay", "load_agent", "play", "run_loop", "train"]
+__all__ = [
+    "Agent",
+    "DQNSettings",
+    "Evaluation",
+    "GameResult",
+    "RandomAgent",
+    "Replay",
+    "evaluate",
+    "load_agent",
+    "play",
+    "run_loop",
+    "train",
+]
