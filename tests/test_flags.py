@@ -1,0 +1,85 @@
+"""The flags and the `run` and `recipes` commands, in real processes, since absl's flags are global."""
+
+import re
+
+import pytest
+
+from framestep import processors, recipes
+from support import assert_refused, run_command, run_python
+
+PRINT_PIPELINE = "import sys; flags.FLAGS(sys.argv); print(flags.preprocessor_builder())"
+
+
+def pipeline_from(*arguments, before="", after=""):
+    code = f"from absl import flags as absl\n{before}\nfrom framestep import flags\n{after}\n{PRINT_PIPELINE}"
+    result = run_python(code, *arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_the_defaults_give_atari():
+    assert pipeline_from() == repr(processors.atari())
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n\r\n"])
+def test_every_argument_from_a_flagfile(tmp_path, line_end):
+    lines = "--environment_height=64 --environment_width=96 --num_action_repeats=3 --num_pooled_frames=1 "
+    lines += "--num_stacked_frames=2 --additional_discount=0.5 --max_abs_reward=None --nograyscaling "
+    lines += "--zero_discount_on_life_loss=FALSE"
+    (tmp_path / "flags").write_bytes(line_end.join(["# A comment", *lines.split()]).encode())
+    expected = processors.atari(0.5, None, (64, 96), 3, 1, False, 2, False)
+    assert pipeline_from(f"--flagfile={tmp_path / 'flags'}") == repr(expected)
+
+
+def test_only_given_flags_override_the_recipe():
+    assert pipeline_from("--recipe=pacman") == repr(recipes.get("pacman").processor())
+    expected = recipes.get("sb3", max_abs_reward=1.0, resize_shape=(84, 42)).processor()
+    assert pipeline_from("--recipe=sb3", "--max_abs_reward=1", "--environment_width=42") == repr(expected)
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_script_keeps_its_own_flags(when):
+    own = """
+absl.DEFINE_integer("num_stacked_frames", 7, "Mine.")
+absl.DEFINE_string("mode", "train", "Mine.")
+absl.DEFINE_string("environment_name", "not a game", "Mine.")
+"""
+    check = "\nassert [absl.FLAGS[n].help for n in ('mode', 'environment_name')] == ['Mine.'] * 2"
+    scripts = {"before": own, "after": check} if when == "before" else {"after": own + check}
+    assert pipeline_from("--mode=eval", **scripts) == repr(processors.atari(num_stacked_frames=7))
+
+
+def test_run_reports_scores_speed_and_kernels():
+    result = run_command("run", "--environment_name=Breakout", "--num_episodes=2", "--recipe=sb3")
+    pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n\d+ steps per second .*kernels: (\w+)\n"
+    assert re.fullmatch(pattern, result.stdout)[1] == processors.kernel_variant()
+    assert "steps/s" in result.stderr
+
+
+def test_help_shows_our_flags_and_not_absls():
+    overview, run = run_command("--help").stdout, run_command("run", "--help").stdout
+    assert "evaluate" in overview and "--environment_name" in overview and "--num_episodes" in run
+    assert not re.search("logtostderr|pdb|undefok", overview + run)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("rnu", "Did you mean 'run'"),
+        ("run pong", "unexpected argument 'pong'"),
+        ("run --environment_name=pnog", "Did you mean 'pong'"),
+        ("run --num_episode=2", "num_episodes"),
+        ("run --num_stacked_frames=0", "got 0"),
+        ("run --additional_discount=nan", "got nan"),
+        ("run --recipe=sb3 --environment_height=500", "bilinear"),
+        ("run --flagfile=missing.flags", "missing.flags"),
+        ("recipes --seed=3", "does not take --seed"),
+    ],
+)
+def test_a_mistake_gives_one_line(arguments, words):
+    assert_refused(run_command(*arguments.split()), words)
+
+
+def test_recipes_prints_only_what_differs():
+    rows = [row.split() for row in run_command("recipes", "gymnasium", "envpool").stdout.replace("|", "").splitlines()]
+    assert ["sticky_actions", "0.25", "0"] in rows and not any("layout" in row for row in rows)
