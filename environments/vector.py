@@ -21,8 +21,8 @@ from .to_gymnasium import ToGymnasium
 from .workers import InProcess, WorkerDied, Workers
 
 MAX_ENVS = 65_536
-# Rounded up from what benchmarks/speed.py measures. A game also holds a few copies of its observation.
-_BYTES_PER_WORKER, _BYTES_PER_GAME, _OBSERVATION_COPIES = 60e6, 3e6, 4
+# Rounded up from what benchmarks/speed.py measures. Spaces and stacks hold arrays of an observation's size.
+_BYTES_PER_WORKER, _BYTES_PER_GAME, _OBSERVATION_COPIES = 60e6, 3e6, 12
 
 
 class VectorEnvironment(gymnasium.vector.VectorEnv):
@@ -41,6 +41,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self.num_workers = min(num_workers, self.num_envs)
         space = self._read_spaces(build)
         _check_memory(self.num_envs, self.num_workers, space)
+        self.observation_space = batch_space(space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
 
         parts = self.num_workers or 1
         edges = [self.num_envs * part // parts for part in range(parts + 1)]
@@ -71,8 +73,6 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             self._num_actions = len(sample.get_action_meanings())
         if not isinstance(self.single_observation_space, gymnasium.spaces.Box):
             raise TypeError(f"the pipeline must give one array, got {self.single_observation_space}")
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
         return self.single_observation_space
 
     def reset(

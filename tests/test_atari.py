@@ -10,9 +10,9 @@ import numpy as np
 import psutil
 import pytest
 from PIL import Image
+from support import assert_same_timestep
 
 from framestep import environments, processors, recipes
-from support import assert_same_timestep
 
 FRAME_HASHES = [
     "250557b2184381fc2ec541fc313127050098fce825a6e98a728c2993874db300",

@@ -7,11 +7,11 @@ import gymnasium
 import numpy as np
 import pytest
 from dm_env import test_utils
+from support import ScriptedGame, random_actions, run_python
 
 import framestep
 from framestep import environments, processors
 from framestep.environments import gym_atari
-from support import ScriptedGame, random_actions, run_python
 
 
 class Contract(test_utils.EnvironmentTestMixin):

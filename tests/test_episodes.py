@@ -5,12 +5,12 @@ import itertools
 import dm_env
 import numpy as np
 import pytest
+from support import ScriptedGame
 
 import framestep
 from framestep import agents, environments, recipes
 from framestep.environments import Ending
 from framestep.recipes import assembly
-from support import ScriptedGame
 
 
 def under(name, game, **overrides):

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from support import assert_refused, run_command, run_python
 
 from framestep import processors, recipes
-from support import assert_refused, run_command, run_python
 
 PRINT_PIPELINE = "import sys; flags.FLAGS(sys.argv); print(flags.preprocessor_builder())"
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from dm_env import specs
 from gymnasium.utils.env_checker import check_env
+from support import ScriptedGame, random_actions
 
 import framestep
 from framestep import environments, processors
-from support import ScriptedGame, random_actions
 
 
 @pytest.mark.parametrize("recipe", ["dqn_zoo", "sb3"])

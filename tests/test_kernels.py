@@ -8,12 +8,12 @@ import dm_env
 import numpy as np
 import pytest
 from PIL import Image
+from support import assert_same_timestep, random_actions, run_python
 
 import framestep
 from framestep import processors
 from framestep.processors import kernels
 from framestep.processors.screens import Palette, Screen
-from support import assert_same_timestep, random_actions, run_python
 
 NATIVE = [name for name in kernels.variants() if name != "numpy"]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from support import assert_same_timestep, random_actions
 
 import framestep
 from framestep import environments, processors, recipes
-from support import assert_same_timestep, random_actions
 
 
 class EveryRgbFrame(environments.Wrapper):

@@ -7,10 +7,10 @@ import zlib
 
 import numpy as np
 import pytest
+from support import ScriptedGame, assert_same_timestep, random_actions, run_python
 
 import framestep
 from framestep import environments, recipes
-from support import ScriptedGame, assert_same_timestep, random_actions, run_python
 
 
 def stored(state):

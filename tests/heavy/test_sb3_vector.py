@@ -1,0 +1,66 @@
+"""`make_sb3` beside Stable-Baselines3's own stack."""
+
+import contextlib
+
+import gymnasium
+import numpy as np
+import pytest
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+
+import framestep
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.mark.parametrize(("game", "cap"), [("Breakout", 108_000), ("SpaceInvaders", 900)])
+def test_it_equals_make_atari_env_seed_for_seed(game, cap):
+    settings = {"max_num_frames_per_episode": cap}
+    theirs = VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", 3, seed=7, env_kwargs=settings), 4)
+    with contextlib.closing(framestep.make_sb3(game, 3, seed=7, num_workers=2, max_episode_frames=cap)) as ours:
+        assert isinstance(ours, VecEnv)
+        assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+        np.testing.assert_array_equal(ours.reset(), theirs.reset(), strict=True)
+        games = 0
+        for actions in np.random.RandomState(0).randint(ours.action_space.n, size=(350, 3)):
+            (*arrays, infos), (*expected_arrays, expected_infos) = ours.step(actions), theirs.step(actions)
+            for array, expected in zip(arrays, expected_arrays, strict=True):
+                np.testing.assert_array_equal(array, expected, strict=True)
+            for info, expected in zip(infos, expected_infos, strict=True):
+                for key in "lives", "TimeLimit.truncated":
+                    assert info[key] == expected[key]
+                for key in "episode", "terminal_observation":
+                    assert (key in info) == (key in expected)
+                if "episode" in expected:  # SB3's last picture of a game may be an old one.
+                    games += 1
+                    assert info["episode"] | {"t": 0} == expected["episode"] | {"t": 0}
+                elif "terminal_observation" in expected:
+                    np.testing.assert_array_equal(info["terminal_observation"], expected["terminal_observation"])
+        assert games >= 3
+
+
+def test_ppo_trains_on_it_and_logs_whole_games():
+    with contextlib.closing(framestep.make_sb3("breakout", 4, seed=0, max_episode_frames=400)) as envs:
+        model = PPO("CnnPolicy", envs, n_steps=64, n_epochs=1, seed=0, device="cpu")
+        before = model.policy.parameters_to_vector()
+        model.learn(512)
+        assert not np.array_equal(model.policy.parameters_to_vector(), before)
+        assert [game["l"] for game in model.ep_info_buffer] == [400] * 4
+        assert evaluate_policy(model, envs, 4, return_episode_rewards=True)[1] == [400] * 4
+        assert envs.render().shape == (420, 320, 3)
+
+
+def test_record_video_writes_the_game(tmp_path):
+    import imageio_ffmpeg
+
+    game = framestep.make_gymnasium("pong", render_mode="rgb_array", max_episode_frames=40)
+    with gymnasium.wrappers.RecordVideo(game, str(tmp_path)) as env:
+        env.reset(seed=0)
+        while not env.step(0)[3]:
+            pass
+    (video,) = tmp_path.glob("*.mp4")
+    description, *frames = imageio_ffmpeg.read_frames(video)
+    assert (description["size"], description["fps"]) == ((160, 210), 15)
+    assert len(frames) >= 10

@@ -1,0 +1,186 @@
+"""The vector environment against Gymnasium's own, over separate environments."""
+
+import contextlib
+import functools
+import json
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import vector as wrappers
+
+import framestep
+from framestep import processors, recipes
+
+# Lives are lost, and games are capped, within a hundred steps.
+SHORT = recipes.get("sb3", max_episode_frames=300, sticky_actions=0.25)
+
+
+def make_vector(*arguments, **options):
+    return contextlib.closing(framestep.make_vector(*arguments, **options))
+
+
+def separate(games, mode=AutoresetMode.NEXT_STEP, **options):
+    builders = [functools.partial(framestep.make_gymnasium, game, **options) for game in games]
+    return SyncVectorEnv(builders, autoreset_mode=mode)
+
+
+def play(envs, steps, seed=0):
+    results, random = [], np.random.RandomState(seed)
+    for _ in range(steps):
+        results.append(envs.step(random.randint(envs.single_action_space.n, size=envs.num_envs)))
+        finished = results[-1][2] | results[-1][3]
+        if envs.metadata["autoreset_mode"] is AutoresetMode.DISABLED and finished.any():
+            results.append(envs.reset(options={"reset_mask": finished}))
+    return results
+
+
+def assert_same(actual, expected):
+    if isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        actual, expected = [actual[key] for key in expected], list(expected.values())
+    if isinstance(expected, list | tuple) or getattr(expected, "dtype", None) == "O":
+        for pair in zip(actual, expected, strict=True):
+            assert_same(*pair)
+    else:
+        np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_results_equal_those_of_separate_environments(mode):
+    reference = separate(["breakout"] * 3, mode, recipe=SHORT)
+    expected = [reference.reset(seed=5), *play(reference, 100)]
+    steps = [result for result in expected if len(result) == 5]
+    assert any(step[2].any() for step in steps) and any(step[3].any() for step in steps)
+    for num_workers in 0, 2:
+        with make_vector("breakout", 3, recipe=SHORT, num_workers=num_workers, autoreset_mode=mode) as envs:
+            assert isinstance(envs, gymnasium.vector.VectorEnv)
+            assert (envs.observation_space, envs.action_space) == (reference.observation_space, reference.action_space)
+            assert_same([envs.reset(seed=5), *play(envs, 100)], expected)
+
+
+def test_different_games_a_users_recipe_and_a_partial_reset():
+    def invert(timestep):
+        return timestep._replace(observation=255 - timestep.observation)
+
+    recipe = recipes.get("dqn_zoo", pipeline=lambda: processors.Sequential(processors.atari(), invert))
+    games, mask = ["pong", "air_raid", "pong"], np.array([False, True, False])
+
+    def run(envs):
+        first = [envs.reset(seed=[3, 1, 2]), *play(envs, 10)]
+        return [*first, envs.reset(seed=9, options={"reset_mask": mask}), *play(envs, 10), envs.render()]
+
+    with make_vector(games[:2], 3, recipe=recipe, num_workers=3, render_mode="rgb_array") as envs:
+        assert envs.single_action_space.n == 18
+        assert_same(run(envs), run(separate(games, recipe=recipe, full_action_space=True, render_mode="rgb_array")))
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_episodes_of_three_steps_under_gymnasiums_statistics(mode):
+    def reward_one(timestep):
+        return timestep if timestep.first() else timestep._replace(reward=1.0)
+
+    recipe = recipes.get(
+        "dopamine", max_episode_frames=12, pipeline=lambda: processors.Sequential(processors.atari(), reward_one)
+    )
+    with make_vector("pong", 2, recipe=recipe, num_workers=0, autoreset_mode=mode) as inner:
+        envs = wrappers.RecordEpisodeStatistics(inner)
+        envs.reset(seed=0)
+        results = play(envs, 12)
+    assert len(envs.return_queue) >= 6
+    assert set(envs.return_queue) == set(envs.length_queue) == {3}
+    final = results[2][4]["final_obs"][0] if mode is AutoresetMode.SAME_STEP else results[2][0][0]
+    assert final[..., -1].any()  # A first observation has zeros there.
+
+
+def test_under_gymnasiums_vector_wrappers():
+    def wrapped(envs):
+        envs = wrappers.NormalizeReward(wrappers.DtypeObservation(envs, np.float32))
+        return wrappers.DictInfoToList(envs)
+
+    with make_vector("breakout", 2, recipe=SHORT, num_workers=1) as inner:
+        runs = [wrapped(inner), wrapped(separate(["breakout"] * 2, recipe=SHORT))]
+        assert_same(*([envs.reset(seed=1), *play(envs, 80)] for envs in runs))
+
+
+@pytest.mark.parametrize("num_workers", [0, 1])
+def test_a_step_can_be_collected_later_and_mistakes_move_no_game(num_workers):
+    reference = separate(["pong"] * 2)
+    reference.reset(seed=1)
+    with make_vector("pong", 2, num_workers=num_workers) as envs:
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            envs.step([0, 0])
+        envs.reset(seed=1)
+        before = envs.get_state()
+        for actions, message in [
+            ([0, 6], "environment 1: .* 0 to 5, got 6"),
+            ([-1, 0], "environment 0: .* 0 to 5, got -1"),
+            ([0, 1.5], "environment 1: .* got 1.5"),
+            ([0], "expected 2 actions"),
+        ]:
+            with pytest.raises(ValueError, match=message):
+                envs.step(actions)
+        with pytest.raises(ValueError, match="reset_mask must be 2 booleans"):
+            envs.reset(options={"reset_mask": [0, 1]})
+        with pytest.raises(AttributeError, match=r"environment \d .*no_such_thing"):
+            envs.call("no_such_thing")
+        with pytest.raises(RuntimeError, match="step_async"):
+            envs.step_wait()
+        assert envs.get_state() == before
+
+        actions = np.array([2, 3])
+        envs.step_async(actions)
+        actions[:] = 0
+        with pytest.raises(RuntimeError, match="step_wait"):
+            envs.step([0, 0])
+        assert_same([envs.step_wait(), *play(envs, 5)], [reference.step(np.array([2, 3])), *play(reference, 5)])
+    with pytest.raises(gymnasium.error.ClosedEnvironmentError):
+        envs.step([0, 0])
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_a_state_goes_on_with_another_number_of_workers(mode):
+    options = {"recipe": SHORT, "autoreset_mode": mode}
+    with make_vector("breakout", 3, num_workers=0, **options) as envs:
+        envs.reset(seed=1)
+        while not (saved := envs.step([1, 1, 2]))[2].any():
+            pass
+        state = json.loads(json.dumps(envs.get_state()))
+
+        def go_on(envs):
+            if mode is AutoresetMode.DISABLED:
+                envs.reset(options={"reset_mask": saved[2]})
+            return play(envs, 70)
+
+        expected = go_on(envs)
+    with make_vector("breakout", 3, num_workers=2, **options) as other:
+        assert_same(other.set_state(state), saved[0])
+        assert_same(go_on(other), expected)
+
+        before = other.get_state()
+        state["envs"][2]["inner"]["kind"] = "something else"
+        with pytest.raises(ValueError, match=r"environment 2 .*something else"):
+            other.set_state(state)
+        assert other.get_state() == before
+
+
+@pytest.mark.parametrize(
+    ("game", "num_envs", "options", "kind", "message"),
+    [
+        ("pong", 0, {}, ValueError, "num_envs"),
+        ("pong", 10**6, {}, ValueError, "num_envs"),
+        ("pong", 60_000, {"resize_shape": (2000, 2000)}, MemoryError, "use fewer environments"),
+        ("pong", 2, {"num_workers": -1}, ValueError, "num_workers"),
+        ("pong", 2, {"seed": 1}, ValueError, r"reset\(seed=1\)"),
+        ("pong", 2, {"autoreset_mode": "next"}, ValueError, "NextStep"),
+        (["pong", "pnog"], 2, {}, ValueError, "pong"),
+        (["pong", "alien"], 1, {}, ValueError, "from 1 to 1 games"),
+        (["pong", "alien"], 2, {"full_action_space": False}, ValueError, "one action set"),
+        (["pong", "air_raid"], 2, {"resize_shape": None, "num_workers": 0}, ValueError, "set resize_shape"),
+        (["breakout", "pong"], 2, {"mode": 4, "num_workers": 1}, ValueError, "environment 1 .*no mode 4"),
+    ],
+)
+def test_bad_settings_are_refused(game, num_envs, options, kind, message):
+    with pytest.raises(kind, match=message):
+        framestep.make_vector(game, num_envs, **options)

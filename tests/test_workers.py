@@ -1,0 +1,173 @@
+"""The life and death of a vector environment's worker processes."""
+
+import contextlib
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from support import run_python
+
+import framestep
+from framestep import processors, recipes
+
+
+def children():
+    return [child for child in psutil.Process().children() if "framestep.environments" in " ".join(child.cmdline())]
+
+
+def assert_all_end(processes):
+    deadline = time.monotonic() + 30
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline, f"{process} is still running"
+                time.sleep(0.05)
+
+
+def doing_on_a_step(fault):
+    def stage(timestep):
+        if not timestep.first():
+            fault()
+        return timestep
+
+    return recipes.get("dqn_zoo", pipeline=lambda: processors.Sequential(processors.atari(), stage))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_closing_leaves_no_process_descriptor_or_shared_memory():
+    descriptors = psutil.Process().num_fds()
+    envs = framestep.make_vector("pong", 2, num_workers=2)
+    maps = pathlib.Path("/proc/self/maps")
+    assert len(children()) == 2 and "memfd:framestep" in maps.read_text()
+    envs.reset(seed=0)
+    envs.step_async([0, 0])
+    envs.close()
+    envs.close()
+    assert children() == [] and "memfd:framestep" not in maps.read_text()
+    assert psutil.Process().num_fds() <= descriptors
+
+
+def test_dropping_the_last_reference_stops_the_workers():
+    envs = framestep.make_vector("pong", 1, num_workers=1)
+    workers = children()
+    del envs
+    assert len(workers) == 1
+    assert_all_end(workers)
+
+
+def test_waiting_workers_sleep():
+    with contextlib.closing(framestep.make_vector("pong", 1, num_workers=1)) as envs:
+        envs.reset(seed=0)
+        for _ in range(20):
+            envs.step([0])
+        (worker,) = children()
+        deadline = time.monotonic() + 30
+        while worker.status() != psutil.STATUS_SLEEPING and time.monotonic() < deadline:
+            time.sleep(0.05)
+        before = worker.cpu_times(), worker.num_ctx_switches()
+        time.sleep(0.5)
+        assert (worker.cpu_times(), worker.num_ctx_switches()) == before
+
+
+@pytest.mark.parametrize("in_a_step", [False, True])
+def test_a_killed_worker_is_named(in_a_step):
+    envs = framestep.make_vector(["pong", "alien"], 2, recipe=doing_on_a_step(lambda: time.sleep(600)), num_workers=2)
+    envs.reset(seed=0)
+    workers = children()
+    if in_a_step:
+        envs.step_async([0, 0])
+    envs._workers._processes[1].kill()
+    with pytest.raises(RuntimeError, match=r"environment 1 \(alien\) was killed by SIGKILL"):
+        envs.step_wait() if in_a_step else envs.step([0, 0])
+    assert envs.closed
+    assert_all_end(workers)
+
+
+@pytest.mark.parametrize(
+    ("fault", "num_workers", "message"),
+    [
+        (lambda: 1 / 0, 0, r"environment 0 \(pong\) raised ZeroDivisionError: division by zero"),
+        (lambda: 1 / 0, 1, r"environment 0 \(pong\) raised ZeroDivisionError: division by zero"),
+        (lambda: sys.exit(7), 1, r"environments 0 to 1 \(pong\) exited with status 7"),
+    ],
+)
+def test_a_failing_stage_is_named(fault, num_workers, message):
+    envs = framestep.make_vector("pong", 2, recipe=doing_on_a_step(fault), num_workers=num_workers)
+    envs.reset(seed=0)
+    with pytest.raises(RuntimeError, match=message):
+        envs.step([0, 0])
+    assert envs.closed and children() == []
+
+
+# No main guard, and a stage that exists only here, as in a notebook.
+SCRIPT = """
+import time
+import framestep
+from framestep import processors, recipes
+
+def stall(timestep):
+    if not timestep.first():
+        print("stalling", flush=True)
+        time.sleep(600)
+    return timestep
+
+recipe = recipes.get("dqn_zoo", pipeline=lambda: processors.Sequential(processors.atari(), stall))
+envs = framestep.make_vector("pong", 2, recipe=recipe, num_workers=2)
+envs.reset(seed=0)
+envs.step([0, 0])
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_busy_workers_end_with_their_parent(number, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    with subprocess.Popen(
+        [sys.executable, tmp_path / "script.py"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as parent:
+        assert parent.stdout.readline().startswith("stalling")
+        workers = psutil.Process(parent.pid).children()
+        os.killpg(parent.pid, number)
+        assert len(workers) == 2
+        assert_all_end(workers)
+        assert parent.stderr.read().count("Traceback") == (number == signal.SIGINT)
+
+
+def test_a_forked_child_leaves_the_workers_alone():
+    result = run_python(
+        "import framestep, os, sys\n"
+        "envs = framestep.make_vector('pong', 1, num_workers=1)\n"
+        "if not os.fork(): sys.exit()\n"
+        "os.wait()\n"
+        "print(envs.reset(seed=0)[0].shape)"
+    )
+    assert result.stdout == "(1, 84, 84, 4)\n", result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+def test_the_default_worker_count_follows_the_affinity():
+    result = run_python(
+        "import framestep, os\n"
+        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "print(framestep.make_vector('pong', 2).num_workers)"
+    )
+    assert result.stdout == "1\n", result.stderr
+
+
+def test_a_shortage_of_shared_memory_is_refused():
+    result = run_python(
+        "import framestep, resource\n"
+        "make = framestep.make_vector\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"
+        "make('pong', 64, num_workers=1)"
+    )
+    assert "MemoryError: 64 environments need 1.8 MB of shared memory" in result.stderr
