@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -21,29 +22,41 @@ def fingerprint(processor: processors.Processor) -> str:
     total = hashlib.sha256()
     for timestep in synthetic.timesteps():
         output = pipeline(timestep)
-        total.update(("-\n" if output is None else f"{' '.join(parts(output))}\n").encode())
+        if output is None:
+            total.update(b"-\n")
+        else:
+            observation = hashlib.sha256(b"".join(_chunks(output.observation))).hexdigest()
+            total.update(f"{' '.join(scalars(output))} {observation}\n".encode())
     return total.hexdigest()
 
 
-def parts(timestep: dm_env.TimeStep) -> tuple[str, str, str, str]:
-    """The step type, the reward and the discount spelt out, and the observation's SHA-256."""
-    step_type, reward, discount, observation = timestep
-    return dm_env.StepType(step_type).name, _number(reward), _number(discount), _observation_hash(observation)
+def checksum(timestep: dm_env.TimeStep | None, so_far: int = 0) -> int:
+    """Adds `timestep` to a CRC-32: short enough to keep one for every stage at every timestep."""
+    if timestep is None:
+        return zlib.crc32(b"-\n", so_far)
+    so_far = zlib.crc32(f"{' '.join(scalars(timestep))}\n".encode(), so_far)
+    for chunk in _chunks(timestep.observation):
+        so_far = zlib.crc32(chunk, so_far)
+    return so_far
+
+
+def scalars(timestep: dm_env.TimeStep) -> tuple[str, str, str]:
+    """The step type, the reward and the discount, spelt out exactly."""
+    return dm_env.StepType(timestep.step_type).name, _number(timestep.reward), _number(timestep.discount)
 
 
 def _number(value: Any) -> str:
     if value is None:
         return "-"
     # Only the value counts: 1 equals 1.0, and adding 0.0 turns -0.0 into 0.0.
-    return ",".join(repr(float(item) + 0.0) for item in np.ravel(value))
+    items = (value,) if isinstance(value, float) else np.ravel(value)
+    return ",".join(repr(float(item) + 0.0) for item in items)
 
 
-def _observation_hash(observation: Any) -> str:
-    total = hashlib.sha256()
+def _chunks(observation: Any) -> Iterator[bytes]:
     for path, array in leaves(observation):
-        total.update(f"{path} {array.dtype.name} {array.shape}\n".encode())
-        total.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
-    return total.hexdigest()
+        yield f"{path} {array.dtype.name} {array.shape}\n".encode()
+        yield array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
 def leaves(observation: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]:
@@ -58,7 +71,7 @@ def leaves(observation: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]
         array = np.asarray("None" if observation is None else observation)
         if array.dtype.hasobject:  # Its bytes would be addresses, which differ from run to run.
             raise TypeError(
-                f"cannot hash an observation that holds a {type(observation).__name__}: "
+                f"cannot read an observation that holds a {type(observation).__name__}: "
                 "give arrays and numbers, alone or in tuples, lists and dictionaries"
             )
         yield path, array

@@ -1,6 +1,6 @@
-"""The fixed synthetic input. Checkpoints and golden files hold hashes of it, so it must never change.
+"""The fixed frames and actions. Checkpoints and golden files rest on them, so they must never change.
 
-Its noise is SHAKE-128, which no library's version can alter.
+Their noise is SHAKE-128, which no library's version can alter.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ _DISCOUNTS = {7: 0.5, 8: 0.75}
 _LIVES = {0: 3, 10: 2, 23: 3, 32: 2}
 _EATABLE_GHOST = (66, 114, 194)
 
+NUM_FRAMES = sum(length + 1 for length, _ in _EPISODES)
+
 
 def timesteps(height: int = 210, width: int = 160) -> Iterator[dm_env.TimeStep]:
     """Three short episodes of (rgb, lives), in new arrays."""
@@ -35,6 +37,11 @@ def timesteps(height: int = 210, width: int = 160) -> Iterator[dm_env.TimeStep]:
                 yield dm_env.transition(reward, observation, _DISCOUNTS.get(number, 1.0))
             else:
                 yield dm_env.truncation(reward, observation, last_discount)
+
+
+def action(seed: int, timestep: int, num_actions: int) -> int:
+    """The random action that leads to `timestep` of a real game."""
+    return int.from_bytes(hashlib.shake_128(f"action {seed} {timestep}".encode()).digest(4), "little") % num_actions
 
 
 def _frame(episode: int, number: int, height: int, width: int) -> np.ndarray:

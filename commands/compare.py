@@ -1,0 +1,40 @@
+"""Usage: framestep compare A [B] [--environment_name=pong] [--output=difference.png]
+
+A and B are each a recipe, or module:function that returns a Gymnasium, dm_env or Stable-Baselines3
+environment. Two recipes: lists the settings that differ, and measures the pixels on the same raw frames.
+With an environment: plays both sides with one seed and the same actions, names the first difference, and
+exits with 1 if there is one. An environment alone: names the recipe that matches, or the nearest.
+An environment's own game is used where it can be seen. Flags that change a recipe apply to every recipe.
+"""
+
+from __future__ import annotations
+
+from absl import flags as absl_flags
+
+from .. import _loading, flags, golden
+
+SHARED_FLAGS = ("environment_name", "seed", *(name for name in flags.RECIPE_FLAGS if name != "recipe"))
+
+
+def define_flags() -> None:
+    absl_flags.DEFINE_integer("steps", 500, "Steps to play.")
+    absl_flags.DEFINE_string("output", None, "A .png for both sides and their difference.")
+
+
+def main(arguments: list[str]) -> int:
+    if not 1 <= len(arguments) <= 2:
+        raise ValueError(f"compare takes two recipes or module:function, or one module:function, got {len(arguments)}")
+    sides = [_loading.load_function(side) if ":" in side else side for side in arguments]
+    given = flags.FLAGS
+    comparison = golden.compare(
+        *sides,
+        game=given.environment_name if given["environment_name"].present else None,
+        seed=given.seed,
+        steps=given.steps,
+        output=given.output,
+        **flags.given_overrides(),
+    )
+    print(comparison)
+    if given.output is not None:
+        print(f"wrote {given.output}")
+    return 0 if comparison or comparison.kind == "settings" else 1

@@ -1,0 +1,74 @@
+"""Usage: framestep golden record FILE [--pipeline=module:function] [--overwrite] [--recipe=...]
+       framestep golden verify [FILE ...] [--pipeline=module:function]
+
+`record` writes the hashes of every stage, on fixed synthetic frames and on a seeded game. `verify` plays
+each file again, names the first timestep and layer that differ, and exits with 0 if none does or else 1.
+Without a file it checks this installation against the golden files that ship for every recipe.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from absl import flags as absl_flags
+
+from .. import _checks, _loading, flags, golden
+
+SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
+
+
+def define_flags() -> None:
+    absl_flags.DEFINE_string("pipeline", None, "module:function that builds your own processor, or is one.")
+    absl_flags.DEFINE_integer("steps", 100, "Steps of the game to record.")
+    absl_flags.DEFINE_boolean("overwrite", False, "Lets record replace a file.")
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments:
+        raise ValueError("say what to do: `framestep golden record FILE` or `framestep golden verify [FILE ...]`")
+    action, *paths = arguments
+    return _record(paths) if _checks.choice("action", action, ("record", "verify")) == "record" else _verify(paths)
+
+
+def _record(paths: list[str]) -> int:
+    if len(paths) != 1:
+        raise ValueError(f"record takes one file, got {len(paths)}: `framestep golden record FILE`")
+    given = flags.FLAGS
+    golden.record(
+        paths[0],
+        None if given.pipeline is None else _loading.load_function(given.pipeline),
+        game=given.environment_name,
+        recipe=given.recipe,
+        seed=given.seed,
+        steps=given.steps,
+        overwrite=given.overwrite,
+        **flags.given_overrides(),
+    )
+    print(f"recorded {paths[0]}")
+    return 0
+
+
+def _verify(paths: list[str]) -> int:
+    for name in (*SHARED_FLAGS, "steps", "overwrite"):
+        if flags.FLAGS[name].present:
+            raise ValueError(f"verify takes its settings from the file: leave out --{name}")
+    reference = flags.FLAGS.pipeline
+    if not paths:
+        if reference is not None:
+            raise ValueError(f"name the file that {reference} is to be checked against: `framestep golden verify FILE`")
+        verdicts = golden.verify_installation().values()
+        print(*verdicts, sep="\n")
+        return 0 if all(verdicts) else 1
+
+    pipeline = None if reference is None else _loading.load_function(reference)
+    status = 0
+    for path in paths:
+        try:
+            verdict = golden.verify(path, pipeline)
+        except (ValueError, OSError) as error:  # One bad file should not hide the verdict on the others.
+            print("framestep:", " ".join(str(error).split()), file=sys.stderr)
+            status = 1
+        else:
+            print(verdict, flush=True)
+            status |= not verdict
+    return status

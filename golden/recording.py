@@ -1,0 +1,53 @@
+"""Writes golden files."""
+
+from __future__ import annotations
+
+import os
+import pathlib
+from typing import Any
+
+from .. import _files, recipes
+from . import file_format, verifying, versions
+from .configuration import Pipeline, configure
+from .file_format import Path, Record
+from .stages import Stages
+from .tracing import trace_inputs
+
+
+def record(
+    path: Path,
+    pipeline: Pipeline | None = None,
+    *,
+    game: str = "pong",
+    recipe: str | recipes.Recipe = "dqn_zoo",
+    seed: int = 1,
+    steps: int = 100,
+    overwrite: bool = False,
+    **overrides: Any,
+) -> None:
+    """Writes the hashes of every stage, on the synthetic frames and on `steps` of `game`, to a golden file.
+
+    `pipeline` is your own processor, or a function that builds it. The recipe then only starts and ends episodes.
+    """
+    configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
+    _check_target(pathlib.Path(path), overwrite)
+    own = configuration.recipe.pipeline is not None
+    stages = Stages(configuration.recipe.processor()).descriptions
+    recorded = Record(configuration, own, versions.installed(own), stages, dict(trace_inputs(configuration)))
+
+    again = verifying.check(str(path), recorded, configuration)
+    if not again:
+        raise ValueError(
+            f"two runs differ in {again.layer} at timestep {again.timestep}, so no golden file could verify: "
+            "seed whatever is random there, and forget all state in reset()"
+        )
+    with _files.atomic_write(path, "w") as file:
+        file.write(file_format.to_text(recorded))
+        _check_target(pathlib.Path(path), overwrite)  # Again, since recording takes a while.
+
+
+def _check_target(path: pathlib.Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a file: name one, such as golden.json")
+    if os.path.lexists(path) and not overwrite:
+        raise FileExistsError(f"{path} exists already: replace it with --overwrite or overwrite=True")

@@ -1,0 +1,59 @@
+"""A pipeline taken apart, so that the output of every stage can be seen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import dm_env
+
+from .. import processors
+from ..processors.joining import is_built_in
+from . import synthetic
+
+
+class Stages:
+    """Runs the stages of `processor` one by one, without the joining that `Sequential` does for speed."""
+
+    def __init__(self, processor: processors.Processor) -> None:
+        processors.reset(processor)
+        stages = list(_flatten(processor))
+        self.descriptions = [repr(stage) if is_built_in(stage) else processors.stage_name(stage) for stage in stages]
+        self._alone = [processors.Sequential(stage) for stage in stages]
+        self.output: dm_env.TimeStep | None = None
+
+    def layers(self, timestep: dm_env.TimeStep) -> Iterator[dm_env.TimeStep | None]:
+        """`timestep`, then what each stage gives. Read each before asking for the next, which may overwrite it."""
+        self.output = timestep
+        yield timestep
+        for stage in self._alone:
+            self.output = None if self.output is None else stage(self.output)
+            yield self.output
+
+
+class Game:
+    """A game frame by frame, under the fixed random actions of `seed`."""
+
+    def __init__(self, environment: dm_env.Environment, seed: int, stages: Stages) -> None:
+        self._environment, self._seed, self._stages = environment, seed, stages
+        self._num_actions = environment.action_spec().num_values
+
+    def frames(self, timestep: int) -> Iterator[dm_env.TimeStep]:
+        """The frames on the way to the pipeline's `timestep`, for as long as they are asked for."""
+        before = self._stages.output
+        if timestep == 0 or (before is not None and before.last()):  # A stage may have ended the episode.
+            yield self._environment.reset()
+        action = synthetic.action(self._seed, timestep, self._num_actions)
+        while True:
+            yield self._environment.step(action)
+
+
+def name_of(description: str) -> str:
+    return description.partition("(")[0]
+
+
+def _flatten(processor: processors.Processor) -> Iterator[processors.Processor]:
+    if type(processor) is processors.Sequential:
+        for stage in processor:
+            yield from _flatten(stage)
+    else:
+        yield processor

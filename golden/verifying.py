@@ -1,0 +1,126 @@
+"""Plays a golden file again, and places the first difference."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import pathlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .. import recipes
+from . import file_format, versions
+from .configuration import Configuration, Pipeline, describe_recipe
+from .file_format import Path, Record
+from .stages import Stages, name_of
+from .tracing import SOURCES, Row, trace_inputs
+
+SHIPPED = pathlib.Path(__file__).parent / "data"
+
+_INPUTS = {"synthetic": "the synthetic frames", "game": "the game"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    """True if nothing differs. Printed, it is the report.
+
+    `input` is "synthetic" or "game". `layer` is "input", "emulator", a stage's name, or "output" if the stages
+    agree one by one and only their joined run differs.
+    """
+
+    report: str
+    input: str | None = None
+    timestep: int | None = None
+    layer: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.layer is None
+
+    def __str__(self) -> str:
+        return self.report
+
+
+class _Layer(NamedTuple):
+    """A place at which the recorded and the present checksums should be equal."""
+
+    recorded: int
+    present: int
+    name: str
+    explanation: str
+
+
+def verify(path: Path, pipeline: Pipeline | None = None) -> Verdict:
+    """Checks that the configuration in the golden file still gives its hashes.
+
+    A file names no code, so one that was recorded from your own `pipeline` needs it again.
+    """
+    record = file_format.read(path)
+    configuration = record.configuration if pipeline is None else record.configuration.with_pipeline(pipeline)
+    if record.own_pipeline and pipeline is None:
+        raise ValueError(
+            f"{path} was recorded from your own pipeline, and a file names no code: "
+            "give it again, with --pipeline=module:function or pipeline=..."
+        )
+    return check(str(path), record, configuration)
+
+
+def verify_installation() -> dict[str, Verdict]:
+    """The verdict on each built-in recipe, against the golden files that ship with framestep."""
+    records = {name: file_format.read(SHIPPED / f"{name}.json") for name in recipes.names()}
+    return {name: check(name, record, record.configuration) for name, record in records.items()}
+
+
+def check(label: str, record: Record, configuration: Configuration) -> Verdict:
+    """Holds `configuration`, which need only share the record's number of steps, against `record`."""
+    stages = Stages(configuration.recipe.processor()).descriptions
+    rearranged = list(map(name_of, stages)) != list(map(name_of, record.stages))
+
+    for name, trace in trace_inputs(configuration, like=record.traces):
+        rows = list(zip(record.traces[name], trace, strict=True))
+        # Renaming, merging or reordering stages is no regression, if both ends of the pipeline stay the same.
+        if rearranged and all(_ends(old) == _ends(new) for old, new in rows):
+            continue
+        layers = list(_layers(SOURCES[name], record.stages, stages))
+        for timestep, (old, new) in enumerate(rows):
+            differing = [layer for layer in layers if old.checksums[layer.recorded] != new.checksums[layer.present]]
+            if differing or old.scalars != new.scalars:
+                layer = (differing or layers[-1:])[0]
+                heading = f"{label}: first difference at timestep {timestep} of {_INPUTS[name]}, in {layer.explanation}"
+                report = "\n  ".join([heading, *_evidence(record, configuration, stages, old, new)])
+                return Verdict(report, name, timestep, layer.name)
+    return Verdict(f"{label}: ok" + " (other stages, the same output)" * rearranged)
+
+
+def _ends(row: Row) -> tuple[object, ...]:
+    return row.checksums[0], row.checksums[-1], row.scalars
+
+
+def _layers(source: str, recorded: list[str], present: list[str]) -> Iterator[_Layer]:
+    """The layers in order. Stages are paired by name, and a run of unpaired ones counts as one layer."""
+    before_stages = "the input" if source == "input" else "the emulator (its frames, rewards, lives or starts)"
+    yield _Layer(0, 0, source, before_stages)
+    old, new = list(map(name_of, recorded)), list(map(name_of, present))
+    for change, old_start, old_stop, start, stop in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
+        removed, added = ", ".join(old[old_start:old_stop]), ", ".join(new[start:stop])
+        if change == "equal":
+            for index in range(start, stop):
+                yield _Layer(index - start + old_start + 1, index + 1, new[index], f"stage {index + 1}, {new[index]}")
+        elif change == "delete":
+            yield _Layer(old_stop, stop, old[old_start], f"the lack of stage {old_start + 1}, {removed}")
+        else:
+            origin = f"in place of {removed}" if removed else "new"
+            yield _Layer(old_stop, stop, new[start], f"stage {start + 1}, {added} ({origin})")
+    yield _Layer(-1, -1, "output", "the output of the joined pipeline, although its stages agree one by one")
+
+
+def _evidence(record: Record, configuration: Configuration, stages: list[str], old: Row, new: Row) -> Iterator[str]:
+    """What else has changed, and may be the cause."""
+    if old.scalars != new.scalars:
+        yield f"the output was {file_format.describe_row(old)}, and is {file_format.describe_row(new)}"
+    for line in difflib.ndiff(record.stages, stages):
+        if line[0] in "-+":
+            yield f"{'recorded with' if line[0] == '-' else 'now with':13} {line[2:]}"
+    was, now = (f"{c.game}, seed {c.seed}, {describe_recipe(c.recipe)}" for c in (record.configuration, configuration))
+    if was != now:
+        yield f"the configuration was {was}, and is {now}"
+    yield f"versions that changed: {', '.join(versions.changes(record.versions, record.own_pipeline)) or 'none'}"
