@@ -6,6 +6,8 @@ VENV_ALL ?= .venv-all
 # Installed first, so that the version, and with it the build, can be chosen.
 TORCH ?= torch==2.13.0
 ARGS ?= --environment_name=pong --num_episodes=2
+# One of speed, pipeline and scaling.
+BENCH ?= speed
 
 NATIVE := $(wildcard processors/native/*)
 KERNELS := $(filter-out %/bindings.cpp,$(filter %.cpp,$(NATIVE)))
@@ -52,7 +54,7 @@ test-arm: $(VENV)/.test
 	$(VENV)/bin/python tests/cross/check.py qemu-aarch64 build/arm-driver
 
 bench: $(VENV_ALL)/.all
-	$(VENV_ALL)/bin/python benchmarks/speed.py $(BENCH)
+	$(VENV_ALL)/bin/python benchmarks/$(BENCH).py
 
 clean:
 	rm -rf $(VENV) $(VENV_ALL) build dist *.egg-info processors/_native.*

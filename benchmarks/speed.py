@@ -1,0 +1,116 @@
+"""framestep beside the bare emulator and its peers, on one core and on all. Draws the README's chart."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import pathlib
+from collections.abc import Callable
+from typing import Any
+
+import envpool
+import gymnasium
+from ale_py.vector_env import AtariVectorEnv
+from emulators import bare_processes, emulate, stepping
+from gymnasium import wrappers
+from matplotlib.figure import Figure
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
+from timing import over_games, speeds, timed
+
+import framestep
+from framestep import agents, environments, recipes
+
+CORES = len(os.sched_getaffinity(0))
+NUM_ENVS = 8 * CORES
+CHART = pathlib.Path(__file__).parents[1] / "docs" / "images" / "speed.png"
+BARE = "bare emulator"
+
+
+def title_of(game: str) -> str:
+    return game.title().replace("_", "")
+
+
+def gymnasium_wrappers(game: str) -> gymnasium.Env:
+    frames = gymnasium.make(f"ale_py:ALE/{title_of(game)}-v5", frameskip=1)
+    return wrappers.FrameStackObservation(wrappers.AtariPreprocessing(frames), 4)
+
+
+def vector_peers(game: str, num_envs: int, cores: int) -> dict[str, Any]:
+    options = {"start_method": "fork"} if cores > 1 else {}
+    kind = SubprocVecEnv if cores > 1 else DummyVecEnv
+    sb3 = make_atari_env(f"{title_of(game)}NoFrameskip-v4", num_envs, vec_env_cls=kind, vec_env_kwargs=options)
+    return {
+        "Stable-Baselines3": VecFrameStack(sb3, 4),
+        "EnvPool": envpool.make_gymnasium(f"{title_of(game)}-v5", num_envs=num_envs, num_threads=cores),
+        "ALE vector": AtariVectorEnv(game, num_envs, num_threads=cores),
+    }
+
+
+def opened(stack: contextlib.ExitStack, env: Any) -> Callable[[Any], object]:
+    stack.callback(env.close)
+    env.reset()
+    return env.step
+
+
+def on_the_agents_side(game: str, steps: int) -> Callable[[], None]:
+    environment = environments.GymAtari(game, 1)
+    loop = agents.run_loop(agents.RandomAgent(environment.action_spec().num_values, 1), environment)
+
+    def play() -> None:
+        for _ in range(4 * steps):
+            next(loop)
+
+    return play
+
+
+def one_environment(game: str, steps: int = 50) -> dict[str, float]:
+    with contextlib.ExitStack() as stack:
+        singles = {f"framestep {name}": framestep.make(game, recipe=name) for name in recipes.names()}
+        singles["framestep gymnasium, as a Gymnasium env"] = wrappers.Autoreset(
+            framestep.make_gymnasium(game, recipe="gymnasium")
+        )
+        singles["Gymnasium"] = wrappers.Autoreset(gymnasium_wrappers(game))
+        contenders = {BARE: timed(lambda: emulate(game, steps))}
+        contenders["framestep atari(), held by an agent"] = timed(on_the_agents_side(game, steps))
+        contenders |= {name: stepping(opened(stack, env), game, steps) for name, env in singles.items()}
+        for name, env in vector_peers(game, 1, 1).items():
+            contenders[name] = stepping(opened(stack, env), game, steps, 1)
+        return speeds(contenders, 20)
+
+
+def many_environments(game: str, steps: int = 30) -> dict[str, float]:
+    with contextlib.ExitStack() as stack:
+        builders = [functools.partial(gymnasium_wrappers, game)] * NUM_ENVS
+        envs = {
+            "Gymnasium": gymnasium.vector.AsyncVectorEnv(builders),
+            **vector_peers(game, NUM_ENVS, CORES),
+            "framestep envpool": framestep.make_vector(game, NUM_ENVS, recipe="envpool"),
+            "framestep sb3": framestep.make_sb3(game, NUM_ENVS),
+        }
+        contenders = {BARE: bare_processes(stack, game, steps * NUM_ENVS, CORES)}
+        contenders |= {name: stepping(opened(stack, env), game, steps, NUM_ENVS) for name, env in envs.items()}
+        return speeds(contenders, 8)
+
+
+def draw(panels: dict[str, dict[str, float]]) -> None:
+    figure = Figure(figsize=(9, 2.8), layout="constrained")
+    shown = ["framestep envpool", "framestep sb3", "ALE vector", "EnvPool", "Gymnasium", "Stable-Baselines3"]
+    for axes, (title, shares) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
+        labels = [f"{name.replace(' ', ', ')} recipe" if "framestep" in name else name for name in shown]
+        colors = ["tab:blue" if "framestep" in name else "darkgray" for name in shown]
+        bars = axes.barh(labels, [shares[name] for name in shown], color=colors)
+        axes.bar_label(bars, fmt="%.2f", label_type="center", color="white", weight="bold")
+        axes.axvline(1, color="black", linestyle=":")
+        axes.set(
+            title=title, xlim=(0, 1.03), ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the bare emulator's speed"
+        )
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(CHART, dpi=110)
+    print(f"\nDrew {CHART}")
+
+
+if __name__ == "__main__":
+    measures = {"One environment": one_environment, f"{NUM_ENVS} environments on {CORES} cores": many_environments}
+    draw({title: over_games(title, measure) for title, measure in measures.items()})
