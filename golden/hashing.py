@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import hashlib
 import zlib
 from collections.abc import Iterator, Mapping
@@ -55,8 +56,14 @@ def _number(value: Any) -> str:
 
 def _chunks(observation: Any) -> Iterator[bytes]:
     for path, array in leaves(observation):
-        yield f"{path} {array.dtype.name} {array.shape}\n".encode()
-        yield array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+        heading, little_endian = _form(path, array.dtype, array.shape)
+        yield heading
+        yield array.astype(little_endian, copy=False).tobytes()
+
+
+@functools.lru_cache
+def _form(path: str, dtype: np.dtype, shape: tuple[int, ...]) -> tuple[bytes, np.dtype]:
+    return f"{path} {dtype.name} {shape}\n".encode(), dtype.newbyteorder("<")
 
 
 def leaves(observation: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]:

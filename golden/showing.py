@@ -110,4 +110,5 @@ def _notes(outputs: list[dm_env.TimeStep]) -> list[str]:
 
 
 def _with_palette(image: Image.Image) -> Image.Image:
-    return image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    # The colour left over marks the pixels that did not change, which makes the file much smaller.
+    return image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -5,6 +5,7 @@ Their noise is SHAKE-128, which no library's version can alter.
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Iterator
 
@@ -29,7 +30,7 @@ def timesteps(height: int = 210, width: int = 160) -> Iterator[dm_env.TimeStep]:
         lives = 0
         for number in range(length + 1):
             lives = _LIVES.get(number, lives)
-            observation = _frame(episode, number, height, width), np.int32(lives)
+            observation = _frame(episode, number, height, width).copy(), np.int32(lives)
             reward = _REWARDS.get(number, 0.0)
             if number == 0:
                 yield dm_env.restart(observation)
@@ -44,6 +45,7 @@ def action(seed: int, timestep: int, num_actions: int) -> int:
     return int.from_bytes(hashlib.shake_128(f"action {seed} {timestep}".encode()).digest(4), "little") % num_actions
 
 
+@functools.lru_cache(NUM_FRAMES)
 def _frame(episode: int, number: int, height: int, width: int) -> np.ndarray:
     """Noise, crossed by bands of what noise lacks."""
     noise = hashlib.shake_128(f"framestep {episode} {number}".encode()).digest(height * width * 3)
