@@ -78,8 +78,9 @@ class Imported(Contestant):
 
     def _current_label(self) -> str:
         path = getattr(inspect.getmodule(_loading.load_function(self._reference)), "__file__", None)
-        source = pathlib.Path(path).read_bytes() if path else b""
-        return f"{self._reference} {hashlib.sha256(source).hexdigest()[:_HASH_DIGITS]}"
+        # Without line ends, which differ between one machine's checkout and another's.
+        source = b"\n".join(pathlib.Path(path).read_bytes().splitlines()) if path else b""
+        return f"{self._reference} {hashlib.sha256(self._reference.encode() + source).hexdigest()[:_HASH_DIGITS]}"
 
     def prepare(self) -> None:
         if self._current_label() != self.label:

@@ -81,7 +81,7 @@ def _parse_row(header: list[str], cells: list[str], settings: dict[str, str]) ->
     if _whole_number(row, "format_version") != _VERSION:
         raise ValueError(f"it has format_version {row['format_version']}, and this framestep reads {_VERSION}")
     for name, wanted in settings.items():
-        if row[name].lstrip("' ") != wanted.strip().lstrip("' "):
+        if row[name].lstrip("' ").casefold() != wanted.strip().lstrip("' ").casefold():
             raise ValueError(f"it was played with {name} {row[name]!r:.300}, and this evaluation has {wanted!r}")
     seed, episode, score, frames = (_whole_number(row, name) for name in ("seed", "episode", "score", "frames"))
     return Job(environments.game_name(row["game"]), seed, episode), GameResult(float(score), frames)
