@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
 from .. import _checks
-from .rendering import MAX_SIDE
-from .stage import Fields, Stage, stage_name
+from .rendering import MAX_SIDE, PictureStage
+from .stage import stage_name
 
 
-class _ArrayStage(Stage):
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        return step_type, reward, discount, self._convert(self._array(observation))
+class _ArrayStage(PictureStage):
+    def _define(self, observation: Any) -> np.ndarray:
+        return self._convert(self._array(observation))
 
     def _convert(self, frame: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -33,6 +33,7 @@ class Crop(_ArrayStage):
     rows: tuple[int, int] | None = None
     columns: tuple[int, int] | None = None
 
+    _place = 4
     _keeps_bounds = True
 
     def __post_init__(self) -> None:
@@ -49,6 +50,10 @@ class Crop(_ArrayStage):
         self._check_size(frame, bottom or 1, right or 1)
         return frame[top:bottom, left:right].copy()
 
+    def _native_options(self, observation: Any) -> dict[str, Any]:
+        height, width = observation.shape[:2]
+        return {"crop": (*(self.rows or (0, height)), *(self.columns or (0, width)))}
+
 
 @dataclasses.dataclass(frozen=True)
 class FillRows(_ArrayStage):
@@ -56,6 +61,8 @@ class FillRows(_ArrayStage):
 
     rows: tuple[int, ...]
     value: int
+
+    _place = 6
 
     def __post_init__(self) -> None:
         self._set(
@@ -70,6 +77,9 @@ class FillRows(_ArrayStage):
             filled[row] = self.value
         return filled
 
+    def _native_options(self, observation: Any) -> dict[str, Any] | None:
+        return {"filled_rows": self.rows, "fill_value": self.value} if observation.dtype == np.uint8 else None
+
 
 @dataclasses.dataclass(frozen=True)
 class SwapAxes(_ArrayStage):
@@ -78,6 +88,7 @@ class SwapAxes(_ArrayStage):
     first: int = 0
     second: int = 1
 
+    _place = 7
     _keeps_bounds = True
 
     def __post_init__(self) -> None:
@@ -86,16 +97,24 @@ class SwapAxes(_ArrayStage):
     def _convert(self, frame: np.ndarray) -> np.ndarray:
         return frame.swapaxes(self.first, self.second).copy()
 
+    def _native_options(self, observation: Any) -> dict[str, Any] | None:
+        return {"swap": True} if {self.first % observation.ndim, self.second % observation.ndim} == {0, 1} else None
+
 
 @dataclasses.dataclass(frozen=True)
 class TruncateToBytes(_ArrayStage):
     """Floats from 0 to 255 to `uint8`, dropping the fraction."""
+
+    _place = 5
 
     def _convert(self, frame: np.ndarray) -> np.ndarray:
         # What a cast makes of any other value depends on the CPU.
         if not (frame.min() >= 0 and frame.max() < 256):
             raise ValueError(f"TruncateToBytes needs values from 0 to 255, got {frame.min()} to {frame.max()}")
         return frame.astype(np.uint8, "C")
+
+    def _native_options(self, observation: Any) -> dict[str, Any]:
+        return {"truncate": True}
 
 
 @dataclasses.dataclass(frozen=True)

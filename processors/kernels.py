@@ -1,4 +1,4 @@
-"""Picks the kernel variant: the fastest that this CPU runs, or the one named in FRAMESTEP_KERNELS."""
+"""Picks the kernel variant: the best for this CPU, or the one named in FRAMESTEP_KERNELS."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ ENVIRONMENT_VARIABLE = "FRAMESTEP_KERNELS"
 
 @functools.cache
 def variants() -> dict[str, Any]:
-    """The variants that run here, fastest first. "numpy" has no native kernels."""
+    """The variants that run here, best first. "numpy" has no native kernels."""
     try:
         return importlib.import_module("._native", __package__).VARIANTS | {"numpy": None}
     except ImportError as error:
@@ -30,7 +30,7 @@ def variants() -> dict[str, Any]:
 
 @functools.cache
 def kernel_variant() -> str:
-    """The name of the kernels in use: "avx2", "portable" or "numpy". All give the same bytes."""
+    """The name of the kernels in use: "avx2", "avx2_light", "portable" or "numpy". All give the same bytes."""
     name = os.environ.get(ENVIRONMENT_VARIABLE, "").strip().lower() or next(iter(variants()))
     if name not in variants():
         raise ValueError(f"{ENVIRONMENT_VARIABLE}={name} cannot run here. Choose from: {', '.join(variants())}")

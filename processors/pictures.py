@@ -1,4 +1,4 @@
-"""The stages with native kernels: pool, recolour, gray and resize."""
+"""The stages that compute pixels: pool, recolour, gray and resize."""
 
 from __future__ import annotations
 

@@ -16,11 +16,11 @@ MAX_SIDE = 8192
 
 
 class PictureStage(Stage):
-    """A stage that maps pictures to a picture, and has a native kernel."""
+    """A stage that makes one new array of its input, and may have a native kernel."""
 
     _takes_screens = True
-    # Its place in the native pass. Neighbours whose places rise are joined.
-    _place: ClassVar[int]
+    # Its place in the native pass. Neighbours whose places rise are joined. Stages without a kernel come last.
+    _place: ClassVar[int] = 8
     _pools: ClassVar[bool] = False
 
     def _define(self, observation: Any) -> np.ndarray:
@@ -29,7 +29,7 @@ class PictureStage(Stage):
 
     def _native_options(self, observation: Any) -> dict[str, Any] | None:
         """The native renderer's arguments for input that `_define` accepts, or None if it has no kernel."""
-        raise NotImplementedError
+        return None
 
     @functools.cached_property
     def _alone(self) -> Renderer:
@@ -63,6 +63,7 @@ class Renderer:
         self._pools = stages[0]._pools
         self._native: Any = None
         self._form: object = None
+        self._after_native: tuple[PictureStage, ...] = ()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Renderer, (self._stages,)
@@ -79,6 +80,8 @@ class Renderer:
                 picture = self._native.pixels(observation)
         if picture is None:
             picture = self._render_unusual(observation)
+        elif self._after_native:
+            picture = _define(self._after_native, picture)
         return step_type, reward, discount, picture
 
     def _render_unusual(self, observation: Any) -> np.ndarray:
@@ -90,15 +93,19 @@ class Renderer:
         if kernels.native() and isinstance(frames, tuple) and frames and all(map(_suits_kernels, frames)):
             form = frames[0].shape, frames[0].dtype
             if form != self._form:
-                options = _native_options(self._stages, *form)
-                self._native = None if options is None else kernels.native().renderer(**options)
-                self._form = form
+                options, count = _native_options(self._stages, *form)
+                self._native = kernels.native().renderer(**options) if count else None
+                self._form, self._after_native = form, self._stages[count:]
             picture = self._native and self._native.pixels(tuple(map(np.ascontiguousarray, frames)))
             if picture is not None:
-                return picture
-        for stage in self._stages:
-            observation = stage._define(observation)
-        return observation
+                return _define(self._after_native, picture)
+        return _define(self._stages, observation)
+
+
+def _define(stages: Sequence[PictureStage], observation: Any) -> np.ndarray:
+    for stage in stages:
+        observation = stage._define(observation)
+    return observation
 
 
 def _suits_kernels(frame: Any) -> bool:
@@ -106,14 +113,14 @@ def _suits_kernels(frame: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _native_options(stages: tuple[PictureStage, ...], shape: tuple[int, ...], dtype: np.dtype) -> dict[str, Any] | None:
-    """The native renderer's arguments, or None. A blank frame goes through the definitions, which check it."""
+def _native_options(stages: tuple[PictureStage, ...], shape: tuple[int, ...], dtype: np.dtype) -> tuple[Any, int]:
+    """The native renderer's arguments, and how many stages they cover. The definitions check a blank frame."""
     options = {"shape": shape, "floats": dtype == np.float32}
     observation: Any = (np.zeros(shape, dtype),) if stages[0]._pools else np.zeros(shape, dtype)
-    for stage in stages:
+    for count, stage in enumerate(stages):
         result, stage_options = stage._define(observation), stage._native_options(observation)
         if stage_options is None:
-            return None
+            return options, count
         observation = result
         options |= stage_options
-    return options
+    return options, len(stages)

@@ -61,9 +61,15 @@ def test_the_native_kernels_were_built():
 
 @pytest.mark.parametrize("method", GRAYS)
 def test_gray_on_every_color(variant, method):
-    stage = processors.Grayscale(method)
+    stage, half_still = processors.Grayscale(method), processors.Grayscale(method)
+    frame = np.zeros((2048, 1024, 3), np.uint8)
+    apply(half_still, frame)
     for rgb in all_colors():
-        assert_equal(apply(stage, rgb), GRAYS[method](rgb))
+        expected = GRAYS[method](rgb)
+        assert_equal(apply(stage, rgb), expected)
+        if variant == "avx2_light":  # Its own arithmetic serves only when many rows stay as they are.
+            frame[:1024] = rgb
+            assert_equal(apply(half_still, frame)[:1024], expected)
 
 
 def test_float64_gray_is_not_the_integer_formula():
@@ -85,7 +91,10 @@ def test_bilinear_equals_pillow(variant, channels):
     random = np.random.RandomState(1)
     for source, target in random_sizes(random, 250, shrinking=False):
         frame = random.randint(256, size=source + channels, dtype=np.uint8)
-        assert_equal(apply(processors.Resize(target), frame), pillow(frame, *target))
+        stage = processors.Resize(target)
+        assert_equal(apply(stage, frame), pillow(frame, *target))
+        frame[: len(frame) // 2] ^= 85
+        assert_equal(apply(stage, frame), pillow(frame, *target))
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])
@@ -96,7 +105,10 @@ def test_area_equals_opencv(variant, channels, dtype):
     whole = [((5 * tall, 19 * wide), (5, 19)) for tall, wide in factors]
     for source, target in [*random_sizes(random, 200, shrinking=True), *whole]:
         frame = (random.rand(*source, *channels) * 256).astype(dtype)
-        actual, expected = apply(processors.Resize(target, "area"), frame), opencv(frame, *target)
+        stage = processors.Resize(target, "area")
+        apply(stage, frame)
+        frame[: len(frame) // 2] = frame[: len(frame) // 2, ::-1]  # Half of the rows come from the first call.
+        actual, expected = apply(stage, frame), opencv(frame, *target)
         if dtype is np.float32 and source[0] % target[0] == source[1] % target[1] == 0:
             np.testing.assert_allclose(actual, expected, rtol=1e-4)
         else:
@@ -162,6 +174,41 @@ def test_redoing_only_changed_rows_is_exact(variant):
             frames = palette.table[chosen]
             given = tuple(frames) if random.rand() < 0.4 else Screen(tuple(chosen), palette)
             check(apply(pipeline, given), frames)
+
+
+def test_arranging_in_the_native_pass_equals_numpy(variant):
+    random = np.random.RandomState(7)
+    for _ in range(200):
+        shape = (*random.randint(2, 50, size=2), *[(), (1,), (3,)][random.randint(3)])
+        frame = (random.rand(*shape) * 255).astype(random.choice([np.uint8, np.float32]))
+        rows, columns = (tuple(sorted(random.choice(side + 1, 2, replace=False))) for side in shape[:2])
+        axes = random.randint(-len(shape), len(shape), size=2)
+        crop, truncate, fill, swap = chosen = random.rand(4) < 0.7
+        stages = processors.Crop(rows, columns), processors.TruncateToBytes(), processors.FillRows((0,), 9)
+        pipeline = processors.Sequential(*itertools.compress([*stages, processors.SwapAxes(*axes)], chosen))
+        for _ in range(4):
+            frame[tuple(map(random.randint, shape))] = random.rand() * 255
+            expected = frame[slice(*rows), slice(*columns)] if crop else frame
+            expected = expected.astype(np.uint8 if truncate else frame.dtype)
+            expected[: int(fill)] = 9
+            assert_equal(apply(pipeline, frame), expected.swapaxes(*axes) if swap else expected)
+
+
+@pytest.mark.parametrize("value", [-0.5, 256, np.nan, np.inf])
+def test_a_value_that_is_no_byte_is_refused_for_as_long_as_it_stays(variant, value):
+    stage, frame = processors.TruncateToBytes(), np.full((5, 7), 255.9, np.float32)
+    frame[3, 6] = value
+    for _ in range(2):
+        with pytest.raises(ValueError, match="from 0 to 255"):
+            apply(stage, frame)
+    frame[3, 6] = 255
+    assert_equal(apply(stage, frame), np.full((5, 7), 255, np.uint8))
+
+
+def test_an_infinite_value_reaches_only_the_pixels_that_cover_it(variant):
+    frame = np.zeros((210, 160), np.float32)
+    frame[np.arange(160), np.arange(160)] = np.inf
+    assert_equal(apply(processors.Resize((110, 84), "area"), frame), opencv(frame, 110, 84))
 
 
 def test_strided_and_read_only_frames(variant):
@@ -236,6 +283,10 @@ TAPS = [0], [2], [0.5, 0.5]
         {"gray": "float64"},
         {"gray": "sepia"},
         {"recolor": ((0, 0, 0), (0, 0, 0), 1)},
+        {"crop": (0, 5, 0, 4)},
+        {"crop": (0, 4, 2, 2)},
+        {"filled_rows": [4]},
+        {"filled_rows": [0], "floats": True},
         {"resize": "area"},
         {"resize": "area", "across": ([3], [2], [0.5, 0.5]), "down": TAPS},
         {"resize": "area", "across": TAPS, "down": ([-1], [2], [0.5, 0.5])},

@@ -47,7 +47,8 @@ class BoundRenderer {
  public:
   BoundRenderer(const Kernels& kernels, Shape shape, Plan plan)
       : renderer_(kernels, std::move(plan)), shape_(std::move(shape)) {
-    out_shape_ = {static_cast<py::ssize_t>(renderer_.out_height), static_cast<py::ssize_t>(renderer_.out_width)};
+    const Format& result = renderer_.result();
+    out_shape_ = {static_cast<py::ssize_t>(result.height), static_cast<py::ssize_t>(result.width)};
     if (shape_.size() == 3 && renderer_.plan.gray == Gray::kNone) out_shape_.push_back(shape_[2]);
   }
 
@@ -69,15 +70,16 @@ class BoundRenderer {
  private:
   template <typename Take>
   py::object render(Take take) {
-    py::array out(renderer_.out_floats ? py::dtype::of<float>() : py::dtype::of<u8>(), out_shape_);
+    py::array out(renderer_.result().floats ? py::dtype::of<float>() : py::dtype::of<u8>(), out_shape_);
     u8* memory = static_cast<u8*>(out.mutable_data());
+    bool in_range;
     {
       py::gil_scoped_release release;
       std::lock_guard<std::mutex> lock(mutex_);
       take();
-      renderer_.finish(memory);
+      in_range = renderer_.finish(memory);
     }
-    return std::move(out);
+    return in_range ? py::object(std::move(out)) : py::none();
   }
 
   Renderer renderer_;
@@ -95,7 +97,9 @@ Value named(const std::map<std::string, Value>& values, const std::string& name)
 std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape& shape, bool floats,
                                              const std::optional<RecolorValues>& recolor, const std::string& gray,
                                              const std::string& resize, const std::optional<TapLists>& across,
-                                             const std::optional<TapLists>& down) {
+                                             const std::optional<TapLists>& down,
+                                             const std::optional<std::array<size_t, 4>>& crop, bool truncate,
+                                             const std::vector<size_t>& filled_rows, u8 fill_value, bool swap) {
   if (shape.size() != 2 && shape.size() != 3) throw std::invalid_argument("frames need 2 or 3 axes");
   Plan plan{};
   plan.height = shape[0], plan.width = shape[1], plan.channels = shape.size() == 3 ? shape[2] : 1;
@@ -111,6 +115,7 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
   };
   if (across) plan.across = taps(plan.width, plan.gray == Gray::kNone ? plan.channels : 1, *across);
   if (down) plan.down = taps(plan.height, 1, *down);
+  plan.arrangement = {crop, truncate, filled_rows, fill_value, swap};
   return std::make_unique<BoundRenderer>(kernels, shape, std::move(plan));
 }
 
@@ -211,15 +216,16 @@ PYBIND11_MODULE(_native, module) {
   py::class_<Player>(module, "Player").def("play", &Player::play);
   py::class_<Kernels>(module, "Kernels")
       .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
-           "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none())
+           "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none(), "crop"_a = py::none(),
+           "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0, "swap"_a = false)
       .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes.")
       .def("player", [](const Kernels& kernels, py::object game, py::object known, py::object learn) {
         return Player(kernels, game, std::move(known), std::move(learn));
       });
 
-  py::dict variants;  // Fastest first.
-  for (const Kernels* kernels : {avx2_kernels(), &kPortable}) {
-    if (kernels) variants[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
-  }
+  std::vector<const Kernels*> best_first = avx2_kernels();
+  best_first.push_back(&kPortable);
+  py::dict variants;
+  for (const Kernels* kernels : best_first) variants[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
   module.attr("VARIANTS") = variants;
 }

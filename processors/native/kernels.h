@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <stdexcept>
 #include <vector>
 
 #include "taps.h"
@@ -21,6 +21,20 @@ constexpr int kWeightBits = 22;
 
 enum class Gray { kNone, kFloat64, kFloat32, kFixedPoint, kEmulator };
 
+struct Arithmetic {
+  // `out` holds floats for Gray::kFloat32, and otherwise bytes.
+  void (*gray)(Gray method, const u8* rgb, size_t pixels, void* out);
+  void (*bilinear_across)(const Taps& taps, const u8* row, u8* out);
+  void (*bilinear_down)(const u8* rows, size_t stride, const std::int32_t* weights, size_t num_rows,
+                        size_t size, u8* out);
+  void (*area_across)(const Taps& taps, const u8* row, float* out);
+  void (*area_across_floats)(const Taps& taps, const float* row, float* out);
+  void (*area_down)(const float* rows, size_t stride, const float* weights, size_t num_rows, size_t size,
+                    float* out);
+  // Rounds values within 0..255, half to even.
+  void (*round)(const float* values, size_t size, u8* out);
+};
+
 struct Kernels {
   const char* name;
   // Stores the maximum of `frames`, from `offset` on, in `pooled`. Returns whether that changed it.
@@ -33,25 +47,19 @@ struct Kernels {
   // first 1 or 3 bytes of its entry in `colors`, whose other bytes are 0. Writes exactly one block.
   void (*look_up)(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
                   u8* out);
-  // `out` holds floats for Gray::kFloat32, and otherwise bytes.
-  void (*gray)(Gray method, const u8* rgb, size_t pixels, void* out);
-  void (*bilinear_across)(const Taps& taps, const u8* row, u8* out);
-  void (*bilinear_down)(const u8* rows, size_t stride, const std::int32_t* weights, size_t num_rows,
-                        size_t size, u8* out);
-  void (*area_across)(const Taps& taps, const u8* row, float* out);
-  void (*area_down)(const float* rows, size_t stride, const float* weights, size_t num_rows, size_t size,
-                    float* out);
-  // Rounds values within 0..255, half to even.
-  void (*round)(const float* values, size_t size, u8* out);
   // out[i * num_frames + f] = frames[f][i]
   void (*interleave)(const u8* const* frames, size_t num_frames, size_t size, u8* out);
+  Arithmetic arithmetic;
+  // The same for a frame in which few rows changed, where not slowing the emulator down matters more.
+  Arithmetic light_arithmetic;
 };
 
 extern const Kernels kPortable;
-// Null where the build or the CPU lacks AVX2.
-const Kernels* avx2_kernels();
+// Those that this build and this CPU can run, best first.
+std::vector<const Kernels*> avx2_kernels();
 
-// One channel of floats has no vector version: its rows would need gathers.
-void area_across_floats(const Taps& taps, const float* row, float* out);
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
 
 }  // namespace framestep

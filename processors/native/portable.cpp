@@ -157,11 +157,11 @@ void interleave(const u8* const* frames, size_t num_frames, size_t size, u8* out
   }
 }
 
+constexpr Arithmetic kArithmetic = {gray, bilinear_across, bilinear_down, area_across<u8>,
+                                    area_across<float>, area_down, round};
+
 }  // namespace
 
-void area_across_floats(const Taps& taps, const float* row, float* out) { area_across(taps, row, out); }
-
-const Kernels kPortable = {"portable", pool, find_changes, all_known, look_up, gray, bilinear_across,
-                           bilinear_down, area_across<u8>, area_down, round, interleave};
+const Kernels kPortable = {"portable", pool, find_changes, all_known, look_up, interleave, kArithmetic, kArithmetic};
 
 }  // namespace framestep

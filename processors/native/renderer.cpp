@@ -1,9 +1,7 @@
 #include "renderer.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <stdexcept>
 #include <utility>
 
 namespace framestep {
@@ -13,10 +11,6 @@ u8* bytes(std::vector<float>& buffer) { return reinterpret_cast<u8*>(buffer.data
 std::vector<float> buffer_of(size_t size) { return std::vector<float>((size + kSlack) / sizeof(float) + 1); }
 // Rounded up to what the widest kernel writes at once, so that a row never spills into the next.
 size_t stride_of(size_t row_bytes) { return (row_bytes + 31) / 32 * 32; }
-
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
 
 bool fits(const Taps& taps, size_t source_size) {
   for (size_t i = 0; i < taps.size(); ++i) {
@@ -31,6 +25,8 @@ Plan checked(Plan plan) {
   require(plan.channels == 1 || plan.channels == 3, "frames need 1 or 3 channels");
   const bool gray = plan.gray != Gray::kNone;
   require(!(gray || plan.recolor) || (plan.channels == 3 && !plan.floats), "gray and recolour need RGB bytes");
+  require(!plan.recolor || (plan.recolor->tolerance >= 1 && plan.recolor->tolerance <= 256),
+          "the tolerance must be within 1..256");
   if (plan.resize == Resize::kNone) return plan;
   require(fits(plan.across, plan.width) && fits(plan.down, plan.height) &&
               plan.across.channels == (gray ? 1 : plan.channels),
@@ -47,27 +43,24 @@ Plan checked(Plan plan) {
 
 Renderer::Renderer(const Kernels& kernels, Plan unchecked)
     : plan(checked(std::move(unchecked))),
-      out_height(plan.resize == Resize::kNone ? plan.height : plan.down.size()),
-      out_width(plan.resize == Resize::kNone ? plan.width : plan.across.size()),
-      out_channels(plan.gray == Gray::kNone ? plan.channels : 1),
-      out_floats(plan.floats || plan.gray == Gray::kFloat32),
       kernels_(kernels),
+      sized_{plan.resize == Resize::kNone ? plan.height : plan.down.size(),
+             plan.resize == Resize::kNone ? plan.width : plan.across.size(),
+             plan.gray == Gray::kNone ? plan.channels : 1, plan.floats || plan.gray == Gray::kFloat32},
+      arranger_(sized_, plan.arrangement),
       in_row_bytes_(plan.width * plan.channels * (plan.floats ? sizeof(float) : 1)),
-      out_row_bytes_(out_width * out_channels * (out_floats ? sizeof(float) : 1)),
       seen_stride_(stride_of(plan.height * plan.width)),
       pooled_(buffer_of(plan.height * in_row_bytes_ + 3 * kBlock)),
       gray_row_(buffer_of(plan.width * sizeof(float))),
-      sum_row_(buffer_of(out_width * out_channels * sizeof(float))),
+      sum_row_(buffer_of(sized_.width * sized_.channels * sizeof(float))),
+      resized_row_(buffer_of(sized_.row_bytes())),
       color_row_(in_row_bytes_ + kSlack),
       dirty_rows_(plan.height, 1),
       changed_blocks_((plan.height * plan.width + kBlock - 1) / kBlock) {
-  resized_stride_ = stride_of(out_row_bytes_);
-  prepared_stride_ = plan.resize == Resize::kArea     ? stride_of(out_width * out_channels * sizeof(float))
-                     : plan.resize == Resize::kBlocks ? stride_of(plan.width * out_channels)
-                                                      : resized_stride_;
-  const bool pools_only = plan.resize == Resize::kNone && plan.gray == Gray::kNone && !plan.recolor;
-  if (!pools_only) prepared_ = buffer_of(plan.height * prepared_stride_);
-  if (plan.resize != Resize::kNone) resized_ = buffer_of(out_height * resized_stride_);
+  prepared_stride_ = stride_of(plan.resize == Resize::kArea     ? sized_.width * sized_.channels * sizeof(float)
+                               : plan.resize == Resize::kBlocks ? plan.width * sized_.channels
+                                                                : sized_.row_bytes());
+  if (plan.resize != Resize::kNone) prepared_ = buffer_of(plan.height * prepared_stride_);
 }
 
 void Renderer::take_pixels(const std::vector<const u8*>& frames) {
@@ -110,85 +103,91 @@ void Renderer::expand_block(size_t block) {
 
 const u8* Renderer::recolored(const u8* row) {
   const Recolor rule = *plan.recolor;
+  u8 lowest[3], span[3];
+  for (size_t c = 0; c < 3; ++c) {
+    lowest[c] = static_cast<u8>(std::max(rule.color[c] - rule.tolerance + 1, 0));
+    span[c] = static_cast<u8>(std::min(rule.color[c] + rule.tolerance - 1, 255) - lowest[c]);
+  }
+  auto close = [&](size_t i, size_t c) -> u8 { return static_cast<u8>(row[i + c] - lowest[c]) <= span[c]; };
+  auto matches = [&](size_t i) -> u8 { return close(i, 0) & close(i, 1) & close(i, 2); };
+  // Most rows have no match. Trying every byte, not every third, lets the compiler find that out with vectors.
+  u8 any = 0;
+  for (size_t i = 0; i < in_row_bytes_; ++i) any |= matches(i);
+  if (!any) return row;
   u8* out = color_row_.data();
   std::memcpy(out, row, in_row_bytes_);
   for (size_t i = 0, end = in_row_bytes_; i < end; i += 3) {
-    auto close = [&](size_t c) { return std::abs(row[i + c] - rule.color[c]) < rule.tolerance; };
-    if (close(0) && close(1) && close(2)) std::memcpy(out + i, rule.replacement.data(), 3);
+    if (matches(i)) std::memcpy(out + i, rule.replacement.data(), 3);
   }
   return out;
 }
 
 // Everything that needs one source row only: recolour, gray and the resize across.
-void Renderer::prepare_row(size_t y) {
+void Renderer::prepare_row(size_t y, const Arithmetic& arithmetic) {
   const u8* row = bytes(pooled_) + y * in_row_bytes_;
-  u8* out = bytes(prepared_) + y * prepared_stride_;
   if (plan.recolor) row = recolored(row);
   if (plan.gray != Gray::kNone) {
-    kernels_.gray(plan.gray, row, plan.width, gray_row_.data());
+    arithmetic.gray(plan.gray, row, plan.width, gray_row_.data());
     row = bytes(gray_row_);
   }
+  if (plan.resize == Resize::kNone) return arranger_.take_row(y, row);
+  u8* out = bytes(prepared_) + y * prepared_stride_;
   if (plan.resize == Resize::kBilinear) {
-    kernels_.bilinear_across(plan.across, row, out);
-  } else if (plan.resize != Resize::kArea) {
-    std::memcpy(out, row, plan.width * out_channels * (out_floats ? sizeof(float) : 1));
-  } else if (out_floats) {
-    area_across_floats(plan.across, reinterpret_cast<const float*>(row), reinterpret_cast<float*>(out));
+    arithmetic.bilinear_across(plan.across, row, out);
+  } else if (plan.resize == Resize::kBlocks) {
+    std::memcpy(out, row, plan.width * sized_.channels);
+  } else if (sized_.floats) {
+    arithmetic.area_across_floats(plan.across, reinterpret_cast<const float*>(row), reinterpret_cast<float*>(out));
   } else {
-    kernels_.area_across(plan.across, row, reinterpret_cast<float*>(out));
+    arithmetic.area_across(plan.across, row, reinterpret_cast<float*>(out));
   }
 }
 
 void Renderer::average_blocks(const u8* rows, u8* out) const {
-  const size_t tall = plan.height / out_height, wide = plan.width / out_width;
+  const size_t tall = plan.height / sized_.height, wide = plan.width / sized_.width;
   const float share = 1.0f / static_cast<float>(tall * wide);
-  for (size_t i = 0; i < out_width * out_channels; ++i) {
-    const u8* corner = rows + i / out_channels * wide * out_channels + i % out_channels;
+  for (size_t i = 0; i < sized_.width * sized_.channels; ++i) {
+    const u8* corner = rows + i / sized_.channels * wide * sized_.channels + i % sized_.channels;
     std::int64_t sum = 0;
     for (size_t y = 0; y < tall; ++y) {
-      for (size_t x = 0; x < wide; ++x) sum += corner[y * prepared_stride_ + x * out_channels];
+      for (size_t x = 0; x < wide; ++x) sum += corner[y * prepared_stride_ + x * sized_.channels];
     }
     const float mean = tall == 2 && wide == 2 ? static_cast<float>((sum + 2) >> 2) : static_cast<float>(sum) * share;
-    kPortable.round(&mean, 1, out + i);
+    kPortable.arithmetic.round(&mean, 1, out + i);
   }
 }
 
-void Renderer::resize_row(size_t y) {
+void Renderer::resize_row(size_t y, const Arithmetic& arithmetic) {
   const Taps& down = plan.down;
-  const size_t size = out_width * out_channels;
+  const size_t size = sized_.width * sized_.channels;
   const u8* rows = bytes(prepared_) + down.first[y] * prepared_stride_;
-  u8* out = bytes(resized_) + y * resized_stride_;
+  u8* out = bytes(resized_row_);
   if (plan.resize == Resize::kBilinear) {
-    kernels_.bilinear_down(rows, prepared_stride_, &down.whole_weights[y * down.most], down.count[y], size, out);
+    arithmetic.bilinear_down(rows, prepared_stride_, &down.whole_weights[y * down.most], down.count[y], size, out);
   } else if (plan.resize == Resize::kBlocks) {
-    average_blocks(bytes(prepared_) + y * (plan.height / out_height) * prepared_stride_, out);
+    average_blocks(bytes(prepared_) + y * (plan.height / sized_.height) * prepared_stride_, out);
   } else {
-    float* sums = out_floats ? reinterpret_cast<float*>(out) : sum_row_.data();
-    kernels_.area_down(reinterpret_cast<const float*>(rows), prepared_stride_ / sizeof(float),
-                       &down.weights[y * down.most], down.count[y], size, sums);
-    if (!out_floats) kernels_.round(sums, size, out);
+    float* sums = sized_.floats ? reinterpret_cast<float*>(out) : sum_row_.data();
+    arithmetic.area_down(reinterpret_cast<const float*>(rows), prepared_stride_ / sizeof(float),
+                         &down.weights[y * down.most], down.count[y], size, sums);
+    if (!sized_.floats) arithmetic.round(sums, size, out);
   }
+  arranger_.take_row(y, out);
 }
 
-void Renderer::finish(u8* out) {
-  if (prepared_.empty()) {
-    std::memcpy(out, pooled_.data(), plan.height * in_row_bytes_);
-    return;
-  }
+bool Renderer::finish(u8* out) {
+  const size_t num_dirty = std::count(dirty_rows_.begin(), dirty_rows_.end(), 1);
+  const Arithmetic& arithmetic = 4 * num_dirty > 3 * plan.height ? kernels_.arithmetic : kernels_.light_arithmetic;
   for (size_t y = 0; y < plan.height; ++y) {
-    if (dirty_rows_[y]) prepare_row(y);
+    if (dirty_rows_[y]) prepare_row(y, arithmetic);
   }
-  const bool resizes = plan.resize != Resize::kNone;
-  const u8* result = bytes(resizes ? resized_ : prepared_);
-  for (size_t y = 0; resizes && y < out_height; ++y) {
+  for (size_t y = 0; plan.resize != Resize::kNone && y < sized_.height; ++y) {
     u8 dirty = 0;
     for (std::int32_t tap = 0; tap < plan.down.count[y]; ++tap) dirty |= dirty_rows_[plan.down.first[y] + tap];
-    if (dirty) resize_row(y);
-  }
-  for (size_t y = 0; y < out_height; ++y) {
-    std::memcpy(out + y * out_row_bytes_, result + y * resized_stride_, out_row_bytes_);
+    if (dirty) resize_row(y, arithmetic);
   }
   std::fill(dirty_rows_.begin(), dirty_rows_.end(), 0);
+  return arranger_.finish(out);
 }
 
 }  // namespace framestep

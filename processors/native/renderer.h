@@ -1,4 +1,4 @@
-// Pool, recolour, gray and resize in one pass that redoes only the rows that changed since the last call.
+// Pool, recolour, gray, resize and arrange in one pass that redoes only the rows that changed since the last call.
 // The result depends on the last input alone: everything kept here is a cache.
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "arranger.h"
 #include "kernels.h"
 
 namespace framestep {
@@ -27,6 +28,7 @@ struct Plan {
   Gray gray;
   Resize resize;
   Taps across, down;
+  Arrangement arrangement;
 };
 
 class Renderer {
@@ -38,25 +40,26 @@ class Renderer {
   void take_pixels(const std::vector<const u8*>& frames);
   // Each frame is height * width indices into `table`, which is 256 * channels bytes.
   void take_indices(const std::vector<const u8*>& frames, const u8* table);
-  // Writes out_height * out_width * out_channels contiguous values.
-  void finish(u8* out);
+  // Writes contiguous values in the format of `result`. Returns false if one cannot be truncated to a byte.
+  bool finish(u8* out);
+  const Format& result() const { return arranger_.result; }
 
   const Plan plan;
-  const size_t out_height, out_width, out_channels;
-  const bool out_floats;
 
  private:
   void expand_block(size_t block);
-  void prepare_row(size_t y);
-  void resize_row(size_t y);
+  void prepare_row(size_t y, const Arithmetic& arithmetic);
+  void resize_row(size_t y, const Arithmetic& arithmetic);
   void average_blocks(const u8* rows, u8* out) const;
   const u8* recolored(const u8* row);
 
   const Kernels& kernels_;
-  const size_t in_row_bytes_, out_row_bytes_, seen_stride_;
-  size_t prepared_stride_, resized_stride_;
+  const Format sized_;  // The picture after the resize.
+  Arranger arranger_;
+  const size_t in_row_bytes_, seen_stride_;
+  size_t prepared_stride_;
   // Buffers of floats, which may also be read as bytes; the reverse would break aliasing rules.
-  std::vector<float> pooled_, prepared_, resized_, gray_row_, sum_row_;
+  std::vector<float> pooled_, prepared_, gray_row_, sum_row_, resized_row_;
   std::vector<u8> color_row_, dirty_rows_, changed_blocks_;
   std::vector<u8> seen_indices_;  // The last `num_seen_` frames of indices, `seen_stride_` apart.
   size_t num_seen_ = 0;

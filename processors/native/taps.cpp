@@ -11,9 +11,10 @@ namespace {
 
 Taps::Lanes lay_out(const Taps& taps) {
   const size_t values = taps.size() * taps.channels;
-  const size_t padded = (values + 7) / 8 * 8;
+  const size_t padded = (values + 15) / 16 * 16;
   // Padding taps have weight 0, but they are read, so they must stay within the slack.
   if (taps.most * taps.channels + 16 > kSlack) return {};
+  const size_t pairs = (taps.most + 1) / 2;
   auto source_of = [&](size_t value) {
     value = std::min(value, values - 1);
     return static_cast<std::int32_t>(taps.first[value / taps.channels] * taps.channels + value % taps.channels);
@@ -26,18 +27,23 @@ Taps::Lanes lay_out(const Taps& taps) {
         std::min({source_of(start), source_of(start + 1), source_of(start + 2), source_of(start + 3)});
     lanes.window.push_back(window);
     for (size_t value = start; value < start + 4; ++value) {
-      if (source_of(value) - window > 15) return {};
-      lanes.shuffle[value * 4] = static_cast<std::int8_t>(source_of(value) - window);
+      const size_t offset = source_of(value) - window;
+      if (offset + taps.channels > 15) return {};
+      lanes.shuffle[value * 4] = static_cast<std::int8_t>(offset);
+      lanes.shuffle[value * 4 + 2] = static_cast<std::int8_t>(offset + taps.channels);
     }
   }
   lanes.weights.resize(padded * taps.most);
+  lanes.split_weights.resize(padded * pairs * 4);
   for (size_t value = 0; value < values; ++value) {
     const size_t pixel = value / taps.channels;
     for (std::int32_t tap = 0; tap < taps.count[pixel]; ++tap) {
       lanes.weights[(value / 8 * taps.most + tap) * 8 + value % 8] = taps.weights[pixel * taps.most + tap];
+      const std::int32_t whole = taps.whole_weights[pixel * taps.most + tap];
+      std::int16_t* split = &lanes.split_weights[(value / 8 * pairs + tap / 2) * 32 + value % 8 * 2 + tap % 2];
+      split[0] = static_cast<std::int16_t>(whole >> 8), split[16] = static_cast<std::int16_t>(whole & 255);
     }
   }
-  lanes.whole_weights.assign(lanes.weights.begin(), lanes.weights.end());
   return lanes;
 }
 

@@ -22,13 +22,14 @@ struct Taps {
   std::vector<float> weights;
   std::vector<std::int32_t> whole_weights;
 
-  // The same, laid out for vectors of eight output values. Each half of a vector picks its four source
-  // bytes out of one 16-byte window. Empty where the scale is too large for that.
+  // The same, laid out for vectors of eight output values. Four values pick the bytes for two of their
+  // taps, as 16-bit words, out of one 16-byte window. Empty where the scale is too large for that.
   struct Lanes {
     std::vector<std::int32_t> window;
     std::vector<std::int8_t> shuffle;
     std::vector<float> weights;
-    std::vector<std::int32_t> whole_weights;
+    // For each pair of taps: the high 15 bits of its whole weights, and then their low 8.
+    std::vector<std::int16_t> split_weights;
   } lanes;
 };
 

@@ -32,7 +32,7 @@ int main() {
   }
   Renderer renderer(kPortable, plan);
   const size_t pixels = plan.height * plan.width;
-  const size_t size = renderer.out_height * renderer.out_width * renderer.out_channels * (renderer.out_floats ? 4 : 1);
+  const size_t size = renderer.result().height * renderer.result().row_bytes();
   const auto table = read<u8>(256 * 3), indices = read<u8>(2 * pixels), rgb = read<u8>(6 * pixels);
   std::vector<u8> out(6 * size);
   renderer.take_indices({indices.data(), indices.data() + pixels}, table.data());
