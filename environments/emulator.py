@@ -75,7 +75,7 @@ class Recording:
 
     @classmethod
     def replay(cls, ale: ale_py.ALEInterface, saved: dict[str, Any]) -> Recording:
-        if max(saved["buttons"], default=0) >= len(ale.getLegalActionSet()):
+        if max(saved["buttons"], default=0) > ale_py.Action.DOWNLEFTFIRE.value:
             raise ValueError("the state holds buttons that do not exist: use it as it was saved")
         ale.restoreState(ale_py.ALEState(saved["before_reset"]))
         recording = cls(ale)

@@ -30,6 +30,7 @@ class _Joystick(enum.Enum):
 
 
 _AT_REST = _Joystick.AT_REST
+_PLAIN_ACTIONS = (np.int64, int, np.int32, _Joystick)  # Types that need no conversion.
 _AS_BYTE = [bytes([button]) for button in range(256)]
 
 
@@ -73,7 +74,8 @@ class GymAtari(Holding):
         self.ale = self._gym.ale
         self.action_meanings = tuple(self._gym.get_action_meanings())
         self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _AT_REST
-        self._buttons = [getattr(ale_py.Action, name).value for name in self.action_meanings]
+        buttons = [getattr(ale_py.Action, name).value for name in self.action_meanings]
+        self._button_of: dict[Any, int] = {_AT_REST: 0, **dict(enumerate(buttons))}
         self._use_palette(Palette(*self.ale.getScreenDims()))
         if seed is None:
             self._prepare_loaded_game()
@@ -130,7 +132,9 @@ class GymAtari(Holding):
     def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
         if not self._running:
             return self.reset(), 0
-        button = 0 if action is _AT_REST else self._buttons[action_index(action, len(self._buttons))]
+        button = self._button_of.get(action) if type(action) in _PLAIN_ACTIONS else None
+        if button is None:
+            button = self._button_of[action_index(action, len(self.action_meanings))]
         frames, reward, eventful = self._play(button, count, wanted, self.lives)
         played, tally = len(frames), self.tally
         self._recording.buttons += _AS_BYTE[button] * played
@@ -154,7 +158,7 @@ class GymAtari(Holding):
         return specs.Array((*self.ale.getScreenDims(), 3), np.uint8, "rgb"), specs.Array((), np.int32, "lives")
 
     def action_spec(self) -> specs.DiscreteArray:
-        return specs.DiscreteArray(len(self._buttons), np.int32, "action")
+        return specs.DiscreteArray(len(self.action_meanings), np.int32, "action")
 
     def close(self) -> None:
         self._gym.close()

@@ -41,7 +41,7 @@ class SignReward(_ScalarStage):
 
     def _apply(self, fields: Fields) -> Fields:
         step_type, reward, discount, observation = fields
-        return fields if step_type == FIRST else (step_type, _sign(reward), discount, observation)
+        return fields if step_type == FIRST else (step_type, _sign(reward) if reward else 0.0, discount, observation)
 
 
 @dataclasses.dataclass(frozen=True)

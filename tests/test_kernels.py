@@ -252,7 +252,7 @@ def test_a_player_notices_any_new_index_anywhere(name):
     class Game:
         index = position = 0
         act = lives = game_over = staticmethod(lambda *_: 0)
-        getScreenDims = staticmethod(lambda: (3, 35))
+        getScreenDims = staticmethod(lambda: (3, 135))
 
         def getScreen(self, screen):
             screen[:] = 255 - self.index
@@ -261,7 +261,7 @@ def test_a_player_notices_any_new_index_anywhere(name):
     game, known, noticed = Game(), np.ones(256, np.uint8), []
     player = kernels.variants()[name].player(game, known, lambda _: noticed.append(game.index))
     for game.index in range(256):
-        game.position = game.index * 7 % 105
+        game.position = game.index * 7 % 405
         for flag in 0, 1:
             known[game.index] = flag
             player.play(0, 1, (0, 1), 0)

@@ -67,14 +67,23 @@ AVX2 bool all_known(const u8* indices, size_t size, const u8* known) {
   const __m256i bits = _mm256_set1_epi64x(static_cast<long long>(0x8040201008040201ULL));
   __m256i found = _mm256_setzero_si256();
   size_t i = 0;
-  for (; i + 32 <= size; i += 32) {
-    const __m256i index = load(indices + i);
-    // A shuffle gives 0 where the top bit of its index is set, which picks the right half.
-    const __m256i column =
-        _mm256_or_si256(_mm256_shuffle_epi8(unknown[0], index),
-                        _mm256_shuffle_epi8(unknown[1], _mm256_xor_si256(index, _mm256_set1_epi8(-128))));
-    const __m256i high = _mm256_and_si256(_mm256_srli_epi16(index, 4), _mm256_set1_epi8(15));
-    found = _mm256_or_si256(found, _mm256_and_si256(column, _mm256_shuffle_epi8(bits, high)));
+  // Five vectors are one Atari row, and most rows repeat the one above.
+  for (__m256i row[5] = {}; i + 160 <= size; i += 160) {
+    __m256i difference = _mm256_setzero_si256();
+    for (size_t v = 0; v < 5; ++v) {
+      const __m256i above = row[v];
+      row[v] = load(indices + i + 32 * v);
+      difference = _mm256_or_si256(difference, _mm256_xor_si256(row[v], above));
+    }
+    if (i > 0 && !any(difference)) continue;
+    for (const __m256i index : row) {
+      // A shuffle gives 0 where the top bit of its index is set, which picks the right half.
+      const __m256i column =
+          _mm256_or_si256(_mm256_shuffle_epi8(unknown[0], index),
+                          _mm256_shuffle_epi8(unknown[1], _mm256_xor_si256(index, _mm256_set1_epi8(-128))));
+      const __m256i high = _mm256_and_si256(_mm256_srli_epi16(index, 4), _mm256_set1_epi8(15));
+      found = _mm256_or_si256(found, _mm256_and_si256(column, _mm256_shuffle_epi8(bits, high)));
+    }
   }
   return !any(found) && kPortable.all_known(indices + i, size - i, known);
 }

@@ -184,7 +184,9 @@ class Player {
     for (const py::object& screen : screens_) {
       if (screen.ref_count() == 1) return screen;
     }
-    py::array_t<u8> screen(shape_);
+    const py::array_t<u8> memory(shape_[0] * shape_[1] + kCacheLine);
+    const size_t padding = -reinterpret_cast<std::uintptr_t>(memory.data()) % kCacheLine;
+    py::array_t<u8> screen(shape_, memory.data() + padding, memory);
     if (screens_.size() < 8) screens_.push_back(screen);
     return std::move(screen);
   }

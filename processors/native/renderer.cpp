@@ -7,8 +7,8 @@
 namespace framestep {
 namespace {
 
-u8* bytes(std::vector<float>& buffer) { return reinterpret_cast<u8*>(buffer.data()); }
-std::vector<float> buffer_of(size_t size) { return std::vector<float>((size + kSlack) / sizeof(float) + 1); }
+u8* bytes(Buffer& buffer) { return reinterpret_cast<u8*>(buffer.data()); }
+Buffer buffer_of(size_t size) { return Buffer((size + kSlack) / sizeof(float) + 1); }
 // Rounded up to what the widest kernel writes at once, so that a row never spills into the next.
 size_t stride_of(size_t row_bytes) { return (row_bytes + 31) / 32 * 32; }
 
@@ -79,13 +79,13 @@ void Renderer::take_indices(const std::vector<const u8*>& frames, const u8* tabl
     table_.assign(table, table + table_size);
     for (size_t i = 0; i < 256; ++i) std::memcpy(&colors_[i], table + i * plan.channels, plan.channels);
     num_seen_ = frames.size();
-    seen_indices_.resize(num_seen_ * seen_stride_);
+    seen_indices_.resize(num_seen_ * seen_stride_ / sizeof(float));
     std::fill(changed_blocks_.begin(), changed_blocks_.end(), 1);
   }
   for (size_t f = 0; f < num_seen_; ++f) {
     // Spare slots repeat the last frame, which leaves the maximum as it is.
     const u8* frame = frames[std::min(f, frames.size() - 1)];
-    kernels_.find_changes(frame, &seen_indices_[f * seen_stride_], pixels, changed_blocks_.data());
+    kernels_.find_changes(frame, bytes(seen_indices_) + f * seen_stride_, pixels, changed_blocks_.data());
   }
   u8 *const begin = changed_blocks_.data(), *const end = begin + changed_blocks_.size();
   for (u8* flag = begin; (flag = static_cast<u8*>(std::memchr(flag, 1, end - flag))); *flag++ = 0) {
@@ -95,7 +95,7 @@ void Renderer::take_indices(const std::vector<const u8*>& frames, const u8* tabl
 
 void Renderer::expand_block(size_t block) {
   const size_t start = block * kBlock, pixels = std::min(kBlock, plan.height * plan.width - start);
-  kernels_.look_up(seen_indices_.data() + start, seen_stride_, num_seen_, colors_.data(),
+  kernels_.look_up(bytes(seen_indices_) + start, seen_stride_, num_seen_, colors_.data(),
                    plan.channels, bytes(pooled_) + start * plan.channels);
   const auto width = static_cast<std::uint32_t>(plan.width);
   for (size_t y = static_cast<std::uint32_t>(start) / width; y * width < start + pixels; ++y) dirty_rows_[y] = 1;

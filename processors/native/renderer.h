@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <new>
 #include <optional>
 #include <vector>
 
@@ -31,6 +32,26 @@ struct Plan {
   Arrangement arrangement;
 };
 
+// A vector that straddles two cache lines loads at half the speed.
+constexpr size_t kCacheLine = 64;
+
+template <typename Value>
+struct LineAligned {
+  using value_type = Value;
+  LineAligned() = default;
+  template <typename Other>
+  LineAligned(const LineAligned<Other>&) {}
+  Value* allocate(size_t count) {
+    return static_cast<Value*>(::operator new(count * sizeof(Value), std::align_val_t{kCacheLine}));
+  }
+  void deallocate(Value* memory, size_t) { ::operator delete(memory, std::align_val_t{kCacheLine}); }
+  bool operator==(const LineAligned&) const { return true; }
+  bool operator!=(const LineAligned&) const { return false; }
+};
+
+// Floats may also be read as bytes; the reverse would break aliasing rules.
+using Buffer = std::vector<float, LineAligned<float>>;
+
 class Renderer {
  public:
   // Throws std::invalid_argument for a plan whose parts do not fit together.
@@ -58,10 +79,9 @@ class Renderer {
   Arranger arranger_;
   const size_t in_row_bytes_, seen_stride_;
   size_t prepared_stride_;
-  // Buffers of floats, which may also be read as bytes; the reverse would break aliasing rules.
-  std::vector<float> pooled_, prepared_, gray_row_, sum_row_, resized_row_;
+  Buffer pooled_, prepared_, gray_row_, sum_row_, resized_row_;
   std::vector<u8> color_row_, dirty_rows_, changed_blocks_;
-  std::vector<u8> seen_indices_;  // The last `num_seen_` frames of indices, `seen_stride_` apart.
+  Buffer seen_indices_;  // The last `num_seen_` frames of indices, `seen_stride_` apart.
   size_t num_seen_ = 0;
   std::array<std::uint32_t, 256> colors_{};
   std::vector<u8> table_;  // Empty unless `pooled_` was made from `seen_indices_`.
