@@ -16,6 +16,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from support import assert_refused, run_command, run_python
 
@@ -36,9 +37,9 @@ SETTINGS = {
 OVERRIDES = {"sticky_actions": 0.25, "max_episode_frames": 300}
 
 
-def train(folder, steps, game="breakout", recipe="sb3", seed=3, overrides=OVERRIDES, **changes):
+def train(folder, steps, game="breakout", recipe="sb3", seed=3, overrides=OVERRIDES, device="cpu", **changes):
     settings = agents.DQNSettings(steps=steps, **SETTINGS | changes)
-    options = {"settings": settings, "seed": seed, "device": "cpu", "progress": False}
+    options = {"settings": settings, "seed": seed, "device": device, "progress": False}
     return agents.train(game, folder, recipe=recipe, **options, **overrides)
 
 
@@ -158,6 +159,36 @@ def test_ctrl_c_between_the_frames_of_one_step_loses_nothing(tmp_path, monkeypat
     train(tmp_path / "broken", **run)
     train(tmp_path / "unbroken", **run)
     assert_same_run(tmp_path / "broken", tmp_path / "unbroken")
+
+
+def test_sigterm_reaches_its_handler_only_after_a_save(tmp_path, monkeypatch):
+    frames, play_frame, saved_steps = itertools.count(1), training._play_frame, []
+
+    def terminating(*arguments):
+        if next(frames) == 10:
+            signal.raise_signal(signal.SIGTERM)
+        return play_frame(*arguments)
+
+    monkeypatch.setattr(training, "_play_frame", terminating)
+    previous = signal.signal(signal.SIGTERM, lambda *_: saved_steps.append(checkpoints.describe(tmp_path).steps))
+    try:
+        train(tmp_path, 60, recipe="dqn_zoo")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert saved_steps == [2]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("kind", [{}, {"network": "nature", "optimizer": "rmsprop"}])
+def test_a_run_takes_the_gpu_and_moves_between_devices(tmp_path, kind):
+    hashes = set()
+    for steps, device in (30, None), (40, None), (50, "cpu"), (60, "cuda:0"):
+        before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+        train(tmp_path, steps, device=device, **kind)
+        assert (torch.cuda.memory_stats()["allocation.all.allocated"] > before) == (device != "cpu")
+        hashes.add(checkpoints.describe(tmp_path).weights_hash)
+    assert len(hashes) == 4
+    assert agents.load_agent(tmp_path).network.background.device.type == "cpu"
 
 
 def test_scores_are_raw_and_for_whole_games(tmp_path):
