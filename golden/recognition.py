@@ -21,12 +21,13 @@ _FIRST_LOOK = 20  # Steps. Most recipes differ within them, and need not be play
 _NUM_STARTING_POINTS = 2
 _MOST_REMEDIES = 12  # For each starting point.
 _ALL_ACTIONS = 18
+_TWO_PRESSES = 8  # Frames: the longest start without no-ops.
 _ANY_FRAME = specs.Array((210, 160, 3), np.uint8), specs.Array((), np.int32)
 
 _PADDINGS = [{"stack_padding": padding} for padding in ("repeat_first", "zeros_before")]
 # The overrides that may remove each kind of difference.
 _REMEDIES: dict[str, list[dict[str, Any]]] = {
-    "start": [*_PADDINGS, {"max_noops": 0}, {"fire_reset": False}, {"fire_reset": True}],
+    "start": [*_PADDINGS, {"fire_reset": False}, {"fire_reset": True}],
     "axis order": [{"layout": "chw"}, {"layout": "cwh"}],
     "pixels": [
         *({"gray_method": method} for method in ("fixed_point", "emulator", "float64")),
@@ -38,7 +39,10 @@ _REMEDIES: dict[str, list[dict[str, Any]]] = {
         *({"additional_discount": factor} for factor in (1.0, 0.99)),
         *({"zero_discount_on_life_loss": zero} for zero in (False, True)),
     ],
-    "ending": [{"episodic_life": False}, {"episodic_life": True}],
+    "ending": [
+        {"episodic_life": False},
+        *({"episodic_life": True, "life_check": check} for check in ("repeat", "frame")),
+    ],
 }
 
 
@@ -47,23 +51,44 @@ class Trial:
     recipe: recipes.Recipe
     run: Run
     difference: Difference | None
-    rank: tuple[Any, ...]  # The lower, the nearer.
+    # The lower, the nearer: whether the shapes differ, minus the timesteps that agree, and how many are out of step.
+    standing: tuple[bool, int, int]
+    pixel_gap: float = 0.0
+
+    def improves_on(self, other: Trial) -> bool:
+        """A slightly smaller gap is chance, and no reason to name another override."""
+        return (self.standing, self.pixel_gap * 2) < (other.standing, other.pixel_gap)
 
 
 def nearest(theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Trial:
     """Tries every recipe. If none matches, it goes on from the nearest ones, an override at a time."""
+    trials = []
+    for recipe in _candidates(theirs, game, overrides):
+        trials.append(_try(recipe, theirs, game, seed))
+        if trials[-1].difference is None:
+            return trials[-1]
+    starts = sorted(trials, key=_rank)[:_NUM_STARTING_POINTS]
+    return min((_improve(trial, theirs, game, seed, overrides) for trial in starts), key=_rank)
+
+
+def _rank(trial: Trial) -> tuple[Any, ...]:
+    return trial.standing, trial.pixel_gap, _num_overrides(trial.recipe)
+
+
+def _num_overrides(recipe: recipes.Recipe) -> int:
+    return len(changed_settings(recipe)[1])
+
+
+def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recipes.Recipe]:
+    """The plainest first, so that the first match is the best."""
     settings = dict(theirs.emulator.settings)
     if theirs.num_actions == _ALL_ACTIONS:
         with environments.GymAtari(game) as emulator:
             settings["full_action_space"] = emulator.action_spec().num_values != _ALL_ACTIONS
-    trials = sorted((_try(recipe, theirs, game, seed) for recipe in _fitted(theirs, settings, overrides)), key=_rank)
-    if trials[0].difference is None:
-        return trials[0]
-    return min((_improve(trial, theirs, game, seed, overrides) for trial in trials[:_NUM_STARTING_POINTS]), key=_rank)
-
-
-def _rank(trial: Trial) -> tuple[Any, ...]:
-    return *trial.rank, len(changed_settings(trial.recipe)[1])
+    candidates = _fitted(theirs, settings, overrides)
+    if "max_noops" not in settings | overrides and (theirs.steps[0].frames_played or 0) <= _TWO_PRESSES:
+        candidates += [recipe.replace(max_noops=0) for recipe in candidates if recipe.max_noops]
+    return sorted(candidates, key=_num_overrides)
 
 
 def _fitted(theirs: Run, settings: dict[str, Any], overrides: dict[str, Any]) -> list[recipes.Recipe]:
@@ -111,7 +136,8 @@ def _improve(best: Trial, theirs: Run, game: str, seed: int, overrides: dict[str
             break
         tried.add(recipe)
         with contextlib.suppress(ValueError):  # Such as an area resize that would enlarge.
-            best = min(best, _try(recipe, theirs, game, seed), key=_rank)
+            trial = _try(recipe, theirs, game, seed)
+            best = trial if trial.improves_on(best) else best
     return best
 
 
@@ -133,14 +159,14 @@ def _try(recipe: recipes.Recipe, theirs: Run, game: str, seed: int) -> Trial:
         if difference := first_difference(theirs, ours):
             break
     else:
-        return Trial(recipe, ours, None, (False, -steps - 1))
+        return Trial(recipe, ours, None, (False, -steps - 1, 0))
 
     pairs = list(zip(theirs.steps[: _FIRST_LOOK + 1], ours.steps, strict=False))
     out_of_step = sum(a.frames_played != b.frames_played for a, b in pairs)
     stacks = ((pictures.split(a.observation), pictures.split(b.observation)) for a, b in pairs)
     gaps = [pictures.gap(x, y).mean() for stack in stacks for x, y in zip(*stack, strict=False)]
     unlike = difference.kind in ("actions", "shape")
-    return Trial(recipe, ours, difference, (unlike, -difference.timestep, out_of_step, float(np.mean(gaps or 0))))
+    return Trial(recipe, ours, difference, (unlike, -difference.timestep, out_of_step), float(np.mean(gaps or 0)))
 
 
 def _in_their_form(ours: Run, theirs: Any) -> Run:

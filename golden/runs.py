@@ -83,10 +83,8 @@ def play_recipe(recipe: recipes.Recipe, game: str, seed: int, steps: int) -> Run
 
 
 def _player(name: str, env: Any) -> Callable[[Any, int, Choose], Iterator[Step]]:
-    if isinstance(env, gymnasium.Env):
-        return _play_gymnasium
-    if isinstance(env, VectorEnv):
-        return _play_vector
+    if isinstance(env, gymnasium.Env | VectorEnv):
+        return _play_vector if hasattr(env, "num_envs") else _play_gymnasium  # EnvPool's pools are of both classes.
     if hasattr(env, "observation_spec") and hasattr(env, "action_spec"):
         return _play_dm_env
     if hasattr(env, "step_wait") and hasattr(env, "env_method"):  # Known by its methods, which spares importing torch.

@@ -1,0 +1,62 @@
+"""`compare` recognises Stable-Baselines3's real wrapper stacks, and EnvPool."""
+
+import pytest
+from gymnasium import wrappers
+from peers import raw_game
+
+from framestep import golden, recipes
+
+pytestmark = pytest.mark.heavy
+
+atari_wrappers = pytest.importorskip("stable_baselines3.common.atari_wrappers")
+env_util = pytest.importorskip("stable_baselines3.common.env_util")
+vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
+
+
+def sb3_stack(**options):
+    return vec_env.VecFrameStack(env_util.make_atari_env("BreakoutNoFrameskip-v4", 2, **options), 4)
+
+
+def test_make_atari_env_is_recognised_through_lost_lives_and_a_game_over():
+    comparison = golden.compare(sb3_stack, steps=250)
+    assert comparison, comparison
+    assert comparison.recipe == recipes.get("sb3")
+    assert "a game's very last picture" in str(comparison)
+
+
+def test_the_game_is_found_in_worker_processes():
+    def build():
+        return vec_env.VecTransposeImage(sb3_stack(vec_env_cls=vec_env.SubprocVecEnv))
+
+    comparison = golden.compare(build, steps=40)
+    assert comparison, comparison
+    assert comparison.recipe == recipes.get("sb3", layout="chw")
+
+
+def test_a_lone_atari_wrapper_is_recognised():
+    comparison = golden.compare(lambda: atari_wrappers.AtariWrapper(raw_game("qbert"), clip_reward=False), steps=80)
+    assert comparison, comparison
+    assert comparison.recipe == recipes.get("sb3", num_stacked_frames=1, max_abs_reward=None)
+
+
+def test_a_stack_that_resizes_before_it_grays_differs_in_pixels_alone():
+    def build():
+        env = atari_wrappers.MaxAndSkipEnv(atari_wrappers.NoopResetEnv(raw_game("ms_pacman"), 30), 4)
+        env = wrappers.ResizeObservation(atari_wrappers.EpisodicLifeEnv(env), (84, 84))
+        return wrappers.FrameStackObservation(wrappers.GrayscaleObservation(env), 4)
+
+    comparison = golden.compare(build, steps=20)
+    assert (comparison.kind, comparison.timestep) == ("pixels", 0)
+    assert comparison.recipe.name in ("sb3", "gymnasium")  # Without FIRE, the two start alike.
+    assert "by up to 1" in str(comparison)
+
+
+@pytest.mark.filterwarnings("ignore:EnvPool seeds")
+def test_envpool_equals_its_recipe():
+    envpool = pytest.importorskip("envpool")
+
+    def build(seed):
+        return envpool.make_gymnasium("Breakout-v5", noop_max=1, seed=seed)
+
+    comparison = golden.compare(build, "envpool", game="breakout", max_noops=0, steps=300)
+    assert comparison, comparison
