@@ -12,7 +12,7 @@ from typing import Any
 import envpool
 import gymnasium
 from ale_py.vector_env import AtariVectorEnv
-from emulators import bare_processes, emulate, stepping
+from emulators import bare_in_lockstep, bare_processes, emulate, stepping
 from gymnasium import wrappers
 from matplotlib.figure import Figure
 from stable_baselines3.common.env_util import make_atari_env
@@ -90,6 +90,7 @@ def many_environments(game: str, steps: int = 30) -> dict[str, float]:
             "framestep sb3": framestep.make_sb3(game, NUM_ENVS),
         }
         contenders = {BARE: bare_processes(stack, game, steps * NUM_ENVS, CORES)}
+        contenders["bare emulators in lockstep"] = bare_in_lockstep(stack, game, steps, NUM_ENVS, CORES)
         contenders |= {name: stepping(opened(stack, env), game, steps, NUM_ENVS) for name, env in envs.items()}
         return speeds(contenders, 8)
 

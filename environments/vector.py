@@ -21,7 +21,7 @@ from .to_gymnasium import ToGymnasium
 from .workers import InProcess, WorkerDied, Workers
 
 MAX_ENVS = 65_536
-# Rounded up from what benchmarks/speed.py measures. Spaces and stacks hold arrays of an observation's size.
+# Rounded up from what benchmarks/scaling.py measures. Spaces and stacks hold arrays of an observation's size.
 _BYTES_PER_WORKER, _BYTES_PER_GAME, _OBSERVATION_COPIES = 60e6, 3e6, 12
 
 
