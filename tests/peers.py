@@ -9,19 +9,15 @@ import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
+from framestep import make_gymnasium
+
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-
-_ALE_NAMES = {"sticky_actions": "repeat_action_probability", "max_episode_frames": "max_num_frames_per_episode"}
-
-
-def _id(game):
-    return f"{game.title().replace('_', '')}-v5"
 
 
 def raw_game(game, sticky_actions=0.0, max_episode_frames=108_000, **settings):
     """ale-py's Gymnasium environment, frame by frame, under framestep's names for the settings."""
     return gymnasium.make(
-        f"ALE/{_id(game)}",
+        f"ALE/{game.title().replace('_', '')}-v5",
         frameskip=1,
         repeat_action_probability=sticky_actions,
         max_num_frames_per_episode=max_episode_frames,
@@ -29,22 +25,57 @@ def raw_game(game, sticky_actions=0.0, max_episode_frames=108_000, **settings):
     )
 
 
-def gymnasium_peer(game, sticky_actions=0.25, max_noops=30, **settings):
-    env = raw_game(game, sticky_actions, **settings)
-    return FrameStackObservation(AtariPreprocessing(env, noop_max=max_noops), 4)
+class Refused(Exception):
+    """The peer cannot play this game."""
 
 
-def ale_vector_peer(game, noop_max=0, **settings):
-    settings = {_ALE_NAMES.get(name, name): value for name, value in settings.items()}
-    return OnlyMember(AtariVectorEnv(game, 1, num_threads=1, noop_max=noop_max, **settings))
+def beside_gymnasium(game, steps, seed=0, sticky_actions=0.25, max_noops=30, **settings):
+    try:
+        peer = AtariPreprocessing(raw_game(game, sticky_actions, **settings), noop_max=max_noops)
+    except ValueError as error:
+        if "NOOP" not in str(error):
+            raise
+        raise Refused(error) from error
+    ours = make_gymnasium(game, recipe="gymnasium", sticky_actions=sticky_actions, max_noops=max_noops, **settings)
+    return compare(ours, FrameStackObservation(peer, 4), steps, seed)
 
 
-def envpool_peer(game, noop_max=1, seed=0, max_episode_frames=108_000, **settings):
-    """`noop_max=1` pins EnvPool's draw: no no-ops in a game with FIRE, and one in a game without."""
+def beside_sb3(game, steps, seed=0, **settings):
+    try:
+        peer = SB3Peer(raw_game(game, **settings))
+    except AssertionError as error:
+        raise Refused("AtariWrapper asserts that its actions start with NOOP, FIRE and one more") from error
+    return compare(make_gymnasium(game, recipe="sb3", **settings), peer, steps, seed, stack_axis=-1)
+
+
+def beside_ale_vector(game, steps, seed=0, **settings):
+    ours = make_gymnasium(game, recipe="ale_vector", max_noops=0, **settings)
+    return compare(ours, ale_vector_peer(game, noop_max=0, **settings), steps, seed)
+
+
+def beside_envpool(game, steps, seed=0, **settings):
+    # noop_max=1 pins EnvPool's draw: no no-ops in a game with FIRE, and one in a game without.
+    peer = envpool_peer(game, noop_max=1, **settings)
+    ours = make_gymnasium(game, recipe="envpool", max_noops=0, **settings)
+    if "FIRE" not in ours.get_action_meanings():
+        ours = make_gymnasium(game, recipe="envpool", min_noops=1, max_noops=1, **settings)
+    return compare(ours, peer, steps, seed)
+
+
+BESIDE = {"gymnasium": beside_gymnasium, "sb3": beside_sb3, "ale_vector": beside_ale_vector, "envpool": beside_envpool}
+
+
+def ale_vector_peer(game, max_episode_frames=108_000, **settings):
+    return OnlyMember(AtariVectorEnv(game, 1, num_threads=1, max_num_frames_per_episode=max_episode_frames, **settings))
+
+
+def envpool_peer(game, max_episode_frames=108_000, **settings):
     import envpool
 
-    steps = max_episode_frames // 4
-    pool = envpool.make_gymnasium(_id(game), noop_max=noop_max, seed=seed, max_episode_steps=steps, **settings)
+    task = "".join(map(str.capitalize, game.split("_"))) + "-v5"
+    if task not in envpool.list_all_envs():
+        raise Refused(f"EnvPool has no {task}")
+    pool = envpool.make_gymnasium(task, max_episode_steps=max_episode_frames // 4, **settings)
     return OnlyMember(pool, takes_seed=False)
 
 

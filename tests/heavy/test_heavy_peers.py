@@ -1,0 +1,96 @@
+"""Recipes live beside Stable-Baselines3 and EnvPool. every_game.py covers the other games."""
+
+import types
+
+import numpy as np
+import pytest
+from peers import SB3Peer, assert_equal_through, beside_envpool, beside_sb3, compare, envpool_peer, raw_game
+from support import ScriptedGame
+
+from framestep import make_gymnasium, processors, recipes
+from framestep.recipes.ptan import RecipeWrapper
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.mark.parametrize(
+    ("game", "steps", "settings", "events"),
+    [
+        ("breakout", 300, {}, ["reward", "lost life", "game over"]),
+        ("breakout", 150, {"max_episode_frames": 203, "mode": 8, "difficulty": 1}, ["lost life", "cap"]),
+        ("air_raid", 150, {"max_episode_frames": 301}, ["cap"]),
+        ("asterix", 400, {}, ["reward", "lost life", "game over"]),  # No FIRE.
+        ("ms_pacman", 300, {"full_action_space": True, "sticky_actions": 0.25}, ["reward", "lost life"]),
+    ],
+)
+def test_sb3(game, steps, settings, events):
+    assert_equal_through(events, beside_sb3(game, steps, seed=11, **settings))
+
+
+def test_overrides_stand_for_sb3s_arguments():
+    ours = make_gymnasium("qbert", recipe="sb3", episodic_life=False, max_abs_reward=None, max_noops=9)
+    peer = SB3Peer(raw_game("qbert"), terminal_on_life_loss=False, clip_reward=False, noop_max=9)
+    assert_equal_through(["reward", "lost life"], compare(ours, peer, 200, stack_axis=-1))
+
+
+def losing_lives(frames, meanings):
+    game = ScriptedGame(120, lives=lambda frame: 5 - sum(frame >= loss for loss in frames))
+    game.ale = types.SimpleNamespace(lives=lambda: game.lives_at(game.frame))
+    game.get_action_meanings = lambda: meanings
+    return game
+
+
+@pytest.mark.parametrize("meanings", [["NOOP", "FIRE", "UP"], ["NOOP", "UP", "DOWN"]])
+@pytest.mark.parametrize("gap", range(1, 18, 2))
+def test_sb3_when_lives_are_lost_during_the_opening_frames(gap, meanings):
+    # As the gap grows, the later losses fall in the same step, the no-op repeat, each press and the next step.
+    losses = 3 * gap, 60, 60 + gap, 60 + 2 * gap
+    ours = RecipeWrapper(losing_lives(losses, meanings), recipes.get("sb3"))
+    comparison = compare(ours, SB3Peer(losing_lives(losses, meanings)), 40, seed=gap, stack_axis=-1)
+    assert_equal_through(["lost life", "game over"], comparison)
+
+
+@pytest.mark.parametrize(
+    ("game", "steps", "settings", "events"),
+    [
+        ("breakout", 300, {"mode": 8, "difficulty": 1}, ["lost life", "game over"]),
+        ("qbert", 450, {}, ["reward", "lost life", "game over"]),
+        ("asterix", 150, {"max_episode_frames": 400}, ["reward", "cap"]),  # No FIRE.
+        ("asterix", 100, {"max_episode_frames": 200, "full_action_space": True}, ["cap"]),
+    ],
+)
+def test_envpool(game, steps, settings, events):
+    assert_equal_through(events, beside_envpool(game, steps, seed=11, **settings))
+
+
+def test_overrides_stand_for_envpools_arguments():
+    overrides = {"max_abs_reward": 1, "num_action_repeats": 3, "resize_shape": (64, 96), "num_stacked_frames": 2}
+    ours = make_gymnasium("alien", recipe="envpool", max_noops=0, **overrides)
+    peer = envpool_peer("alien", noop_max=1, reward_clip=True, frame_skip=3, img_height=64, img_width=96, stack_num=2)
+    assert_equal_through(["reward"], compare(ours, peer, 60))
+
+
+def test_envpool_drops_the_bottom_of_a_tall_game_and_is_otherwise_equal():
+    def cropping():
+        stages = recipes.get("envpool").processor()
+        resize = list(map(processors.stage_name, stages)).index("Resize")
+        return processors.Sequential(*stages[:resize], processors.Crop((0, 210)), *stages[resize:])
+
+    assert beside_envpool("air_raid", 1).difference == "the first picture"
+    ours = make_gymnasium("air_raid", recipe="envpool", max_noops=0, max_episode_frames=400, pipeline=cropping)
+    assert_equal_through(["cap"], compare(ours, envpool_peer("air_raid", 400, noop_max=1), 150))
+
+
+@pytest.mark.parametrize("game", ["breakout", "asterix"])
+def test_envpool_starts_from_the_same_set_of_states(game):
+    ours, pool = make_gymnasium(game, recipe="envpool"), envpool_peer(game, seed=0).vector
+    ours.reset(seed=0)
+    pool.reset()
+    our_states, peer_states = set(), set()
+    for _ in range(220):
+        ours.reset()
+        our_states.add(ours.ale.getRAM().tobytes())
+        peer_states.add(np.asarray(pool.reset()[1]["ram"][0]).tobytes())
+    pool.close()
+    assert len(peer_states) == 30
+    assert our_states == peer_states
