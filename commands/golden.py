@@ -9,6 +9,8 @@ Without a file it checks this installation against the golden files that ship fo
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from absl import flags as absl_flags
 
@@ -18,9 +20,21 @@ SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
 
 def define_flags() -> None:
-    absl_flags.DEFINE_string("pipeline", None, "module:function that builds your own processor, or is one.")
-    absl_flags.DEFINE_integer("steps", 100, "Steps of the game to record.")
+    define_play_flags()
     absl_flags.DEFINE_boolean("overwrite", False, "Lets record replace a file.")
+
+
+def define_play_flags() -> None:
+    """Those that `show` takes too."""
+    absl_flags.DEFINE_string("pipeline", None, "module:function that builds your own processor, or is one.")
+    absl_flags.DEFINE_integer("steps", 100, "Steps of the game to play.")
+
+
+def what_to_play() -> dict[str, Any]:
+    """The flags, as the arguments that `record` and `show` share."""
+    given = flags.FLAGS
+    settings = {"game": given.environment_name, "recipe": given.recipe, "seed": given.seed, "steps": given.steps}
+    return {"pipeline": _pipeline(), **settings, **flags.given_overrides()}
 
 
 def main(arguments: list[str]) -> int:
@@ -30,20 +44,14 @@ def main(arguments: list[str]) -> int:
     return _record(paths) if _checks.choice("action", action, ("record", "verify")) == "record" else _verify(paths)
 
 
+def _pipeline() -> Callable[..., Any] | None:
+    return None if flags.FLAGS.pipeline is None else _loading.load_function(flags.FLAGS.pipeline)
+
+
 def _record(paths: list[str]) -> int:
     if len(paths) != 1:
         raise ValueError(f"record takes one file, got {len(paths)}: `framestep golden record FILE`")
-    given = flags.FLAGS
-    golden.record(
-        paths[0],
-        None if given.pipeline is None else _loading.load_function(given.pipeline),
-        game=given.environment_name,
-        recipe=given.recipe,
-        seed=given.seed,
-        steps=given.steps,
-        overwrite=given.overwrite,
-        **flags.given_overrides(),
-    )
+    golden.record(paths[0], overwrite=flags.FLAGS.overwrite, **what_to_play())
     print(f"recorded {paths[0]}")
     return 0
 
@@ -52,16 +60,14 @@ def _verify(paths: list[str]) -> int:
     for name in (*SHARED_FLAGS, "steps", "overwrite"):
         if flags.FLAGS[name].present:
             raise ValueError(f"verify takes its settings from the file: leave out --{name}")
-    reference = flags.FLAGS.pipeline
     if not paths:
-        if reference is not None:
+        if (reference := flags.FLAGS.pipeline) is not None:
             raise ValueError(f"name the file that {reference} is to be checked against: `framestep golden verify FILE`")
         verdicts = golden.verify_installation().values()
         print(*verdicts, sep="\n")
         return 0 if all(verdicts) else 1
 
-    pipeline = None if reference is None else _loading.load_function(reference)
-    status = 0
+    pipeline, status = _pipeline(), 0
     for path in paths:
         try:
             verdict = golden.verify(path, pipeline)

@@ -8,31 +8,23 @@ from __future__ import annotations
 
 from absl import flags as absl_flags
 
-from .. import _loading, flags, golden
+from .. import flags, golden
+from . import golden as golden_command
 from . import refuse_arguments
 
-SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
+SHARED_FLAGS = golden_command.SHARED_FLAGS
 
 
 def define_flags() -> None:
     absl_flags.DEFINE_string("output", None, "The .png or .gif to write.")
-    absl_flags.DEFINE_string("pipeline", None, "module:function that builds your own processor, or is one.")
-    absl_flags.DEFINE_integer("steps", 100, "Steps to play.")
+    golden_command.define_play_flags()
 
 
 def main(arguments: list[str]) -> int:
     refuse_arguments(arguments)
-    given = flags.FLAGS
-    if given.output is None:
+    output = flags.FLAGS.output
+    if output is None:
         raise ValueError("say where the picture goes: --output=stages.png or --output=game.gif")
-    golden.show(
-        given.output,
-        None if given.pipeline is None else _loading.load_function(given.pipeline),
-        game=given.environment_name,
-        recipe=given.recipe,
-        seed=given.seed,
-        steps=given.steps,
-        **flags.given_overrides(),
-    )
-    print(f"wrote {given.output}")
+    golden.show(output, **golden_command.what_to_play())
+    print(f"wrote {output}")
     return 0

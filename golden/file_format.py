@@ -17,8 +17,8 @@ from .tracing import MAX_FRAMES, SOURCES, Row, Trace
 
 Path = str | os.PathLike[str]
 
-FORMAT = "framestep golden"
-VERSION = 1
+_FORMAT = "framestep golden"
+_VERSION = 1
 MAX_BYTES = 16 << 20
 
 _PER_LINE = 10
@@ -46,8 +46,8 @@ def to_text(record: Record) -> str:
     configuration = record.configuration
     recipe, overrides = changed_settings(configuration.recipe)
     data: dict[str, Any] = {
-        "format": FORMAT,
-        "version": VERSION,
+        "format": _FORMAT,
+        "version": _VERSION,
         "configuration": {
             "game": configuration.game,
             "seed": configuration.seed,
@@ -81,13 +81,13 @@ def _lines(checksums: tuple[int, ...]) -> list[str]:
 
 def read(path: Path) -> Record:
     data = _load(path)
-    if not isinstance(data, dict) or str(data.get("format")).lower() != FORMAT:
+    if not isinstance(data, dict) or str(data.get("format")).lower() != _FORMAT:
         raise ValueError(
-            f'{path} is not a golden file, which has "format": "{FORMAT}". Make one with `framestep golden record`'
+            f'{path} is not a golden file, which has "format": "{_FORMAT}". Make one with `framestep golden record`'
         )
-    if type(data.get("version")) is int and data["version"] > VERSION:
+    if type(data.get("version")) is int and data["version"] > _VERSION:
         raise ValueError(
-            f"{path} has format version {data['version']}, and this framestep reads up to {VERSION}: upgrade framestep"
+            f"{path} has format version {data['version']}, and this framestep reads up to {_VERSION}: upgrade framestep"
         )
     try:
         return _parse(data)

@@ -22,9 +22,9 @@ from . import hashing, synthetic
 from .configuration import describe_recipe
 from .inspection import Emulator
 
-MAX_BYTES = 1 << 30
+_MAX_BYTES = 1 << 30
 
-Choose = Callable[[], int]
+_Choose = Callable[[], int]
 
 
 @dataclasses.dataclass
@@ -82,7 +82,7 @@ def play_recipe(recipe: recipes.Recipe, game: str, seed: int, steps: int) -> Run
     return dataclasses.replace(run, recipe=recipe)
 
 
-def _player(name: str, env: Any) -> Callable[[Any, int, Choose], Iterator[Step]]:
+def _player(name: str, env: Any) -> Callable[[Any, int, _Choose], Iterator[Step]]:
     if isinstance(env, gymnasium.Env | VectorEnv):
         return _play_vector if hasattr(env, "num_envs") else _play_gymnasium  # EnvPool's pools are of both classes.
     if hasattr(env, "observation_spec") and hasattr(env, "action_spec"):
@@ -102,9 +102,9 @@ def _num_actions(name: str, env: Any) -> int:
 
 def _check_size(observation: Any, steps: int) -> None:
     size = sum(array.nbytes for _, array in hashing.leaves(observation))
-    if size * steps > MAX_BYTES:
+    if size * steps > _MAX_BYTES:
         raise ValueError(
-            f"steps={steps} of {size:,} bytes are past the limit of 1 GiB: use {MAX_BYTES // size} or fewer"
+            f"steps={steps} of {size:,} bytes are past the limit of 1 GiB: use {_MAX_BYTES // size} or fewer"
         )
 
 
@@ -116,7 +116,7 @@ def _member(observations: Any) -> Any:
     return map_structure(lambda batch: batch[0], observations)
 
 
-def _play_dm_env(env: dm_env.Environment, seed: int, choose: Choose) -> Iterator[Step]:
+def _play_dm_env(env: dm_env.Environment, seed: int, choose: _Choose) -> Iterator[Step]:
     if hasattr(env, "reseed"):
         env.reseed(seed)
     while True:
@@ -132,7 +132,7 @@ def _play_dm_env(env: dm_env.Environment, seed: int, choose: Choose) -> Iterator
             yield step
 
 
-def _play_gymnasium(env: gymnasium.Env, seed: int, choose: Choose) -> Iterator[Step]:
+def _play_gymnasium(env: gymnasium.Env, seed: int, choose: _Choose) -> Iterator[Step]:
     for episode in itertools.count():
         yield Step(env.reset(seed=None if episode else seed)[0], first=True)
         ending = None
@@ -142,7 +142,7 @@ def _play_gymnasium(env: gymnasium.Env, seed: int, choose: Choose) -> Iterator[S
             yield Step(observation, reward=float(reward), ending=ending)
 
 
-def _play_vector(envs: VectorEnv, seed: int, choose: Choose) -> Iterator[Step]:
+def _play_vector(envs: VectorEnv, seed: int, choose: _Choose) -> Iterator[Step]:
     """Follows the first member. The others take the same actions."""
     mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
     yield Step(_member(envs.reset(seed=seed)[0]), first=True)
@@ -160,7 +160,7 @@ def _play_vector(envs: VectorEnv, seed: int, choose: Choose) -> Iterator[Step]:
             yield Step(_member(observations), first=True)
 
 
-def _play_sb3(envs: Any, seed: int, choose: Choose) -> Iterator[Step]:
+def _play_sb3(envs: Any, seed: int, choose: _Choose) -> Iterator[Step]:
     """Follows the first member. The others take the same actions."""
     envs.seed(seed)
     yield Step(_member(envs.reset()), first=True)

@@ -20,12 +20,12 @@ from .drawing import Card
 from .file_format import Path
 from .stages import Game, Stages, name_of
 
-MAX_GIF_STEPS = 1_000
+_MAX_GIF_STEPS = 1_000
 _FRAMES_PER_SECOND = 60
 _SHORTEST_GIF_FRAME = 20  # Milliseconds. Browsers slow anything shorter down.
 
 # What each layer gave on the way to one timestep: the raw frames, then each stage's outputs.
-Layers = list[list[dm_env.TimeStep]]
+_Layers = list[list[dm_env.TimeStep]]
 
 
 def show(
@@ -45,8 +45,8 @@ def show(
     path = drawing.output_path(output, ".png", ".gif")
     configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
     animated = path.suffix.lower() == ".gif"
-    if animated and steps > MAX_GIF_STEPS:
-        raise ValueError(f"steps={steps} is past the limit of {MAX_GIF_STEPS:,} for a GIF: use fewer")
+    if animated and steps > _MAX_GIF_STEPS:
+        raise ValueError(f"steps={steps} is past the limit of {_MAX_GIF_STEPS:,} for a GIF: use fewer")
     stages = Stages(configuration.recipe.processor())
     heading = f"{configuration.game}, {'your own pipeline' if pipeline else describe_recipe(configuration.recipe)}"
 
@@ -63,11 +63,11 @@ def show(
         drawing.save(images[0], path, save_all=True, append_images=images[1:], duration=durations, loop=0)
 
 
-def _play(configuration: Configuration, stages: Stages) -> Iterator[Layers]:
+def _play(configuration: Configuration, stages: Stages) -> Iterator[_Layers]:
     with configuration.recipe.environment(configuration.game, configuration.seed) as environment:
         game = Game(environment, configuration.seed, stages)
         for timestep in range(configuration.steps + 1):
-            layers: Layers = [[] for _ in range(len(stages.descriptions) + 1)]
+            layers: _Layers = [[] for _ in range(len(stages.descriptions) + 1)]
             for frame in itertools.islice(game.frames(timestep), MAX_REPEATS):
                 for outputs, output in zip(layers, stages.layers(frame), strict=True):
                     if output is not None:
@@ -80,14 +80,14 @@ def _play(configuration: Configuration, stages: Stages) -> Iterator[Layers]:
             yield layers
 
 
-def _pictures(layers: Layers, index: int) -> list[np.ndarray]:
+def _pictures(layers: _Layers, index: int) -> list[np.ndarray]:
     # Once a stage has given gray, an axis of length 3 is a stack.
     earlier = (picture for outputs in layers[:index] for picture in pictures.split(outputs[-1].observation))
     color = all(picture.ndim == 3 for picture in earlier)
     return [picture for output in layers[index] for picture in pictures.split(output.observation, color=color)]
 
 
-def _cards(stages: Stages, layers: Layers) -> list[Card]:
+def _cards(stages: Stages, layers: _Layers) -> list[Card]:
     cards = [Card("Raw frames", _notes(layers[0]), _pictures(layers, 0))]
     before = cards[0].pictures
     for number, description in enumerate(stages.descriptions, 1):
