@@ -1,0 +1,136 @@
+"""Evaluation on a real Ray cluster of two nodes, each with one CPU."""
+
+import contextlib
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+
+import contestants
+import psutil
+import pytest
+import ray_cluster
+from support import run_command
+from test_evaluation import SHORT, WATCHED, results_in
+
+from framestep import agents
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture(scope="module")
+def address():
+    # Not pytest's folder: Ray's sockets go here, and their paths must be short.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, pytest.MonkeyPatch.context() as patch:
+        ours = {contestants.NOTES: f"{home}/notes", "PYTHONPATH": os.path.dirname(contestants.__file__)}
+        for name, value in (ray_cluster.environment(home) | ours).items():
+            patch.setenv(name, value)
+        command = [sys.executable, ray_cluster.__file__]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+            yield next(line.strip() for line in cluster.stdout if line.startswith("127.0.0.1:"))
+            cluster.communicate()
+
+
+@pytest.fixture
+def notes(address):
+    folder = pathlib.Path(os.environ[contestants.NOTES])
+    folder.mkdir(exist_ok=True)
+    for path in folder.iterdir():
+        path.unlink()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    path = tmp_path_factory.mktemp("local") / "scores.csv"
+    agents.evaluate("random", path, **SHORT)
+    return results_in(path)
+
+
+def flags(address, path, **changes):
+    settings = SHORT | {"agent": WATCHED, "output": path, "ray_address": address, "progress": False} | changes
+    return ["evaluate", *(f"--{name}={value}" for name, value in settings.items() if name != "num_workers")]
+
+
+@contextlib.contextmanager
+def held_in_qbert(address, notes):
+    """An evaluation, and its two workers, once each of them waits at the start of a game."""
+    (notes / "wait").touch()
+    command = [sys.executable, "-m", "framestep", *flags(address, notes / "scores.csv")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            deadline = time.monotonic() + 300
+            while len(contestants.starts(notes, "qbert")) < 2 or not (notes / "scores.csv").exists():
+                assert process.poll() is None, process.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            yield process, [psutil.Process(pid) for pid in contestants.starts(notes, "qbert")]
+        finally:
+            process.kill()
+
+
+def raylet_of(worker):
+    return next(parent for parent in worker.parents() if parent.name() == "raylet")
+
+
+def finish(process, notes):
+    (notes / "wait").unlink()
+    errors = process.communicate(timeout=300)[1]
+    assert process.returncode == 0, errors
+    return results_in(notes / "scores.csv")
+
+
+def test_two_nodes_give_the_local_scores_although_a_worker_is_killed(address, notes, local):
+    with held_in_qbert(address, notes) as (process, workers):
+        assert raylet_of(workers[0]) != raylet_of(workers[1])
+        workers[0].kill()
+        assert finish(process, notes) == local
+    assert len(contestants.starts(notes, "qbert")) == 3
+
+
+def test_ctrl_c_frees_the_cluster_and_local_processes_finish_the_file(address, notes, local):
+    with held_in_qbert(address, notes) as (process, workers):
+        process.send_signal(signal.SIGINT)
+        assert "Finished games are kept" in process.communicate(timeout=300)[1]
+        assert process.returncode == 130
+        assert not psutil.wait_procs(workers, timeout=300)[1]
+    assert set() < set(results_in(notes / "scores.csv")) < set(local)
+    (notes / "wait").unlink()
+    agents.evaluate(WATCHED, notes / "scores.csv", **SHORT)
+    assert results_in(notes / "scores.csv") == local
+
+
+@pytest.mark.parametrize(
+    ("fault", "words", "attempts"), [("raise", "KeyError: 'no such policy'", 1), ("die", "died", 4)]
+)
+def test_a_game_that_cannot_be_played_is_named(address, notes, fault, words, attempts):
+    (notes / fault).touch()
+    result = run_command(*flags(address, notes / "scores.csv", games="qbert", num_episodes=1))
+    assert result.returncode == 2
+    [message] = [line for line in result.stderr.splitlines() if line.startswith("framestep: on Ray, in qbert")]
+    assert words in message
+    assert len(contestants.starts(notes, "qbert")) == attempts
+
+
+def test_a_checkpoint_gives_the_local_scores(address, tmp_path):
+    settings = agents.DQNSettings(steps=30, warmup_steps=20, replay_capacity=50, evaluation_epsilon=0.5)
+    agents.train("alien", tmp_path, settings=settings, device="cpu", progress=False, max_episode_frames=500)
+    agents.evaluate(tmp_path, tmp_path / "local.csv", num_episodes=3, num_workers=1)
+    result = run_command(*flags("auto", tmp_path / "ray.csv", agent=tmp_path, games="alien", num_episodes=3))
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+    assert len({row[3] for row in results_in(tmp_path / "ray.csv")}) > 1
+
+
+def test_a_whole_node_can_be_lost(address, notes, local):
+    """Last, since it leaves the cluster with one node."""
+    with held_in_qbert(address, notes) as (process, workers):
+        second_node = max(map(raylet_of, workers), key=psutil.Process.create_time)
+        for member in [second_node, *second_node.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        assert finish(process, notes) == local
+    assert len(contestants.starts(notes, "qbert")) == 3
