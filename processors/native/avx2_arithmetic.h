@@ -1,6 +1,8 @@
 // Gray and resize on vectors of either width in lanes.h.
 #pragma once
 
+#include <algorithm>
+
 #include "lanes.h"
 
 namespace framestep {
@@ -32,8 +34,9 @@ class VectorArithmetic {
   // Channel `low` of each pixel in its low 16 bits and channel `high`, unless negative, in its high 16.
   template <int low, int high = -128>
   AVX2 static Ints channels(Ints pixels) {
-    return Lanes::shuffle(pixels, Lanes::in_each_group(_mm_setr_epi8(low, -1, high, -1, low + 3, -1, high + 3, -1, low + 6,
-                                                                     -1, high + 6, -1, low + 9, -1, high + 9, -1)));
+    const __m128i order = _mm_setr_epi8(low, -1, high, -1, low + 3, -1, high + 3, -1,
+                                        low + 6, -1, high + 6, -1, low + 9, -1, high + 9, -1);
+    return Lanes::shuffle(pixels, Lanes::in_each_group(order));
   }
 
   AVX2 static Ints weigh(Ints pixels, int red, int green, int blue) {
@@ -113,8 +116,23 @@ class VectorArithmetic {
     }
   }
 
+  // With many taps, the lanes hold one gray pixel's taps instead. Whole numbers may be summed in any order.
+  AVX2 static void bilinear_wide(const Taps& taps, const u8* row, u8* out) {
+    const std::int32_t *weights = taps.padded_weights.data(), *first = taps.first.data(), *count = taps.count.data();
+    for (size_t i = 0, end = taps.size(); i < end; ++i) {
+      const size_t padded = (count[i] + 7) / 8 * 8;
+      Ints sums{};
+      for (size_t tap = 0; tap < padded; tap += kLanes, weights += kLanes) {
+        sums += Lanes::load_bytes(row + first[i] + tap) * load<Ints>(weights);
+      }
+      out[i] = static_cast<u8>(std::min((Lanes::total(sums) + kHalf) >> kWeightBits, 255));
+    }
+  }
+
   AVX2 static void bilinear_across(const Taps& taps, const u8* row, u8* out) {
-    if (taps.lanes.window.empty()) return kPortable.arithmetic.bilinear_across(taps, row, out);
+    if (taps.lanes.window.empty()) {
+      return (taps.channels == 1 ? bilinear_wide : kPortable.arithmetic.bilinear_across)(taps, row, out);
+    }
     taps.most == 4 ? bilinear_lanes<2>(taps, row, out) : bilinear_lanes<0>(taps, row, out);
   }
 

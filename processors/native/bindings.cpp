@@ -164,7 +164,8 @@ class Player {
       py::object frame = played >= unread || played + 1 == count || eventful ? read() : py::none();
       PyTuple_SET_ITEM(frames.ptr(), played++, frame.release().ptr());
     }
-    return py::make_tuple(played == count ? frames : owned(PyTuple_GetSlice(frames.ptr(), 0, played)), reward, eventful);
+    if (played < count) frames = owned(PyTuple_GetSlice(frames.ptr(), 0, played));
+    return py::make_tuple(frames, reward, eventful);
   }
 
  private:
@@ -228,6 +229,8 @@ PYBIND11_MODULE(_native, module) {
   std::vector<const Kernels*> best_first = avx2_kernels();
   best_first.push_back(&kPortable);
   py::dict variants;
-  for (const Kernels* kernels : best_first) variants[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
+  for (const Kernels* kernels : best_first) {
+    variants[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
+  }
   module.attr("VARIANTS") = variants;
 }

@@ -26,6 +26,10 @@ struct FourLanes {
   AVX2 static Ints shuffle(Ints bytes, Ints order) { return Ints(_mm_shuffle_epi8(__m128i(bytes), __m128i(order))); }
   // Multiplies 16-bit words, and adds the two products of each lane.
   AVX2 static Ints dot(Ints a, Ints b) { return Ints(_mm_madd_epi16(__m128i(a), __m128i(b))); }
+  AVX2 static std::int32_t total(Ints values) {
+    values += Ints(_mm_unpackhi_epi64(__m128i(values), __m128i(values)));
+    return values[0] + values[1];
+  }
   AVX2 static bool share_a_bit(Ints a, Ints b) { return !_mm_testz_si128(__m128i(a), __m128i(b)); }
   AVX2 static Ints rounded(Floats values) { return Ints(_mm_cvtps_epi32(values)); }
   AVX2 static Doubles low_half(Ints values) { return _mm_cvtepi32_pd(__m128i(values)); }
@@ -51,6 +55,8 @@ struct EightLanes {
   using Floats = __m256;
   using Doubles = __m256d;
 
+  AVX2 static __m128i low(Ints values) { return _mm256_castsi256_si128(__m256i(values)); }
+  AVX2 static __m128i high(Ints values) { return _mm256_extracti128_si256(__m256i(values), 1); }
   AVX2 static Ints windows(const u8* row, const std::int32_t* offsets) {
     return Ints(_mm256_setr_m128i(__m128i(FourLanes::windows(row, offsets)),
                                   __m128i(FourLanes::windows(row, offsets + 1))));
@@ -58,10 +64,13 @@ struct EightLanes {
   AVX2 static Ints in_each_group(__m128i bytes) { return Ints(_mm256_setr_m128i(bytes, bytes)); }
   AVX2 static Ints shuffle(Ints bytes, Ints order) { return Ints(_mm256_shuffle_epi8(__m256i(bytes), __m256i(order))); }
   AVX2 static Ints dot(Ints a, Ints b) { return Ints(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+  AVX2 static std::int32_t total(Ints values) {
+    return FourLanes::total(FourLanes::Ints(_mm_add_epi32(low(values), high(values))));
+  }
   AVX2 static bool share_a_bit(Ints a, Ints b) { return !_mm256_testz_si256(__m256i(a), __m256i(b)); }
   AVX2 static Ints rounded(Floats values) { return Ints(_mm256_cvtps_epi32(values)); }
-  AVX2 static Doubles low_half(Ints values) { return _mm256_cvtepi32_pd(_mm256_castsi256_si128(__m256i(values))); }
-  AVX2 static Doubles high_half(Ints values) { return _mm256_cvtepi32_pd(_mm256_extracti128_si256(__m256i(values), 1)); }
+  AVX2 static Doubles low_half(Ints values) { return _mm256_cvtepi32_pd(low(values)); }
+  AVX2 static Doubles high_half(Ints values) { return _mm256_cvtepi32_pd(high(values)); }
   AVX2 static Ints truncated(Doubles low, Doubles high) {
     return Ints(_mm256_setr_m128i(_mm256_cvttpd_epi32(low), _mm256_cvttpd_epi32(high)));
   }

@@ -71,6 +71,12 @@ Taps::Taps(size_t source_size, size_t channels_, std::vector<std::int32_t> first
   }
   whole_weights.assign(weights.begin(), weights.end());
   lanes = lay_out(*this);
+  if (!lanes.window.empty()) return;
+  for (size_t pixel = 0; pixel < size(); ++pixel) {
+    const auto own = whole_weights.begin() + pixel * most;
+    padded_weights.insert(padded_weights.end(), own, own + count[pixel]);
+    padded_weights.resize((padded_weights.size() + 7) / 8 * 8);
+  }
 }
 
 }  // namespace framestep

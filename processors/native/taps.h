@@ -31,6 +31,9 @@ struct Taps {
     // For each pair of taps: the high 15 bits of its whole weights, and then their low 8.
     std::vector<std::int16_t> split_weights;
   } lanes;
+
+  // For larger scales: each pixel's whole weights, padded with zeros to a multiple of eight.
+  std::vector<std::int32_t> padded_weights;
 };
 
 }  // namespace framestep
