@@ -134,11 +134,11 @@ def _compare_runs(one: Run, other: Run, game: str | None, seed: int, searched: b
 def _coverage(one: Run, other: Run) -> Iterator[str]:
     """Equality says nothing of what the run did not meet."""
     rewards, endings = (sum(bool(getattr(step, event)) for step in one.steps) for event in ("reward", "ending"))
-    yield f"compared: timesteps {len(one.steps)}, rewards other than 0: {rewards}, episode endings: {endings}"
+    yield f"timesteps compared: {len(one.steps)}, rewards other than 0: {rewards}, episode endings: {endings}"
     if not (rewards and endings):
         yield f"more steps would also test the {'endings' if rewards else 'rewards'}"
     if count := excused_pictures(one, other):
-        yield f"but for a game's very last picture ({count} of them), where framestep shows the frames last played"
+        yield f"a game's very last picture differs on purpose ({count} seen): framestep shows the frames last played"
 
 
 def _suspects(one: Run, other: Run) -> Iterator[str]:
@@ -157,11 +157,10 @@ def _compare_recipes(
     shares, largest = [], 0
     for number, first, second in picture_pairs(one, other, game, seed, steps):
         gap = pictures.gap(first, second)
-        if gap.mean() >= max(means, default=0):
-            worst = number, first, second
+        if gap.max() >= largest:
+            worst, largest = (number, first, second), int(gap.max())
         means.append(gap.mean())
         shares.append(np.count_nonzero(gap) / gap.size)
-        largest = max(largest, int(gap.max()))
 
     number, first, second = worst
     mean, settings = float(np.mean(means)), differences([one, other])
@@ -174,7 +173,7 @@ def _compare_recipes(
     )
     lines.append(f"  {amount if largest else 'every pixel is equal'}")
     if path is not None:
-        heading = f"{game}, seed {seed}, frame {number}, where the two differ most"
+        heading = f"{game}, seed {seed}, frame {number}, which has the largest difference"
         _draw(path, heading, describe_recipe(one), describe_recipe(other), [first], [second])
     return Comparison("\n".join(lines), "settings" if settings else None, pixel_difference=mean)
 
@@ -188,11 +187,9 @@ def _draw(
         raise ValueError(f"there is no picture to draw to {path}: the observations hold no arrays of numbers")
     age, (first, second) = max(enumerate(pairs), key=lambda item: pictures.gap(*item[1]).sum())
     gap = pictures.gap(first, second)
-    # The faintest difference must be visible, so any starts at a strong red, and the largest is yellow.
-    heat = np.dstack([np.where(gap, 255, 0), 255 * gap.astype(int) // max(gap.max(), 1), np.zeros_like(gap)])
-    cards = [
-        Card(title, [f"picture {len(whole) - age} of {len(whole)}, {picture.shape}"], [picture])
-        for title, whole, picture in ((name, stack, first), (other_name, other_stack, second))
-    ]
-    legend = f"black: equal, red: a little, yellow: {gap.max()}" if gap.any() else "none"
-    drawing.save(drawing.sheet(heading, [*cards, Card("Difference", [legend], [heat.astype(np.uint8)])]), path)
+    cards = []
+    for title, whole, picture in (name, stack, first), (other_name, other_stack, second):
+        place = [f"picture {len(whole) - age} of {len(whole)} in the stack"] if len(whole) > 1 else []
+        cards.append(Card(title, [f"{picture.dtype} {picture.shape}", *place], [picture]))
+    legend = ["black: equal", f"red to yellow: up to {gap.max()} of 255"] if gap.any() else ["none"]
+    drawing.save(drawing.sheet(heading, [*cards, Card("Difference", legend, [pictures.heat(gap)])]), path)

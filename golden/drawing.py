@@ -15,7 +15,8 @@ from .. import _files
 from . import pictures as _pictures
 from .file_format import Path
 
-_PAPER, _CARD, _INK, _FAINT_INK = (255, 255, 255), (234, 237, 242), (16, 24, 40), (72, 82, 100)
+# Pure grays, so that smoothed letters take no colours from a GIF's palette.
+_PAPER, _CARD, _INK, _FAINT_INK = ((gray,) * 3 for gray in (255, 236, 20, 80))
 _GAP, _LINE = 10, 18
 _TITLE_SIZE, _TEXT_SIZE = 15, 13
 _SHEET_WIDTH = 1280
@@ -79,7 +80,7 @@ def _draw_card(card: Card) -> Image.Image:
         *((_shortened(note), _TEXT_SIZE, _FAINT_INK) for note in notes),
     ]
     width = max(_width_of(shown), *(_text_width(text, size) + 2 * _GAP for text, size, _ in lines))
-    pictures_height = max((picture.height + _GAP for picture in shown), default=0)
+    pictures_height = max((picture.height + _GAP for picture in shown), default=_GAP // 2)
     image = Image.new("RGB", (width, _LINE * len(lines) + pictures_height + 2 * _GAP), _CARD)
 
     left, top = _GAP, _GAP + _LINE + _GAP // 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import json
 import os
@@ -81,9 +82,11 @@ def _lines(checksums: tuple[int, ...]) -> list[str]:
 
 def read(path: Path) -> Record:
     data = _load(path)
-    if not isinstance(data, dict) or str(data.get("format")).lower() != _FORMAT:
+    found = data.get("format") if isinstance(data, dict) else None
+    if str(found).lower() != _FORMAT:
         raise ValueError(
-            f'{path} is not a golden file, which has "format": "{_FORMAT}". Make one with `framestep golden record`'
+            f'{path} is not a golden file: its "format" is {found!r:.60}, '
+            f"not {_FORMAT!r}. Make one with `framestep golden record`"
         )
     if type(data.get("version")) is int and data["version"] > _VERSION:
         raise ValueError(
@@ -104,9 +107,17 @@ def _load(path: Path) -> Any:
     if len(content) > MAX_BYTES:
         raise ValueError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a golden file: is it the right file?")
     try:
-        return json.loads(content)
+        return json.loads(content, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is cut off or is not JSON ({error}). Restore it, or record it again") from error
+        raise ValueError(f"{path} is cut off or is not valid JSON ({error}). Restore it, or record it again") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A merge that keeps both sides repeats keys, and json would silently take the last."""
+    for key, count in collections.Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f'"{key:.100}" appears {count} times')
+    return dict(pairs)
 
 
 def _parse(data: dict[str, Any]) -> Record:

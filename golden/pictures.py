@@ -47,3 +47,10 @@ def gap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     )
     one, other = (np.atleast_3d(as_bytes(picture)).astype(np.int16) for picture in (first, second[rows][:, columns]))
     return np.abs(one - other).max(axis=-1).astype(np.uint8)
+
+
+def heat(gaps: np.ndarray) -> np.ndarray:
+    """Black where equal. The faintest difference must be visible, so it starts at a dark red. The largest is yellow."""
+    level = gaps / max(gaps.max(), 1)
+    red, green = np.interp(level, (0, 0.5), (140, 255)), np.interp(level, (0.25, 1), (0, 255))
+    return np.dstack([np.where(gaps, red, 0), green, np.zeros_like(gaps)]).astype(np.uint8)

@@ -48,7 +48,10 @@ def show(
     if animated and steps > _MAX_GIF_STEPS:
         raise ValueError(f"steps={steps} is past the limit of {_MAX_GIF_STEPS:,} for a GIF: use fewer")
     stages = Stages(configuration.recipe.processor())
-    heading = f"{configuration.game}, {'your own pipeline' if pipeline else describe_recipe(configuration.recipe)}"
+    own = configuration.recipe.pipeline is not None
+    heading = (
+        f"{configuration.game}, {'your own pipeline' if own else f'recipe {describe_recipe(configuration.recipe)}'}"
+    )
 
     images, durations = [], []
     for timestep, layers in enumerate(_play(configuration, stages)):
@@ -88,13 +91,15 @@ def _pictures(layers: _Layers, index: int) -> list[np.ndarray]:
 
 
 def _cards(stages: Stages, layers: _Layers) -> list[Card]:
+    """Each stage's settings, and what it changed."""
     cards = [Card("Raw frames", _notes(layers[0]), _pictures(layers, 0))]
     before = cards[0].pictures
     for number, description in enumerate(stages.descriptions, 1):
         now = _pictures(layers, number)
         unchanged = len(now) == len(before) and all(map(np.array_equal, now, before))
         settings = re.split(r", (?=\w+=)", description.partition("(")[2].removesuffix(")"))
-        notes = [*filter(None, settings), *_notes(layers[number]), *["the same pictures"] * unchanged]
+        changes = [note for note in _notes(layers[number]) if note not in _notes(layers[number - 1])]
+        notes = [*filter(None, settings), *changes, *["pictures unchanged"] * unchanged]
         cards.append(Card(f"{number}. {name_of(description)}", notes, () if unchanged else now))
         before = now
     return cards
@@ -110,5 +115,6 @@ def _notes(outputs: list[dm_env.TimeStep]) -> list[str]:
 
 
 def _with_palette(image: Image.Image) -> Image.Image:
+    # Half of the grays and a game's colours fit exactly, so still parts do not flicker from palette to palette.
     # The colour left over marks the pixels that did not change, which makes the file much smaller.
-    return image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    return image.point(lambda value: value & ~1).quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -102,7 +102,7 @@ def test_only_a_games_very_last_picture_is_excused():
         cap = {"max_episode_frames": 60}
         return golden.compare(lambda: SpoilsTheEnd(gymnasium_stack(settings=cap)), "gymnasium", steps=20, **cap)
 
-    assert "but for a game's very last picture" in str(compare(-1))
+    assert "a game's very last picture differs" in str(compare(-1))
     assert compare(-2).kind == "pixels"
 
 

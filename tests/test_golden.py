@@ -99,9 +99,9 @@ def test_the_fingerprint_leaves_a_running_pipeline_alone():
 
 
 def test_the_synthetic_input_loses_a_life_and_ends_inside_a_repeat():
-    outputs = list(filter(None, map(processors.atari(), synthetic.timesteps())))
+    outputs = list(filter(None, map(processors.atari(num_stacked_frames=1), synthetic.timesteps())))
     assert any(timestep.mid() and timestep.discount == 0 for timestep in outputs)
-    newest = [timestep.observation[..., -1] for timestep in outputs if timestep.last()]
+    newest = [timestep.observation for timestep in outputs if timestep.last()]
     assert [picture.any() for picture in newest] == [True, False, True]  # DQN Zoo pads the shortest with black.
 
 
@@ -160,13 +160,13 @@ def end_early(timestep):
             processors.atari(max_abs_reward=2),
             2,
             "ClipReward",
-            "was MID reward=1.0 discount=0.37125, and is MID reward=2",
+            f"reward=1.0 discount={0.375 * 0.99}, and is MID reward=2",
         ),
         (processors.atari(additional_discount=0.9), 1, "ScaleDiscount", "factor=0.9)"),
         (processors.atari(num_action_repeats=3), 1, "ActionRepeat", "num_repeats=3"),
         (processors.atari(num_action_repeats=5), 1, "ActionRepeat", "num_repeats=5"),
         (processors.atari(zero_discount_on_life_loss=False), 3, "ZeroDiscountOnLifeLoss", "the lack of stage 1"),
-        (spliced(2, 3, processors.ActionRepeat(4, 2, "last_frames")), 11, "ActionRepeat", "LAST"),
+        (spliced(2, 3, processors.ActionRepeat(4, 2, "last_frames")), 11, "ActionRepeat", "short_repeat='last_frames'"),
         (spliced(7, 7, end_early), 3, "end_early", "stage 8, end_early (new)"),
     ],
 )

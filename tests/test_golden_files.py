@@ -3,10 +3,13 @@
 import json
 import re
 
+import dm_env
 import pytest
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
+from peers import raw_game
 
 from framestep import golden
-from framestep.golden import file_format, verifying
+from framestep.golden import file_format, hashing, synthetic, verifying
 
 SHIPPED = verifying.SHIPPED / "dopamine.json"
 TEXT = SHIPPED.read_text(encoding="utf-8")
@@ -44,13 +47,25 @@ def test_a_file_is_written_as_it_was_read():
     assert file_format.to_text(file_format.read(SHIPPED)) == TEXT
 
 
+def test_the_shipped_gymnasium_file_holds_what_gymnasiums_wrappers_give():
+    trace = file_format.read(verifying.SHIPPED / "gymnasium.json").traces["game"]
+    with FrameStackObservation(AtariPreprocessing(raw_game("asterix", sticky_actions=0.25)), 4) as peer:
+        timesteps = [dm_env.restart(peer.reset(seed=1)[0])]
+        for number in range(1, len(trace)):
+            observation, reward, *_ = peer.step(synthetic.action(1, number, peer.action_space.n))
+            timesteps.append(dm_env.transition(reward, observation))
+    assert [row.checksums[-1] for row in trace] == list(map(hashing.checksum, timesteps))
+
+
 DAMAGED = {
     "empty": (b"", "cut off"),
     "cut off": (TEXT[:5000].encode(), "cut off"),
-    "binary": (b"\x80\x04\x95\xff\xfe", "not JSON"),
-    "deep": (b"[" * 200_000, "not JSON"),
+    "binary": (b"\x80\x04\x95\xff\xfe", "not valid JSON"),
+    "deep": (b"[" * 200_000, "not valid JSON"),
     "a list": (b"[]", "not a golden file"),
     "other JSON": (b'{"version": 7}', "not a golden file"),
+    "another format": (edited("format", to="framestep state"), "is 'framestep state', not"),
+    "merged twice": (TEXT.replace('"seed": 1,', '"seed": 2, "seed": 1,').encode(), '"seed" appears 2 times'),
     "newer": (edited("version", to=2), "version 2.*upgrade"),
     "version as text": (edited("version", to="1"), "must be a whole number, got '1'"),
     "no game block": (edited("game", to=KeyError), '"game" is missing'),

@@ -33,15 +33,20 @@ def test_pipeline(framestep_golden):
 """
 
 
+@pytest.fixture(autouse=True)
+def never_update(request, monkeypatch):
+    """The shipped files must not be recorded again to make a test pass."""
+    monkeypatch.setattr(request.config.option, "framestep_update", False)
+
+
 @pytest.mark.parametrize("recipe", recipes.names())
 def test_each_recipe_gives_its_shipped_hashes(framestep_golden, recipe):
     framestep_golden(SHIPPED / f"{recipe}.json", game=GAMES[recipe], recipe=recipe)
 
 
 @pytest.fixture
-def failure(framestep_golden, request, monkeypatch):
-    """The message with which a change fails against the shipped dqn_zoo file, which it must never update."""
-    monkeypatch.setattr(request.config.option, "framestep_update", False)
+def failure(framestep_golden):
+    """The message with which a change fails against the shipped dqn_zoo file."""
 
     def check(pipeline=None, **settings):
         with pytest.raises(pytest.fail.Exception) as failed:

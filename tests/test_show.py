@@ -63,6 +63,7 @@ def test_every_stage_is_labelled_your_own_too(tmp_path, cards):
     assert [card.title for card in cards] == ["Raw frames", *(f"{i}. {name}" for i, name in enumerate(names, 1))]
     assert [len(card.pictures) for card in cards] == [4, 0, 0, 2, 1, 1, 1, 1, 4, 0, 0]
     assert {"method='bilinear'", "uint8 (84, 84)"} <= set(cards[6].notes)
+    assert [card.title for card in cards if "discount 0.99" in card.notes] == ["10. ScaleDiscount"]
     np.testing.assert_array_equal(cards[7].pictures[0], ~cards[6].pictures[0])
 
 
@@ -99,7 +100,7 @@ def test_the_gif_plays_the_game_beside_the_stack_through_an_ending(tmp_path):
         cards = [drawing.Card("The game", (), [frame]), drawing.Card("The agent sees", (), pictures.split(stack))]
         exact = np.asarray(drawing.sheet("", cards))
         if stack[..., 0].any():  # An episode's first frame is pooled from the opening presses.
-            assert np.abs(image - exact)[30:].max() <= 4  # A GIF has 256 colours.
+            assert np.abs(image - exact)[30:].max() <= 1  # A GIF has 256 colours.
 
 
 @pytest.mark.parametrize(

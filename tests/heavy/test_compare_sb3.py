@@ -14,7 +14,7 @@ vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
 
 
 def sb3_stack(**options):
-    return vec_env.VecFrameStack(env_util.make_atari_env("BreakoutNoFrameskip-v4", 2, **options), 4)
+    return vec_env.VecFrameStack(env_util.make_atari_env("ale_py:BreakoutNoFrameskip-v4", 2, **options), 4)
 
 
 def test_make_atari_env_is_recognised_through_lost_lives_and_a_game_over():
@@ -41,14 +41,13 @@ def test_a_lone_atari_wrapper_is_recognised():
 
 def test_a_stack_that_resizes_before_it_grays_differs_in_pixels_alone():
     def build():
-        env = atari_wrappers.MaxAndSkipEnv(atari_wrappers.NoopResetEnv(raw_game("ms_pacman"), 30), 4)
-        env = wrappers.ResizeObservation(atari_wrappers.EpisodicLifeEnv(env), (84, 84))
+        env = atari_wrappers.MaxAndSkipEnv(atari_wrappers.NoopResetEnv(raw_game("breakout"), 30), 4)
+        env = wrappers.ResizeObservation(atari_wrappers.FireResetEnv(atari_wrappers.EpisodicLifeEnv(env)), (84, 84))
         return wrappers.FrameStackObservation(wrappers.GrayscaleObservation(env), 4)
 
     comparison = golden.compare(build, steps=20)
     assert (comparison.kind, comparison.timestep) == ("pixels", 0)
-    assert comparison.recipe.name in ("sb3", "gymnasium")  # Without FIRE, the two start alike.
-    assert "by up to 1" in str(comparison)
+    assert comparison.recipe == recipes.get("sb3", stack_padding="repeat_first", layout="chw")
 
 
 @pytest.mark.filterwarnings("ignore:EnvPool seeds")
