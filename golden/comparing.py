@@ -142,10 +142,15 @@ def _coverage(one: Run, other: Run) -> Iterator[str]:
 
 
 def _suspects(one: Run, other: Run) -> Iterator[str]:
-    sticky = [run.emulator.settings.get("sticky_actions") for run in (one, other)]
-    if None not in sticky and sticky[0] != sticky[1]:
-        yield f"sticky actions differ too: {sticky[0]} against {sticky[1]}"
+    for what, (first, second) in (
+        ("sticky actions", [run.emulator.settings.get("sticky_actions") for run in (one, other)]),
+        ("the frames in a step", [run.frames_per_step() for run in (one, other)]),
+    ):
+        if None not in (first, second) and first != second:
+            yield f"{what} differ too: {first} against {second}"
     for run in one, other:
+        if run.emulator.frameskip != 1 and run.frames_per_step() not in (None, run.emulator.frameskip):
+            yield f"{run.name} repeats actions on a game with frameskip={run.emulator.frameskip}: give it frameskip=1"
         if not run.seeded:
             yield f"{run.name} could not be given the seed: add an argument named seed to it"
 

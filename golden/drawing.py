@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from .. import _files
 from . import pictures as _pictures
@@ -85,7 +85,7 @@ def _draw_card(card: Card) -> Image.Image:
 
     left, top = _GAP, _GAP + _LINE + _GAP // 2
     for picture in shown:
-        image.paste(picture, (left, top))
+        image.paste(ImageOps.expand(picture, 1, _FAINT_INK), (left - 1, top - 1))  # Pong's walls have the card's gray.
         left += picture.width + _GAP
     for number, (text, size, ink) in enumerate(lines):
         top = _GAP + number * _LINE + (pictures_height if number else 0)

@@ -23,6 +23,7 @@ class Emulator:
     def __init__(self, env: Any) -> None:
         self.game: str | None = None
         self.settings: dict[str, Any] = {}
+        self.frameskip: Any = 1  # The game's own, under any wrapper's.
         self._ale: ale_py.ALEInterface | None = None
         for layer in _layers(env):
             if isinstance(layer, environments.GymAtari | ale_py.AtariEnv):
@@ -39,6 +40,7 @@ class Emulator:
 
     def _read(self, arguments: dict[str, Any]) -> None:
         self.game = arguments.get("game", self.game)
+        self.frameskip = arguments.get("frameskip", self.frameskip)
         for theirs, ours in ("repeat_action_probability", "sticky_actions"), ("mode",) * 2, ("difficulty",) * 2:
             if self.game and arguments.get(theirs) is not None:
                 self.settings[ours] = arguments[theirs]

@@ -67,16 +67,22 @@ def nearest(theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Tri
         trials.append(_try(recipe, theirs, game, seed))
         if trials[-1].difference is None:
             return trials[-1]
-    starts = sorted(trials, key=_rank)[:_NUM_STARTING_POINTS]
-    return min((_improve(trial, theirs, game, seed, overrides) for trial in starts), key=_rank)
+    starts = _nearest_first(trials)[:_NUM_STARTING_POINTS]
+    return _nearest_first([_improve(trial, theirs, game, seed, overrides) for trial in starts])[0]
 
 
-def _rank(trial: Trial) -> tuple[Any, ...]:
-    return trial.standing, trial.pixel_gap, _num_overrides(trial.recipe)
+def _nearest_first(trials: list[Trial]) -> list[Trial]:
+    """By how many of the others are clearly nearer, and then the plainest first."""
+
+    def rank(trial: Trial) -> tuple[int, ...]:
+        return sum(other.improves_on(trial) for other in trials), *_plainness(trial.recipe)
+
+    return sorted(trials, key=rank)
 
 
-def _num_overrides(recipe: recipes.Recipe) -> int:
-    return len(changed_settings(recipe)[1])
+def _plainness(recipe: recipes.Recipe) -> tuple[int, int]:
+    """Fewer overrides, then the better known recipe. Sticky actions come with a game's id, so they do not count."""
+    return len(changed_settings(recipe)[1].keys() - {"sticky_actions"}), recipes.names().index(recipe.name)
 
 
 def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recipes.Recipe]:
@@ -88,7 +94,7 @@ def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recip
     candidates = _fitted(theirs, settings, overrides)
     if "max_noops" not in settings | overrides and (theirs.steps[0].frames_played or 0) <= _TWO_PRESSES:
         candidates += [recipe.replace(max_noops=0) for recipe in candidates if recipe.max_noops]
-    return sorted(candidates, key=_num_overrides)
+    return sorted(candidates, key=_plainness)
 
 
 def _fitted(theirs: Run, settings: dict[str, Any], overrides: dict[str, Any]) -> list[recipes.Recipe]:
@@ -143,9 +149,8 @@ def _improve(best: Trial, theirs: Run, game: str, seed: int, overrides: dict[str
 
 def _remedied(trial: Trial, theirs: Run, overrides: dict[str, Any]) -> Iterator[recipes.Recipe]:
     remedies = _REMEDIES.get(trial.difference.kind, []) if trial.difference else []
-    before, after = (step.frames_played for step in theirs.steps[:2])
-    if before is not None and after is not None:
-        remedies = [{"num_action_repeats": after - before}, *remedies]
+    if repeat := theirs.frames_per_step():
+        remedies = [{"num_action_repeats": repeat}, *remedies]
     for remedy in remedies:
         if not remedy.keys() & overrides.keys():
             with contextlib.suppress(ValueError):  # The setting does nothing in this recipe.

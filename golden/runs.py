@@ -51,6 +51,11 @@ class Run:
     seeded: bool
     recipe: recipes.Recipe | None = None
 
+    def frames_per_step(self) -> int | None:
+        """In the first step. None if the emulator is out of reach."""
+        before, after = (step.frames_played for step in self.steps[:2])
+        return None if before is None or after is None else after - before
+
 
 def play(name: str, build: Callable[..., Any], game: str, seed: int, steps: int) -> Run:
     """Builds an environment, plays `steps` after its first timestep, and closes it. `build` may take game and seed."""

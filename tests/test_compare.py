@@ -76,7 +76,7 @@ def test_a_whole_game_under_gymnasiums_wrappers_equals_the_recipe():
         (lambda: gymnasium_stack(padding="zero"), "start", 0, "[zeros zeros zeros frame] against [frame frame"),
         (lambda: gymnasium_stack(noop_max=0), "start", 0, "began after 0 frames"),
         (changed(lambda stack: stack | 1), "pixels", 0, "by up to 1"),
-        (lambda: gymnasium_stack(frame_skip=3), "pixels", None, "frames of the game against"),
+        (lambda: gymnasium_stack(frame_skip=3), "pixels", None, "the frames in a step differ too: 3 against 4"),
         (lambda: gymnasium_stack(sticky_actions=0.0), "pixels", None, "sticky actions differ too: 0.0 against 0.25"),
         (lambda: wrappers.TransformReward(gymnasium_stack(), lambda r: 2 * r), "reward", None, "-2 against -1"),
         (lambda: wrappers.TimeLimit(gymnasium_stack(), 7), "ending", 7, "truncated against still running"),
@@ -150,6 +150,13 @@ def test_a_changed_gymnasium_stack_is_recognised_with_its_overrides():
         "gymnasium", sticky_actions=0.0, max_noops=10, resize_shape=(64, 64), num_stacked_frames=1
     )
     assert "reshaped to (64, 64), divided by 255" in str(comparison)
+
+
+def test_gymnasiums_wrappers_keep_their_name_without_sticky_actions():
+    # EnvPool's recipe plays this start of Pong alike, and needs no override for it.
+    comparison = golden.compare(lambda: gymnasium_stack(sticky_actions=0.0), steps=20)
+    assert comparison, comparison
+    assert comparison.recipe == recipes.get("gymnasium", sticky_actions=0.0)
 
 
 def test_the_search_goes_on_from_the_nearest_recipe():

@@ -50,6 +50,12 @@ def test_a_stack_that_resizes_before_it_grays_differs_in_pixels_alone():
     assert comparison.recipe == recipes.get("sb3", stack_padding="repeat_first", layout="chw")
 
 
+def test_a_game_that_skips_frames_itself_is_pointed_out():
+    comparison = golden.compare(lambda: vec_env.VecFrameStack(env_util.make_atari_env("ALE/Pong-v5"), 4), steps=5)
+    assert (comparison.kind, comparison.recipe.name) == ("start", "sb3")
+    assert "on a game with frameskip=4: give it frameskip=1" in str(comparison)
+
+
 @pytest.mark.filterwarnings("ignore:EnvPool seeds")
 def test_envpool_equals_its_recipe():
     envpool = pytest.importorskip("envpool")
