@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 from .. import _files
 from . import pictures as _pictures
@@ -85,7 +85,9 @@ def _draw_card(card: Card) -> Image.Image:
 
     left, top = _GAP, _GAP + _LINE + _GAP // 2
     for picture in shown:
-        image.paste(ImageOps.expand(picture, 1, _FAINT_INK), (left - 1, top - 1))  # Pong's walls have the card's gray.
+        # An outline, since Pong's walls have the card's gray.
+        image.paste(_FAINT_INK, (left - 1, top - 1, left + picture.width + 1, top + picture.height + 1))
+        image.paste(picture, (left, top))
         left += picture.width + _GAP
     for number, (text, size, ink) in enumerate(lines):
         top = _GAP + number * _LINE + (pictures_height if number else 0)
