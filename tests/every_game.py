@@ -1,6 +1,6 @@
 """Compares a recipe with its library on every playable game. It takes minutes, so pytest does not run it.
 
-Usage: python tests/every_game.py {gymnasium,ale_vector,sb3,envpool} [--steps N] [--seed N] [--games GAME ...]
+Usage: python tests/every_game.py RECIPE [--steps N] [--seed N] [--games GAME ...]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from framestep import environments
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("recipe", choices=peers.BESIDE)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=800)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--games", nargs="+", type=environments.game_name, default=environments.games())
     arguments = parser.parse_args()

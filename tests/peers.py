@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 
 import ale_py
 import gymnasium
@@ -9,7 +10,7 @@ import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from framestep import make_gymnasium
+from framestep import make_gymnasium, processors, recipes
 
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
@@ -45,7 +46,8 @@ def beside_sb3(game, steps, seed=0, **settings):
         peer = SB3Peer(raw_game(game, **settings))
     except AssertionError as error:
         raise Refused("AtariWrapper asserts that its actions start with NOOP, FIRE and one more") from error
-    return compare(make_gymnasium(game, recipe="sb3", **settings), peer, steps, seed, stack_axis=-1)
+    ours = make_gymnasium(game, recipe="sb3", **settings)
+    return compare(ours, peer, steps, seed, stack_axis=-1, whole_repeat=4)
 
 
 def beside_ale_vector(game, steps, seed=0, **settings):
@@ -53,16 +55,29 @@ def beside_ale_vector(game, steps, seed=0, **settings):
     return compare(ours, ale_vector_peer(game, noop_max=0, **settings), steps, seed)
 
 
-def beside_envpool(game, steps, seed=0, **settings):
+def beside_envpool(game, steps, seed=0, pipeline=None, **settings):
     # noop_max=1 pins EnvPool's draw: no no-ops in a game with FIRE, and one in a game without.
     peer = envpool_peer(game, noop_max=1, **settings)
-    ours = make_gymnasium(game, recipe="envpool", max_noops=0, **settings)
+    ours = make_gymnasium(game, recipe="envpool", max_noops=0, pipeline=pipeline, **settings)
     if "FIRE" not in ours.get_action_meanings():
-        ours = make_gymnasium(game, recipe="envpool", min_noops=1, max_noops=1, **settings)
-    return compare(ours, peer, steps, seed)
+        ours = make_gymnasium(game, recipe="envpool", min_noops=1, max_noops=1, pipeline=pipeline, **settings)
+    return compare(ours, peer, steps, seed, whole_repeat=4)
 
 
-BESIDE = {"gymnasium": beside_gymnasium, "sb3": beside_sb3, "ale_vector": beside_ale_vector, "envpool": beside_envpool}
+def envpool_cropped():
+    """The `envpool` pipeline on the top 210 rows, which are all that EnvPool reads of a taller game."""
+    stages = recipes.get("envpool").processor()
+    resize = list(map(processors.stage_name, stages)).index("Resize")
+    return processors.Sequential(*stages[:resize], processors.Crop((0, 210)), *stages[resize:])
+
+
+BESIDE = {
+    "gymnasium": beside_gymnasium,
+    "sb3": beside_sb3,
+    "ale_vector": beside_ale_vector,
+    "envpool": beside_envpool,
+    "envpool_cropped": functools.partial(beside_envpool, pipeline=envpool_cropped),
+}
 
 
 def ale_vector_peer(game, max_episode_frames=108_000, **settings):
@@ -141,16 +156,17 @@ class Comparison:
     seen: collections.Counter = dataclasses.field(default_factory=collections.Counter)
 
 
-def compare(ours, peer, steps, seed=0, stack_axis=0):
+def compare(ours, peer, steps, seed=0, stack_axis=0, whole_repeat=None):
     """Plays both with the same random actions up to their first difference, and closes them.
 
     Everything is compared but the newest picture of a game's last step: peers show an old picture there,
-    and framestep the frames last played.
+    and framestep the frames last played. Some peers are up to date if that step played `whole_repeat` frames,
+    and then that picture counts too.
     """
     result = Comparison()
     try:
-        for where, got, wanted in _side_by_side(ours, peer, steps, seed, stack_axis, result.seen):
-            if np.shape(got) != np.shape(wanted) or not np.array_equal(got, wanted):
+        for where, got, wanted in _side_by_side(ours, peer, steps, seed, stack_axis, whole_repeat, result.seen):
+            if not np.array_equal(got, wanted) or (isinstance(got, np.ndarray) and got.dtype != wanted.dtype):
                 result.difference = where if np.ndim(got) > 1 else f"{where}: {got}, but the peer has {wanted}"
                 break
     finally:
@@ -159,11 +175,12 @@ def compare(ours, peer, steps, seed=0, stack_axis=0):
     return result
 
 
-def _side_by_side(ours, peer, steps, seed, stack_axis, seen):
+def _side_by_side(ours, peer, steps, seed, stack_axis, whole_repeat, seen):
     (got, info), (wanted, _) = ours.reset(seed=seed), peer.reset(seed=seed)
     yield "the first picture", got, wanted
     for step, action in enumerate(np.random.RandomState(seed).randint(ours.action_space.n, size=steps), 1):
         lives = info["lives"]
+        repeat_end = whole_repeat and ours.ale.getEpisodeFrameNumber() + whole_repeat
         got, reward, terminated, truncated, info = ours.step(action)
         wanted, *outcome, peer_info = peer.step(action)
         yield (
@@ -171,7 +188,8 @@ def _side_by_side(ours, peer, steps, seed, stack_axis, seen):
             [reward, terminated, truncated, info["lives"]],
             [*outcome, peer_info["lives"]],
         )
-        if "game" in info:
+        last_picture_counts = "game" in info and info["game"]["frames"] == repeat_end
+        if "game" in info and not last_picture_counts:
             got, wanted = np.delete(got, -1, stack_axis), np.delete(wanted, -1, stack_axis)
         yield f"the picture at step {step}", got, wanted
 
@@ -180,6 +198,7 @@ def _side_by_side(ours, peer, steps, seed, stack_axis, seen):
             "lost life": info["lives"] < lives,
             "game over": terminated and not truncated and "game" in info,
             "cap": truncated,
+            "last picture": last_picture_counts,
         }
         seen.update(event for event, happened in events.items() if happened)
         if terminated or truncated:

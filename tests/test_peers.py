@@ -17,7 +17,9 @@ from framestep import make_gymnasium, processors, recipes
         ("freeway", 100, {"max_episode_frames": 203, "mode": 3, "difficulty": 1}, ["cap"]),  # No FIRE.
         ("qbert", 450, {"full_action_space": True}, ["reward", "lost life", "game over"]),
         ("pong", 30, {"max_episode_frames": 31}, ["cap"]),  # Just past the longest start.
-        ("backgammon", 50, {"max_noops": 0}, []),  # Its action 0 is FIRE, so Gymnasium refuses no-ops.
+        # In these two action 0 is FIRE, so Gymnasium refuses no-ops.
+        ("backgammon", 50, {"max_noops": 0, "max_episode_frames": 120}, ["cap"]),
+        ("video_checkers", 50, {"max_noops": 0, "max_episode_frames": 120}, ["cap"]),
     ],
 )
 def test_gymnasium(game, steps, settings, events):
@@ -41,8 +43,8 @@ def scaled_to_float():
     ],
 )
 def test_overrides_stand_for_gymnasiums_arguments(overrides, arguments):
-    peer = FrameStackObservation(AtariPreprocessing(raw_game("seaquest", 0.25), **arguments), 4)
-    assert_equal_through([], compare(make_gymnasium("seaquest", recipe="gymnasium", **overrides), peer, 60))
+    peer = FrameStackObservation(AtariPreprocessing(raw_game("alien", 0.25), **arguments), 4)
+    assert_equal_through(["reward"], compare(make_gymnasium("alien", recipe="gymnasium", **overrides), peer, 140))
 
 
 @pytest.mark.parametrize(

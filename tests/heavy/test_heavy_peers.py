@@ -4,10 +4,19 @@ import types
 
 import numpy as np
 import pytest
-from peers import SB3Peer, assert_equal_through, beside_envpool, beside_sb3, compare, envpool_peer, raw_game
+from peers import (
+    SB3Peer,
+    assert_equal_through,
+    beside_envpool,
+    beside_sb3,
+    compare,
+    envpool_cropped,
+    envpool_peer,
+    raw_game,
+)
 from support import ScriptedGame
 
-from framestep import make_gymnasium, processors, recipes
+from framestep import make_gymnasium, recipes
 from framestep.recipes.ptan import RecipeWrapper
 
 pytestmark = pytest.mark.heavy
@@ -19,6 +28,7 @@ pytestmark = pytest.mark.heavy
         ("breakout", 300, {}, ["reward", "lost life", "game over"]),
         ("breakout", 150, {"max_episode_frames": 203, "mode": 8, "difficulty": 1}, ["lost life", "cap"]),
         ("air_raid", 150, {"max_episode_frames": 301}, ["cap"]),
+        ("seaquest", 200, {"max_episode_frames": 160}, ["cap", "last picture"]),
         ("asterix", 400, {}, ["reward", "lost life", "game over"]),  # No FIRE.
         ("ms_pacman", 300, {"full_action_space": True, "sticky_actions": 0.25}, ["reward", "lost life"]),
     ],
@@ -55,7 +65,7 @@ def test_sb3_when_lives_are_lost_during_the_opening_frames(gap, meanings):
     [
         ("breakout", 300, {"mode": 8, "difficulty": 1}, ["lost life", "game over"]),
         ("qbert", 450, {}, ["reward", "lost life", "game over"]),
-        ("asterix", 150, {"max_episode_frames": 400}, ["reward", "cap"]),  # No FIRE.
+        ("asterix", 150, {"max_episode_frames": 400}, ["reward", "cap", "last picture"]),  # No FIRE.
         ("asterix", 100, {"max_episode_frames": 200, "full_action_space": True}, ["cap"]),
     ],
 )
@@ -70,15 +80,10 @@ def test_overrides_stand_for_envpools_arguments():
     assert_equal_through(["reward"], compare(ours, peer, 60))
 
 
-def test_envpool_drops_the_bottom_of_a_tall_game_and_is_otherwise_equal():
-    def cropping():
-        stages = recipes.get("envpool").processor()
-        resize = list(map(processors.stage_name, stages)).index("Resize")
-        return processors.Sequential(*stages[:resize], processors.Crop((0, 210)), *stages[resize:])
-
-    assert beside_envpool("air_raid", 1).difference == "the first picture"
-    ours = make_gymnasium("air_raid", recipe="envpool", max_noops=0, max_episode_frames=400, pipeline=cropping)
-    assert_equal_through(["cap"], compare(ours, envpool_peer("air_raid", 400, noop_max=1), 150))
+@pytest.mark.parametrize("game", ["carnival", "air_raid"])  # 214 and 250 rows.
+def test_envpool_drops_the_bottom_of_a_tall_game_and_is_otherwise_equal(game):
+    assert beside_envpool(game, 1).difference == "the first picture"
+    assert_equal_through(["cap"], beside_envpool(game, 120, pipeline=envpool_cropped, max_episode_frames=400))
 
 
 @pytest.mark.parametrize("game", ["breakout", "asterix"])
