@@ -188,7 +188,7 @@ def _side_by_side(ours, peer, steps, seed, stack_axis, whole_repeat, seen):
             [reward, terminated, truncated, info["lives"]],
             [*outcome, peer_info["lives"]],
         )
-        last_picture_counts = "game" in info and info["game"]["frames"] == repeat_end
+        last_picture_counts = "game" in info and whole_repeat and ours.ale.getEpisodeFrameNumber() == repeat_end
         if "game" in info and not last_picture_counts:
             got, wanted = np.delete(got, -1, stack_axis), np.delete(wanted, -1, stack_axis)
         yield f"the picture at step {step}", got, wanted
