@@ -32,7 +32,7 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/ruff format --check .
 	mkdir -p $(VENV)/typed && ln -sfn "$(CURDIR)" $(VENV)/typed/framestep
 	cd $(VENV)/typed && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
-		$(SUBPACKAGES:%=-p framestep.%) -m framestep -m framestep.flags -m framestep.__main__
+		$(SUBPACKAGES:%=-p framestep.%) -m framestep -m framestep.flags -m framestep.__main__ -m framestep.pytest_plugin
 
 format: $(VENV)/.lint
 	$(VENV)/bin/ruff format .

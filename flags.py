@@ -67,7 +67,8 @@ def _define_field(name: str, parser: Any, text: str, **fitting: Any) -> None:
     _define(name, parser, default, text, lambda value: _DEFAULT_RECIPE.replace(**fitting | {name: value}))
 
 
-_TEXT, _INTEGER, _FLOAT = absl_flags.ArgumentParser(), absl_flags.IntegerParser(), absl_flags.FloatParser()
+_TEXT: absl_flags.ArgumentParser[str] = absl_flags.ArgumentParser()
+_INTEGER, _FLOAT = absl_flags.IntegerParser(), absl_flags.FloatParser()
 
 _define("environment_name", _TEXT, "pong", "The game, such as pong or MsPacman.", environments.game_name)
 _define("seed", _INTEGER, 1, "Seeds the game, the no-op starts and the agent.", _checks.seed)

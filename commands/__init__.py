@@ -89,7 +89,7 @@ def _describe_flags(names: list[str]) -> str:
     for name in names:
         flag = absl_flags.FLAGS[name]
         hides_default = name in overrides or flag.default in (None, [], "")
-        text = flag.help if hides_default else f"{flag.help} (default: {flag.default_as_str.strip(chr(39))})"
+        text = flag.help if hides_default else f"{flag.help} (default: {flag.default})"
         label = f"  --{'[no]' if flag.boolean else ''}{name}"
         lines.append(textwrap.fill(text, 110, initial_indent=f"{label:35} ", subsequent_indent=" " * 36))
     lines.append(f"{'  --flagfile':35} Reads flags from a file, one on each line.")

@@ -136,4 +136,6 @@ def _space(spec: Any) -> spaces.Space:
         return spaces.Box(low, high, spec.shape, spec.dtype)
     if spec.dtype.kind in "iu":
         return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)
-    return spaces.Box(*((0, 1) if spec.dtype.kind == "b" else (-np.inf, np.inf)), spec.shape, spec.dtype)
+    if spec.dtype.kind == "b":
+        return spaces.Box(0, 1, spec.shape, spec.dtype)
+    return spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)

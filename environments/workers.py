@@ -147,10 +147,15 @@ class Workers:
         _close_all(self._pipes + [process.stdin for process in self._processes])
 
 
+def _disown_all() -> None:
+    """A forked copy of the parent, such as a data loader, must neither stop the workers nor keep them alive."""
+    for workers in _OPEN:
+        workers._disown()
+
+
 _OPEN: weakref.WeakSet[Workers] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
-    # A forked copy of the parent, such as a data loader, must neither stop the workers nor keep them alive.
-    os.register_at_fork(after_in_child=lambda: [workers._disown() for workers in _OPEN])
+    os.register_at_fork(after_in_child=_disown_all)
 
 
 def _close_all(files: Sequence[Any]) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 REWARD_RULES: dict[str, processors.Processor] = {
     "sign": processors.SignReward(),
-    "pacman": processors.MapReward({10: 0.5, 50: 0, 200: 1.5, 100: 0.5}, at_end=-2, above=(200, 4)),
+    "pacman": processors.MapReward({10.0: 0.5, 50.0: 0, 200.0: 1.5, 100.0: 0.5}, at_end=-2, above=(200, 4)),
 }
 _EATABLE_GHOST = (66, 114, 194)
 _FILL_GRAY = 145

@@ -57,7 +57,8 @@ def make_vector(
     A list of games is dealt out in turn. Different games share the full action set.
     """
     num_envs = _checks.integer("num_envs", num_envs, 1, MAX_ENVS)
-    games = [environments.game_name(name) for name in (game if isinstance(game, list | tuple) else [game])]
+    names: Any = game if isinstance(game, list | tuple) else [game]
+    games = [environments.game_name(name) for name in names]
     if not 1 <= len(games) <= num_envs:
         raise ValueError(f"num_envs={num_envs} needs from 1 to {num_envs} games, got {len(games)}")
     if len(set(games)) > 1 and not overrides.setdefault("full_action_space", True):

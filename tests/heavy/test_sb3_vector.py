@@ -5,6 +5,7 @@ import contextlib
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -42,6 +43,7 @@ def test_it_equals_make_atari_env_seed_for_seed(game, cap):
 
 
 def test_ppo_trains_on_it_and_logs_whole_games():
+    torch.set_num_threads(1)  # On busy cores, more threads spend their time waiting for each other.
     with contextlib.closing(framestep.make_sb3("breakout", 4, seed=0, max_episode_frames=400)) as envs:
         model = PPO("CnnPolicy", envs, n_steps=64, n_epochs=1, seed=0, device="cpu")
         before = model.policy.parameters_to_vector()
