@@ -23,8 +23,9 @@ pytestmark = pytest.mark.heavy
 
 @pytest.fixture(scope="module")
 def address():
-    # Not pytest's folder: Ray's sockets go here, and their paths must be short.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, pytest.MonkeyPatch.context() as patch:
+    # Not pytest's folder or TMPDIR: Ray's sockets go here, and their paths must be short.
+    folder = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+    with folder as home, pytest.MonkeyPatch.context() as patch:
         ours = {contestants.NOTES: f"{home}/notes", "PYTHONPATH": os.path.dirname(contestants.__file__)}
         for name, value in (ray_cluster.environment(home) | ours).items():
             patch.setenv(name, value)
