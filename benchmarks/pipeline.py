@@ -1,13 +1,15 @@
-"""`atari()` alone, on RGB frames: each kernel variant, a user's own composition, and other frame sizes."""
+"""`atari()` alone, on RGB frames: each kernel variant, a user's own composition, other frame sizes, and memory."""
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
 from collections.abc import Callable
 
 import dm_env
 import numpy as np
+import psutil
 from timing import Contender, over_games, speeds
 
 from framestep import environments, processors
@@ -63,6 +65,17 @@ def noise(count: int, scale: int = 1) -> list[np.ndarray]:
     return list(RANDOM.integers(256, size=(count, 210 * scale, 160 * scale, 3), dtype=np.uint8))
 
 
+def megabytes_over_time(frames: list[np.ndarray], steps: int = 1_000_000, readings: int = 5) -> dict[str, float]:
+    processor, megabytes = processors.atari(), {}
+    episode = [dm_env.restart((frames[0], 1)), *(dm_env.transition(0.0, (frame, 1)) for frame in frames)]
+    outputs = filter(None, map(processor, itertools.cycle(episode)))
+    for step in range(1, steps + 1):
+        next(outputs)
+        if step % (steps // readings) == 0:
+            megabytes[f"{step:,} steps"] = psutil.Process().memory_info().rss / 1e6
+    return megabytes
+
+
 def rounded(ratios: dict[str, float]) -> str:
     return ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
 
@@ -72,3 +85,4 @@ if __name__ == "__main__":
     print("\nNoise, times the NumPy variant:", rounded(by_variant(noise(600))))
     sizes = {f"{scale**2}x pixels": feeding(processors.atari, noise(40, scale)) for scale in (1, 2, 4, 8)}
     print("Noise, time by frame size:", rounded({name: 1 / speed for name, speed in speeds(sizes, 5).items()}))
+    print("Memory in MB:", rounded(megabytes_over_time(game_frames("ms_pacman"))))
