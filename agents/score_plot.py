@@ -54,6 +54,6 @@ def _mark_human_scale(axes: Any, median: float) -> None:
     if max(map(abs, axes.get_xlim())) > 3 * _LINEAR_UP_TO:
         axes.set_xscale("symlog", linthresh=_LINEAR_UP_TO, linscale=2)
         axes.autoscale(axis="x")
-        label += f"; logarithmic past {_LINEAR_UP_TO}%"
+        label += f"\n(logarithmic past ±{_LINEAR_UP_TO}%)"
     axes.set_xlabel(label)
-    axes.xaxis.set_major_formatter("{x:g}%")
+    axes.xaxis.set_major_formatter("{x:,g}%")
