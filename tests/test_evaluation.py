@@ -40,6 +40,17 @@ def flags(path, **changes):
     return ["evaluate", f"--output={path}", *(f"--{name}={value}" for name, value in (SHORT | changes).items())]
 
 
+def start(arguments):
+    """The command, in its own process group. It hears Ctrl-C even when the tests, as a background job, do not."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "framestep", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     path = tmp_path_factory.mktemp("unbroken") / "new folder" / "scores.csv"
@@ -111,8 +122,7 @@ def test_an_agent_that_uses_global_generators_is_repeatable():
 def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes):
     path = notes / "scores.csv"
     (notes / "wait").touch()
-    command = [sys.executable, "-m", "framestep", *flags(path, agent=WATCHED, progress=False)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    with start(flags(path, agent=WATCHED, progress=False)) as process:
         try:
             while not (path.exists() and contestants.starts(notes, "qbert")):
                 assert process.poll() is None, process.stderr.read()

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import ray_cluster
 from support import run_command
-from test_evaluation import SHORT, WATCHED, results_in
+from test_evaluation import SHORT, WATCHED, results_in, start
 
 from framestep import agents
 
@@ -60,8 +60,7 @@ def flags(address, path, **changes):
 def held_in_qbert(address, notes):
     """An evaluation, and its two workers, once each of them waits at the start of a game."""
     (notes / "wait").touch()
-    command = [sys.executable, "-m", "framestep", *flags(address, notes / "scores.csv")]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with start(flags(address, notes / "scores.csv")) as process:
         try:
             deadline = time.monotonic() + 300
             while len(contestants.starts(notes, "qbert")) < 2 or not (notes / "scores.csv").exists():
