@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection, wait
+from typing import Any, cast
 
 from gymnasium.vector.utils import CloudpickleWrapper
 
@@ -48,8 +49,8 @@ def _run_in_one_pool(
     # A forked worker would inherit the caller's threads and GPU state, and the lifeline's other end.
     context = multiprocessing.get_context("spawn")
     lifeline, held_end = context.Pipe(duplex=False)
-    arguments = (lifeline, CloudpickleWrapper(play))  # type: ignore[arg-type]
-    pool = concurrent.futures.ProcessPoolExecutor(num_workers, context, _start_worker, arguments)
+    wrapped: Any = CloudpickleWrapper(cast(Any, play))  # It carries any function, but is typed for environments.
+    pool = concurrent.futures.ProcessPoolExecutor(num_workers, context, _start_worker, (lifeline, wrapped))
     finished: queue.SimpleQueue[concurrent.futures.Future[GameResult]] = queue.SimpleQueue()
     with lifeline, pool, held_end:
         running = {pool.submit(_play_in_worker, job): job for job in jobs}
@@ -63,9 +64,9 @@ def _run_in_one_pool(
                 future.result()  # Failures are raised only now, when the games beside them are safe.
 
 
-def _start_worker(lifeline: Connection, play: CloudpickleWrapper) -> None:
+def _start_worker(lifeline: Connection, play: Any) -> None:
     global _play
-    _play = play.fn  # type: ignore[assignment]
+    _play = play.fn
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
 

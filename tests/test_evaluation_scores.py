@@ -95,7 +95,8 @@ def test_published_scores_normalise_to_0_and_1():
 
 
 def test_aggregates_are_over_each_games_mean_and_leave_out_games_without_a_human_score():
-    means = dict(alien=-5, amidar=0, assault=0.1, asterix=0.2, boxing=0.4, breakout=1.3, pong=2, qbert=90, air_raid=7)
+    games = ["alien", "amidar", "assault", "asterix", "boxing", "breakout", "pong", "qbert", "air_raid"]
+    means = dict(zip(games, [-5, 0, 0.1, 0.2, 0.4, 1.3, 2, 90, 7], strict=True))
     result = summarize(**{game: [mean - 0.1, mean - 0.1, mean + 0.2] for game, mean in means.items()})
     assert "air_raid" not in result.normalized
     assert result.median.value == pytest.approx(0.3)
