@@ -1,7 +1,7 @@
 """absl flags that choose a game and a recipe. Importing this module defines them.
 
-A script that defines one of these names itself, before or after, keeps its own flag. Its value, the
-default too, then overrides the recipe, unless it is of another kind, as in `--mode=train`.
+A script that defines one of these names itself, before or after, keeps its own flag. Its value then
+overrides the recipe, unless it is of another kind, as in `--mode=train`. Its default counts only without `--recipe`.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _SIDES = ("environment_height", "environment_width")
 class _OrNone(absl_flags.ArgumentParser):
     """Takes the word `none` besides what `parser` takes."""
 
-    def __new__(cls, parser: absl_flags.ArgumentParser) -> _OrNone:
+    def __new__(cls, *_: Any) -> _OrNone:
         return object.__new__(cls)
 
     def __init__(self, parser: absl_flags.ArgumentParser) -> None:
@@ -39,12 +39,29 @@ class _OrNone(absl_flags.ArgumentParser):
         return f"{self._parser.flag_type()} or none"
 
 
+class _Flag(absl_flags.Flag):
+    def serialize(self) -> str:
+        """Only what was given is written to a flag file, where a default would override the recipe."""
+        if self.name == "recipe":  # absl itself leaves out the flags whose value is None.
+            nones = [f"--{name}=none" for name, flag in _OURS.items() if flag.value is None and _is_given(flag)]
+            return "\n".join([super().serialize(), *nones] if _is_given(self) else nones)
+        return super().serialize() if self.name not in RECIPE_FLAGS or _is_given(self) else ""
+
+
+class _BooleanFlag(_Flag, absl_flags.BooleanFlag):
+    pass
+
+
+def _is_given(flag: absl_flags.Flag) -> bool:
+    return not flag.using_default_value or flag.value != _DEFAULTS.get(flag.name, flag.value)
+
+
 def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[Any], object] | None = None) -> None:
     flag: absl_flags.Flag
     if parser is bool:
-        flag = absl_flags.BooleanFlag(name, default, text, allow_override=True)
+        flag = _BooleanFlag(name, default, text, allow_override=True)
     else:
-        flag = absl_flags.Flag(parser, absl_flags.ArgumentSerializer(), name, default, text, allow_override=True)
+        flag = _Flag(parser, absl_flags.ArgumentSerializer(), name, default, text, allow_override=True)
     _OURS[name], _DEFAULTS[name] = flag, default
     if name in FLAGS:
         return
@@ -98,12 +115,15 @@ RECIPE_FLAGS = tuple(name for name in _OURS if name not in ("environment_name", 
 
 def _given() -> dict[str, Any]:
     given = {}
+    names_recipe = not FLAGS["recipe"].using_default_value
     for name in RECIPE_FLAGS:
         flag, ours = FLAGS[name], _OURS[name]
         value = getattr(FLAGS, name)  # Raises absl's own error before the flags are parsed.
         if flag is ours:
-            if not flag.using_default_value or value != _DEFAULTS[name]:
+            if _is_given(flag):
                 given[name] = value
+        elif names_recipe and flag.using_default_value:
+            continue
         elif value is not None or name == "max_abs_reward":
             try:
                 given[name] = ours.parser.parse(value)

@@ -58,13 +58,29 @@ def ending_of(environment: dm_env.Environment, last: Fields) -> Ending:
     return Ending.CAP if last[2] > 0 else Ending.GAME_OVER
 
 
-def _forwarded(name: str, default: Any = None) -> Any:
-    return property(lambda self: getattr(self.environment, name, default), doc=f"The inner environment's {name}.")
+def _state_of(environment: Any) -> dict[str, Any]:
+    if not hasattr(environment, "get_state"):
+        raise TypeError(f"{type(environment).__name__} cannot be saved: give it get_state() and set_state()")
+    return environment.get_state()
+
+
+class _Forwarded:
+    """An attribute of the inner environment. Unlike a property, a subclass can set one of its own in its place."""
+
+    def __init__(self, default: Any = None, source: str = "environment") -> None:
+        self._default, self._source = default, source
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, wrapper: Any, owner: type | None = None) -> Any:
+        return self if wrapper is None else getattr(getattr(wrapper, self._source), self._name, self._default)
 
 
 class Wrapper(dm_env.Environment):
     """Hands everything on to `environment`. Subclass it, and override `step` or `reset`.
 
+    A step after LAST starts the inner environment's next episode without calling this one's `reset`.
     A subclass with state of its own extends `get_state` and `set_state`.
     """
 
@@ -76,14 +92,14 @@ class Wrapper(dm_env.Environment):
             )
         self.environment = environment
 
-    ending = _forwarded("ending")
-    tally = _forwarded("tally")
-    lives = _forwarded("lives", 0)
-    info = _forwarded("info")
-    ale = _forwarded("ale")
-    np_random = _forwarded("np_random")
-    action_meanings = _forwarded("action_meanings", ())
-    noop_action = _forwarded("noop_action", 0)
+    ending: Any = _Forwarded()
+    tally: Any = _Forwarded()
+    lives: Any = _Forwarded(0)
+    info: Any = _Forwarded()
+    ale: Any = _Forwarded()
+    np_random: Any = _Forwarded()
+    action_meanings: Any = _Forwarded(())
+    noop_action: Any = _Forwarded(0)
 
     def reset(self) -> dm_env.TimeStep:
         return self.environment.reset()
@@ -116,13 +132,49 @@ class Wrapper(dm_env.Environment):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
-        if not hasattr(self.environment, "get_state"):
-            raise TypeError(f"{type(self.environment).__name__} cannot be saved: give it get_state() and set_state()")
-        return self.environment.get_state()
+        return _state_of(self.environment)
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
         """Goes on from `state`, and returns the timestep last given before it was saved, if any."""
         return self.environment.set_state(state)
+
+
+class _Counted(Wrapper):
+    """Keeps the tally, and reads the lives, of a foreign environment."""
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        super().__init__(environment)
+        self.tally, self.lives = Tally(), 0
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._count(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._count(self.environment.step(action))
+
+    def _count(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        match timestep.observation:
+            case (_, lives) if np.ndim(lives) == 0 and np.asarray(lives).dtype.kind in "iu":
+                self.lives = int(lives)
+        if timestep.first():
+            self.tally = Tally()
+        else:
+            self.tally.frames += 1
+            self.tally.score += float(np.sum(timestep.reward))
+        return timestep
+
+    def get_state(self) -> dict[str, Any]:
+        return {"inner": super().get_state(), "tally": dataclasses.asdict(self.tally), "lives": self.lives}
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        timestep = super().set_state(state["inner"])
+        self.tally, self.lives = Tally(**state["tally"]), state["lives"]
+        return timestep
+
+
+def counted(environment: Any) -> Any:
+    """`environment`, or a wrapper around it if it has no tally."""
+    return environment if isinstance(getattr(environment, "tally", None), Tally) else _Counted(environment)
 
 
 class Holding(dm_env.Environment):
@@ -161,10 +213,13 @@ class EpisodeWrapper(Holding, Wrapper):
     """A wrapper that decides how episodes start or end. Subclasses write `_start` and `_describe`."""
 
     ending: Ending | None = None
+    tally: Any = _Forwarded(source="_inner")
+    lives: Any = _Forwarded(0, source="_inner")
 
     def __init__(self, environment: dm_env.Environment) -> None:
         Wrapper.__init__(self, environment)
-        self._hold_inner = holder(environment)
+        self._inner = counted(environment)
+        self._hold_inner = holder(self._inner)
         self._running = False
         self._latest: Fields | None = None
 
@@ -214,7 +269,7 @@ class EpisodeWrapper(Holding, Wrapper):
             "latest": self._latest and tuple(as_timestep(self._latest)),
             **self._own_state(),
         }
-        return _state.stamp(self._describe(), inner=super().get_state(), own=_state.encode(own))
+        return _state.stamp(self._describe(), inner=_state_of(self._inner), own=_state.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
         # Outermost first, the emulator last: each layer undoes its own part if one below refuses.
@@ -226,7 +281,7 @@ class EpisodeWrapper(Holding, Wrapper):
                 self._latest = own["latest"] and (dm_env.StepType(own["latest"][0]), *own["latest"][1:])
                 self._set_own_state(own)
                 inner = state["inner"]
-            super().set_state(inner)
+            self._inner.set_state(inner)
         except Exception:
             self._running, self.ending, self._latest = before[:3]
             self._set_own_state(before[3])

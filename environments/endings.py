@@ -11,7 +11,7 @@ from ..processors.repeat import MAX_REPEATS
 from ..processors.screens import Wanted
 from ..processors.stage import LAST
 from .base import Ending, EpisodeWrapper, Run
-from .starts import hold_and_pool
+from .starts import hold_and_pool, require_raw_frames
 
 
 class EpisodicLife(EpisodeWrapper):
@@ -23,6 +23,7 @@ class EpisodicLife(EpisodeWrapper):
 
     def __init__(self, environment: dm_env.Environment, num_frames: int = 1, num_pooled_frames: int = 1) -> None:
         super().__init__(environment)
+        require_raw_frames(self)
         self._num_frames = _checks.integer("num_frames", num_frames, 1, MAX_REPEATS)
         self._num_pooled = _checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
         self._checked_lives = 0
@@ -33,7 +34,7 @@ class EpisodicLife(EpisodeWrapper):
         if self.ending is Ending.LIFE_LOST:
             first, last = hold_and_pool(self, self.noop_action, self._num_frames, self._num_pooled)
         if first is None or last[0] == LAST:
-            first = self.environment.reset()
+            first = self._inner.reset()
         self._checked_lives, self._until_check = int(first.observation[1]), self._num_frames
         return first
 
@@ -68,9 +69,9 @@ class FrameCap(EpisodeWrapper):
 
     def _start(self) -> dm_env.TimeStep:
         game = self.tally
-        first = self.environment.reset()
+        first = self._inner.reset()
         if self.ending == Ending.LIFE_LOST | Ending.CAP and self.tally is game:
-            first = self.environment.reset()  # That reset went on in the capped game. This one is in mid-life.
+            first = self._inner.reset()  # That reset went on in the capped game. This one is in mid-life.
         if self.ending is not Ending.LIFE_LOST or self.tally is not game:
             self._remaining = self._max_frames
         return first

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import ale_py
 import dm_env
 import gymnasium
 import numpy as np
@@ -37,7 +38,6 @@ class FromGymnasium(dm_env.Environment):
                 "multiply that: pass frameskip=1 to gymnasium.make"
             )
         self.env = env
-        self.ale = getattr(env.unwrapped, "ale", None)
         self.action_meanings = tuple(getattr(env.unwrapped, "get_action_meanings", tuple)())
         self.ending: Ending | None = None
         self.tally = Tally()
@@ -45,6 +45,11 @@ class FromGymnasium(dm_env.Environment):
         self.info: dict[str, Any] = {}
         self._seed = _checks.seed(seed)
         self._running = False
+        self._skip_unchecked = not allow_frameskip
+
+    @property
+    def ale(self) -> Any:
+        return getattr(self.env.unwrapped, "ale", None)
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -74,9 +79,18 @@ class FromGymnasium(dm_env.Environment):
         space = self.env.action_space
         if isinstance(space, gymnasium.spaces.Discrete):
             action = action_index(action, int(space.n)) + int(space.start)
+        ale = self.ale
+        before = ale.getFrameNumber() if isinstance(ale, ale_py.ALEInterface) else None
         picture, reward, terminated, truncated, self.info = self.env.step(action)
+        frames = 1 if before is None else max(ale.getFrameNumber() - before, 1)
+        if self._skip_unchecked and frames > 1:
+            raise ValueError(
+                f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
+                "that: take it off, so that frameskip=1 holds"
+            )
+        self._skip_unchecked = False  # A wrapper may play an extra frame now and then, such as FIRE after a lost life.
         self.tally.score += float(reward)
-        self.tally.frames += 1
+        self.tally.frames += frames
         if not (terminated or truncated):
             return dm_env.transition(float(reward), self._observe(picture))
         self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)

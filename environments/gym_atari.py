@@ -201,10 +201,12 @@ class GymAtari(Holding):
 
     def __getstate__(self) -> tuple[Any, ...]:
         # The palette goes along because the screens that a pipeline holds share it.
-        return self.game, self._settings, self.get_state(), self._palette
+        rebuilt = ("_gym", "ale", "_play", "_recording", "_latest")
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}, self.get_state()
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        game, settings, state, palette = pickled
-        GymAtari.__init__(self, game, **settings)
-        self._use_palette(palette)
+        attributes, state = pickled
+        GymAtari.__init__(self, attributes["game"], **attributes["_settings"])
+        self.__dict__.update(attributes)
+        self._use_palette(self._palette)
         self.set_state(state)

@@ -18,13 +18,16 @@ class ProcessedEnvironment(EpisodeWrapper):
 
     def __init__(self, environment: dm_env.Environment, processor: processors.Processor) -> None:
         super().__init__(environment)
-        self.processor = processor
         self._ahead: Fields | None = None
         self._pipeline = processors.Sequential(processor)
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
 
+    @property
+    def processor(self) -> processors.Processor:
+        return self._pipeline[0]
+
     def _start(self) -> dm_env.TimeStep:
-        first = self.environment.reset()
+        first = self._inner.reset()
         self._pipeline.reset()
         processed = self._pipeline(first)
         if processed is None:

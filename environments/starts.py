@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,13 +10,22 @@ import dm_env
 import numpy as np
 
 from .. import _checks
+from ..processors import screens
 from ..processors.repeat import MAX_REPEATS
-from ..processors.screens import pixels_of, single_frames
 from ..processors.stage import LAST, Fields
 from .base import EpisodeWrapper, as_timestep, ending_of
 
 MAX_NOOPS = 100_000
 MAX_START_ATTEMPTS = 10
+
+
+def require_raw_frames(wrapper: EpisodeWrapper) -> None:
+    spec = wrapper.observation_spec()
+    if not (isinstance(spec, tuple | list) and len(spec) == 2 and getattr(spec[1], "shape", None) == ()):
+        raise ValueError(
+            f"{type(wrapper).__name__} needs the observation (rgb, lives), got {spec!r:.100}: "
+            "put it around GymAtari, and inside ProcessedEnvironment"
+        )
 
 
 def hold_and_pool(wrapper: EpisodeWrapper, action: Any, count: int, pooled: int) -> tuple[dm_env.TimeStep, Fields]:
@@ -29,10 +37,11 @@ def hold_and_pool(wrapper: EpisodeWrapper, action: Any, count: int, pooled: int)
     while True:
         last, played = wrapper._hold_inner(action, count, (0, pooled))
         picture, lives = last[3]
-        pictures.extend(single_frames([picture.copy()]))  # A foreign game may draw on in the same array.
+        # Copied, since a foreign game may draw on in the same array.
+        pictures.extend(screens.sources_of(picture) or screens.single_frames([picture.copy()]))
         count -= played
         if count <= 0 or last[0] == LAST:
-            return dm_env.restart((functools.reduce(np.maximum, map(pixels_of, pictures)), lives)), last
+            return dm_env.restart((screens.pooled(pictures), lives)), last
 
 
 class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
@@ -75,7 +84,7 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         self._seed(_checks.seed(seed))
 
     def _start(self) -> dm_env.TimeStep:
-        latest: Fields = self.environment.reset()
+        latest: Fields = self._inner.reset()
         draw = self.np_random.integers if self._use_np_random else self._random.randint
         remaining = int(draw(self._least, self._most + 1)) - self._already_played
         action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
@@ -83,7 +92,7 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
             latest, played = self._hold_inner(action, remaining, (remaining, 1))
             remaining -= max(played, 1)
             if latest[0] == LAST:
-                latest = self.environment.reset()
+                latest = self._inner.reset()
         return dm_env.restart(as_timestep(latest).observation)
 
     def _describe(self) -> str:
@@ -113,6 +122,7 @@ class PressOnReset(EpisodeWrapper):
         num_pooled_frames: int = 1,
     ) -> None:
         super().__init__(environment)
+        require_raw_frames(self)
         self._actions = tuple(_checks.integer("each action", action, 0) for action in actions)
         if not self._actions:
             raise ValueError("PressOnReset needs at least one action, got none")
@@ -121,7 +131,7 @@ class PressOnReset(EpisodeWrapper):
 
     def _start(self) -> dm_env.TimeStep:
         for _ in range(MAX_START_ATTEMPTS):
-            self.environment.reset()
+            self._inner.reset()
             if first := self._press():
                 return first
         raise RuntimeError(
@@ -136,7 +146,7 @@ class PressOnReset(EpisodeWrapper):
                 if ending_of(self.environment, last).ends_game:
                     return None
                 game = self.tally
-                self.environment.reset()  # A lost life: the references go on, and keep the press's picture.
+                self._inner.reset()  # A lost life: the references go on, and keep the press's picture.
                 if self.tally is not game:
                     return None
         return first

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import cloudpickle
 import dm_env
 import gymnasium
 import numpy as np
@@ -14,7 +15,7 @@ from gymnasium import spaces
 from .. import _checks, _state
 from ..processors.specs import map_structure
 from ..processors.stage import LAST
-from .base import Wrapper, ending_of
+from .base import EpisodeWrapper, Wrapper, counted, ending_of
 
 GAME_KEY = "game"
 
@@ -32,13 +33,14 @@ class ToGymnasium(gymnasium.Env):
     def __init__(self, environment: dm_env.Environment, render_mode: str | None = None) -> None:
         if render_mode is not None:
             _checks.choice("render_mode", render_mode, self.metadata["render_modes"])
+        environment = counted(environment)
         self.environment = environment if isinstance(environment, Wrapper) else Wrapper(environment)
         self.metadata = dict(self.metadata)
         self.render_mode = render_mode
         self.observation_space = _space(environment.observation_spec())
         self.action_space = _space(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
-        self._forwards_info = self.environment.info is not None
+        self._forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_lives(self.environment)
         self._running = False
         self._game_goes_on = False
@@ -91,8 +93,7 @@ class ToGymnasium(gymnasium.Env):
         return self.environment.info | own if self._forwards_info else own
 
     def _report(self, tally: Any, info: dict[str, Any]) -> None:
-        if tally is not None:
-            info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self._steps}
+        info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self._steps}
 
     def render(self) -> Any:
         return self.environment.render() if self.render_mode else None
@@ -115,13 +116,19 @@ class ToGymnasium(gymnasium.Env):
         self._running, self._game_goes_on, self._steps, self.np_random = running, game_goes_on, steps, random
         return timestep and self._observation(timestep.observation)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"spec": cloudpickle.dumps(self.spec)}  # Its recipe may hold a lambda.
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, spec=cloudpickle.loads(attributes["spec"]))
+
 
 def _source_of_lives(wrapper: Wrapper) -> Any:
     """Where the forwarding of `lives` ends, so that each step need not walk there."""
     source: Any = wrapper
-    while getattr(type(source), "lives", None) is vars(Wrapper)["lives"] and hasattr(source.environment, "lives"):
-        source = source.environment
-    return source
+    while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith(f"{__package__}."):
+        source = source._inner
+    return source if hasattr(source, "lives") else wrapper
 
 
 def _space(spec: Any) -> spaces.Space:

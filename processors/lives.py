@@ -13,7 +13,8 @@ _PAIRS = (tuple, list)
 def _not_a_pair(stage: Stage, observation: Any) -> TypeError:
     return TypeError(
         f"{stage_name(stage)} needs the observation (rgb, lives), got {type(observation).__name__} "
-        f"{getattr(observation, 'shape', '')}. For a game without lives, pass (rgb, 0)"
+        f"{getattr(observation, 'shape', '')}. For a game without lives, pass (rgb, 0). The observations "
+        "of framestep.make are processed already: a pipeline takes those of GymAtari"
     )
 
 

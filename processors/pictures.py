@@ -11,7 +11,7 @@ import numpy as np
 from .. import _checks
 from . import arithmetic
 from .rendering import MAX_SIDE, PictureStage
-from .screens import Screen, screen_behind
+from .screens import Screen, pixels_of, sources_of
 from .stage import Fields, Stage
 
 
@@ -111,8 +111,9 @@ class EmulatorGrayscale(Stage):
         step_type, reward, discount, frame = fields
         if type(frame) is Screen:
             return step_type, reward, discount, Screen(frame.frames, frame.palette.gray)
-        if screen := screen_behind(frame):
-            return step_type, reward, discount, screen.palette.gray.look_up(screen)
+        if sources := sources_of(frame):
+            grays = [pixels_of(self._apply((*fields[:3], source))[3]) for source in sources]
+            return step_type, reward, discount, functools.reduce(np.maximum, grays)
         return self._by_color._apply(fields)
 
 

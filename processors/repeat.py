@@ -46,6 +46,7 @@ class ActionRepeat(Stage):
 
     def reset(self) -> None:
         self._shape: tuple[int, ...] | None = None
+        self._dtype = Screen.dtype
         self._frames: collections.deque[Any] = collections.deque(maxlen=min(self.num_kept_frames, self.num_repeats))
         self._count = 0
         self._reward: Any = 0
@@ -78,10 +79,13 @@ class ActionRepeat(Stage):
         step_type, reward, discount, frame = fields
         if step_type == FIRST:
             return self._start(frame)
-        if getattr(frame, "shape", False) != self._shape:
+        if getattr(frame, "shape", False) != self._shape or frame.dtype is not self._dtype:
             if self._shape is None:
                 raise self._needs_first()
             self._check_unchanged(self._shape, self._array(pixels_of(frame)).shape)
+            self._check_unchanged(self._dtype, frame.dtype)
+        if reward is None or discount is None:
+            raise ValueError(f"only a FIRST timestep may lack a number, got reward={reward} and discount={discount}")
 
         reward, discount, count = self._reward + reward, self._discount * discount, self._count + 1
         if count < self.num_repeats and step_type == MID:
@@ -101,7 +105,7 @@ class ActionRepeat(Stage):
     def _start(self, frame: Any) -> Fields:
         shape = frame.shape if type(frame) is Screen else self._array(frame).shape
         self.reset()
-        self._shape = shape
+        self._shape, self._dtype = shape, frame.dtype
         if not self._pads:
             self._frames.append(frame.copy())
         return FIRST, None, None, (frame,)
@@ -109,11 +113,11 @@ class ActionRepeat(Stage):
     def get_state(self) -> dict[str, Any]:
         frames = list(pixels_of(self._kept_frames()))
         sums = {"count": self._count, "reward": self._reward, "discount": self._discount}
-        return _state.encode({"shape": self._shape, "frames": frames, **sums})
+        return _state.encode({"shape": self._shape, "dtype": self._dtype.str, "frames": frames, **sums})
 
     def set_state(self, state: dict[str, Any]) -> None:
         state = _state.decode(state)
         self.reset()
-        self._shape = state["shape"]
+        self._shape, self._dtype = state["shape"], np.dtype(state["dtype"])
         self._frames.extend(state["frames"])
         self._count, self._reward, self._discount = state["count"], state["reward"], state["discount"]

@@ -7,7 +7,7 @@ ordinary array before any other code sees it.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,7 @@ class Screen:
     """
 
     __slots__ = ("frames", "palette")
+    dtype = np.dtype(np.uint8)
 
     def __init__(self, frames: tuple[Any, ...], palette: Palette) -> None:
         self.frames = frames
@@ -64,25 +65,34 @@ class Screen:
 
     def pixels(self) -> np.ndarray:
         pixels = self.palette.look_up(self)
-        if not self.palette.ambiguous:
-            return pixels
-        owner = _Owner(pixels.shape, np.uint8)
-        owner[...] = pixels
-        owner.screen = self
-        return np.asarray(owner)
+        return _remembering(pixels, (self,)) if self.palette.ambiguous else pixels
 
 
 class _Owner(np.ndarray):
-    """The `base` of an ordinary array, which remembers its indices without changing the array's type."""
+    """The `base` of an ordinary array, which remembers where its pixels came from without changing its type."""
 
-    screen: Screen
+    sources: tuple[Any, ...]
 
 
-def screen_behind(frame: Any) -> Screen | None:
-    """The screen with an ambiguous palette that `frame` was made from, if it still shows that screen."""
-    screen = getattr(getattr(frame, "base", None), "screen", None)
-    unchanged = isinstance(screen, Screen) and np.array_equal(frame, screen.palette.look_up(screen))
-    return screen if unchanged else None
+def _remembering(pixels: np.ndarray, sources: tuple[Any, ...]) -> np.ndarray:
+    owner = _Owner(pixels.shape, pixels.dtype)
+    owner[...], owner.sources = pixels, sources
+    return np.asarray(owner)
+
+
+def _maximum(sources: Iterable[Any]) -> np.ndarray:
+    return functools.reduce(np.maximum, [s.palette.look_up(s) if type(s) is Screen else s for s in sources])
+
+
+def pooled(sources: Sequence[Any]) -> np.ndarray:
+    """The maximum of screens and arrays that are never modified. ALE's gray comes before pooling, so it keeps them."""
+    return _remembering(_maximum(sources), tuple(sources)) if len(sources) > 1 else pixels_of(sources[0])
+
+
+def sources_of(frame: Any) -> tuple[Any, ...]:
+    """What `frame` was made from, if its gray depends on that and it is still unchanged."""
+    owner = getattr(frame, "base", None)
+    return owner.sources if type(owner) is _Owner and np.array_equal(frame, _maximum(owner.sources)) else ()
 
 
 def single_frames(pictures: Iterable[Any]) -> list[Any]:

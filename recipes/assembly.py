@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import dm_env
@@ -77,7 +78,12 @@ def wrap(recipe: Recipe, environment: dm_env.Environment, seed: int | None = Non
 
 def action_repeat(recipe: Recipe) -> tuple[int, int]:
     """How many frames the recipe's pipeline, a user's own too, repeats and pools."""
-    for stage in recipe.processor()._flat:
-        if isinstance(stage, processors.ActionRepeat):
-            return stage.num_repeats, stage.num_kept_frames
-    return 1, 1
+    return next(_repeats(recipe.processor()), (1, 1))
+
+
+def _repeats(pipeline: processors.Sequential) -> Iterator[tuple[int, int]]:
+    for stage in pipeline:
+        if isinstance(stage, processors.Sequential):
+            yield from _repeats(stage)
+        elif isinstance(stage, processors.ActionRepeat):
+            yield stage.num_repeats, stage.num_kept_frames

@@ -59,7 +59,9 @@ def names() -> tuple[str, ...]:
 
 def get(recipe: str | Recipe, /, **overrides: Any) -> Recipe:
     """The recipe of that name, or the recipe itself, with `overrides` applied."""
-    if not isinstance(recipe, Recipe):
+    if isinstance(recipe, dict):  # As `to_dict` gives, and Gymnasium's `EnvSpec.from_json`.
+        recipe = Recipe.from_dict(recipe)
+    elif not isinstance(recipe, Recipe):
         name = recipe.strip().lower().replace("-", "_") if isinstance(recipe, str) else recipe
         recipe = _BY_NAME[_checks.choice("recipe", name, _BY_NAME)]
     return recipe.replace(**overrides) if overrides else recipe

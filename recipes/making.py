@@ -25,6 +25,8 @@ def make(
     game: str, *, recipe: str | Recipe = "dqn_zoo", seed: int | None = None, **overrides: Any
 ) -> environments.ProcessedEnvironment:
     """`game` as a dm_env environment under `recipe`, with `overrides` replacing the recipe's fields."""
+    if "render_mode" in overrides:
+        raise ValueError(f"make has no render_mode={overrides['render_mode']!r}: call render(), or use make_gymnasium")
     recipe = get(recipe, **overrides)
     return environments.ProcessedEnvironment(recipe.environment(game, seed), recipe.processor())
 

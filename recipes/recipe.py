@@ -103,11 +103,14 @@ class Recipe:
     def _check_pipeline(self) -> None:
         if not isinstance(self.name, str):
             raise ValueError(f"name must be text, got {self.name!r}")
-        if self.pipeline is not None and (not callable(self.pipeline) or hasattr(self.pipeline, "reset")):
+        is_processor = hasattr(self.pipeline, "reset") and not isinstance(self.pipeline, type)
+        if self.pipeline is not None and (is_processor or not callable(self.pipeline)):
             raise TypeError(
                 "pipeline must be a function that builds a new processor, such as `lambda: Sequential(...)`, "
                 f"got a {type(self.pipeline).__name__}"
             )
+        if not isinstance(self.filled_rows, tuple):
+            raise ValueError(f"filled_rows must be a tuple of row numbers, got {self.filled_rows!r}")
         if self.reward_rule is not None:
             _checks.choice("reward_rule", self.reward_rule, assembly.REWARD_RULES)
             if self.max_abs_reward is not None:
@@ -139,7 +142,7 @@ class Recipe:
             if recipe.resize_shape != self.resize_shape and getattr(recipe, name) and name not in overrides:
                 raise ValueError(
                     f"resize_shape={recipe.resize_shape} does not fit {self.name}, whose {name} count rows of a "
-                    f"{self.resize_shape} picture: give {name} too, or use another recipe"
+                    f"{self.resize_shape} picture: use another recipe, or give {name} too, from Python"
                 )
         return recipe
 

@@ -213,6 +213,10 @@ def test_a_change_of_shape_is_refused_and_the_episode_goes_on(episode):
         assert_same_timestep(pipeline(timestep), undisturbed(timestep))
         with pytest.raises(ValueError, match=r"from \(210, 160, 3\) to \(200, 160, 3\)"):
             pipeline(dm_env.transition(1.0, (BLACK[:200], timestep.observation[1])))
+        with pytest.raises(ValueError, match="from uint8 to float32"):
+            pipeline(dm_env.transition(1.0, (BLACK.astype(np.float32), timestep.observation[1])))
+        with pytest.raises(ValueError, match="reward=None"):
+            pipeline(dm_env.transition(None, timestep.observation))
 
 
 @pytest.mark.parametrize(
@@ -248,10 +252,10 @@ def test_one_moving_dot_with_repeat_one():
 
 def test_memory_is_flat():
     pipeline, frame = processors.atari(resize_shape=(8, 8), num_action_repeats=2), BLACK[:16, :16].copy()
-    timesteps = [dm_env.restart((frame, 1))] + [dm_env.transition(0.0, (frame, 1))] * 1000
+    pipeline(dm_env.restart((frame, 1)))
     sizes = []
     for _ in range(300):
-        for timestep in timesteps:
-            pipeline(timestep)
+        for _ in range(1000):
+            pipeline(dm_env.transition(0.0, (frame, 1)))
         sizes.append(psutil.Process().memory_info().rss)
     assert sizes[-1] - sizes[20] < 1e6

@@ -49,6 +49,21 @@ absl.DEFINE_string("environment_name", "not a game", "Mine.")
     assert pipeline_from("--mode=eval", **scripts) == repr(processors.atari(num_stacked_frames=7))
 
 
+def test_a_named_recipe_beats_a_scripts_defaults():
+    own = "absl.DEFINE_integer('environment_height', 84, ''); absl.DEFINE_integer('num_stacked_frames', 7, '')"
+    expected = recipes.get("pacman", num_stacked_frames=2).processor()
+    assert pipeline_from("--recipe=pacman", "--num_stacked_frames=2", before=own) == repr(expected)
+
+
+@pytest.mark.parametrize("given", ["--recipe=sb3 --max_abs_reward=none --nograyscaling", "--max_abs_reward=none"])
+def test_saved_flags_give_the_same_recipe(tmp_path, given):
+    code = "import copy, sys; from framestep import flags; path, = flags.FLAGS(sys.argv)[1:]\n"
+    code += "copy.deepcopy(flags.FLAGS).append_flags_into_file(path); print(flags.recipe_from_flags())"
+    first = run_python(code, tmp_path / "saved", *given.split())
+    assert "Recipe(" in first.stdout and "reward" not in first.stdout, first.stderr
+    assert run_python(code, tmp_path / "again", f"--flagfile={tmp_path / 'saved'}").stdout == first.stdout
+
+
 def test_run_reports_scores_speed_and_kernels():
     result = run_command("run", "--environment_name=Breakout", "--num_episodes=2", "--recipe=sb3")
     pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n\d+ steps per second .*kernels: (\w+)\n"

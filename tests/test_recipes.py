@@ -48,10 +48,13 @@ def test_layouts_hold_the_same_pictures(grayscaling):
     assert np.array_equal(np.moveaxis(hwc, -1, 0), chw) and np.array_equal(cwh.swapaxes(1, 2), chw)
 
 
-def test_users_bring_their_own_pipeline():
-    def pipeline():
-        return processors.Sequential(processors.atari(num_action_repeats=3), processors.ScaleToFloat())
+class Threefold(processors.Sequential):
+    def __init__(self):
+        super().__init__(processors.atari(num_action_repeats=3), processors.ScaleToFloat())
 
+
+@pytest.mark.parametrize("pipeline", [Threefold, lambda: processors.Sequential(Threefold())])
+def test_users_bring_their_own_pipeline(pipeline):
     env = framestep.make("breakout", recipe=recipes.get("sb3").replace(name="mine", pipeline=pipeline, max_noops=0))
     assert env.reset().observation.dtype == np.float32
     assert env.tally.frames == 6  # The two presses follow this pipeline's repeat.
@@ -69,6 +72,8 @@ def test_users_bring_their_own_pipeline():
         ("sb3", {"grayscaling": False, "gray_method": "float64"}, "gray_method does nothing"),
         ("sb3", {"pipeline": processors.atari, "num_stacked_frames": 2}, "num_stacked_frames does nothing"),
         ("sb3", {"pipeline": processors.atari()}, "builds a new processor"),
+        ("sb3", {"filled_rows": 3}, "filled_rows must be a tuple"),
+        ("sb3", {"render_mode": "rgb_array"}, "make_gymnasium"),
         ("dopamine", {"min_noops": 5}, "min_noops=5 is above max_noops=0"),
         ("dopamine", {"fire_style": "after_noops"}, "fire_style does nothing"),
         ("pacman", {"resize_shape": (84, 84)}, "resize_shape.*crop_rows"),
