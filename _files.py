@@ -13,7 +13,7 @@ from typing import IO, Any
 @contextlib.contextmanager
 def atomic_write(path: str | os.PathLike[str], mode: str = "wb") -> Iterator[IO[Any]]:
     """Opens a file that replaces `path` when the block ends well. Text is UTF-8, with line ends as written."""
-    path = pathlib.Path(path)
+    path = pathlib.Path(os.path.realpath(path))  # A link stays, and its target is replaced.
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: create the folder {path.parent} first")
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")

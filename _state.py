@@ -16,7 +16,7 @@ _MAX_BYTES = 1 << 31
 
 def encode(value: Any) -> Any:
     """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
-    if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OV":
         tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
         return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
     if isinstance(value, bytes | bytearray):
@@ -33,7 +33,7 @@ def encode(value: Any) -> Any:
         return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
     if value is None or isinstance(value, bool | float | str):
         return value
-    raise TypeError(f"state must be numbers, text, bytes, arrays, lists and dictionaries, got {value!r:.100}")
+    raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
 
 
 def decode(value: Any) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 import pytest
 
 _UPDATE = "--framestep-update"
+_SETTLED = pytest.StashKey[set[os.PathLike[str]]]()  # Files that a test has passed with, which no update may replace.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -25,9 +26,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def framestep_golden(request: pytest.FixtureRequest) -> Callable[..., None]:
     """Fails unless a pipeline gives the hashes in a golden file: `framestep_golden("pong.json", my_pipeline)`.
 
-    It takes the arguments of `framestep.golden.record`. A relative path starts at the test's own folder.
+    It takes the arguments of `framestep.golden.record`, but `overwrite`. A relative path starts at the test's folder.
     """
     from .golden import configuration, file_format, recording, verifying
+
+    settled = request.config.stash.setdefault(_SETTLED, set())
 
     def check(path: str | os.PathLike[str], pipeline: Any = None, **settings: Any) -> None:
         __tracebackhide__ = True
@@ -36,12 +39,15 @@ def framestep_golden(request: pytest.FixtureRequest) -> Callable[..., None]:
             recorded = file_format.read(file)
         except FileNotFoundError:
             problem = f"{file} does not exist.\nTo record it, run"
+        except file_format.OtherFormat as error:
+            pytest.fail(str(error), pytrace=False)
         except ValueError as error:
             problem = f"{error}.\nTo record it again, run"
         else:
             if recorded.configuration.steps != wanted.steps:
                 difference = f"{file} holds {recorded.configuration.steps} steps, not {wanted.steps}"
             elif verdict := verifying.check(str(file), recorded, wanted):
+                settled.add(file.resolve())
                 return
             else:
                 difference = verdict.report
@@ -50,7 +56,10 @@ def framestep_golden(request: pytest.FixtureRequest) -> Callable[..., None]:
         if not request.config.getoption(_UPDATE):
             test = shlex.quote(str(request.config.cwd_relative_nodeid(request.node.nodeid)))
             pytest.fail(f"{problem}: pytest {_UPDATE} {test}", pytrace=False)
+        if file.resolve() in settled:
+            pytest.fail(f"another test holds a different pipeline against {file}: give each its own", pytrace=False)
         file.parent.mkdir(parents=True, exist_ok=True)
         recording.record(file, pipeline, overwrite=True, **settings)
+        settled.add(file.resolve())
 
     return check

@@ -71,7 +71,7 @@ def _verify(paths: list[str]) -> int:
     for path in paths:
         try:
             verdict = golden.verify(path, pipeline)
-        except (ValueError, OSError) as error:  # One bad file should not hide the verdict on the others.
+        except (ValueError, TypeError, OSError) as error:  # One bad file should not hide the verdict on the others.
             print("framestep:", " ".join(str(error).split()), file=sys.stderr)
             status = 1
         else:

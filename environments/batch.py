@@ -49,8 +49,8 @@ class Batch:
     def reset(self, seeds: Mapping[int, int | None]) -> Extras:
         board, extras = self._board, []
         for index, env in self._each(seeds):
-            board.observations[index], info = env.reset(seed=seeds[index])
-            board.outcomes[index] = 0.0, False, False, info.pop("lives"), info.pop("discount")
+            observation, info = env.reset(seed=seeds[index])
+            board.put(index, observation, (0.0, False, False, info.pop("lives"), info.pop("discount")))
             if info:
                 extras.append((index, info))
         return extras
@@ -74,8 +74,7 @@ class Batch:
             else:
                 observation, info = env.reset()
                 reward, terminated, truncated = 0.0, False, False
-            board.observations[index] = observation
-            board.outcomes[index] = reward, terminated, truncated, info.pop("lives"), info.pop("discount")
+            board.put(index, observation, (reward, terminated, truncated, info.pop("lives"), info.pop("discount")))
             if info:
                 extras.append((index, info))
         return extras

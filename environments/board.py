@@ -28,9 +28,25 @@ class Board:
         memory = mmap.mmap(descriptor, size)
         for name, (shape, dtype, offset) in layout.items():
             setattr(self, name, np.ndarray(shape, dtype, memory, offset))
+        self._name_outcomes()
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        self._name_outcomes()  # A copy of a view is no view of the copy.
+
+    def _name_outcomes(self) -> None:
         self.rewards, self.terminated, self.truncated, self.lives, self.discounts = (
             self.outcomes[name] for name in _OUTCOME.names or ()
         )
+
+    def put(self, index: int, observation: np.ndarray, outcome: tuple[Any, ...]) -> None:
+        row = self.observations[index]
+        if observation.shape != row.shape or observation.dtype != row.dtype:  # NumPy would cast or broadcast it.
+            raise ValueError(
+                f"the pipeline gave {observation.dtype} {observation.shape}, but {row.dtype} {row.shape} for a blank "
+                "first frame: keep one type and shape"
+            )
+        row[...], self.outcomes[index] = observation, outcome
 
 
 def _layout(num_envs: int, space: spaces.Box) -> tuple[dict[str, Any], int]:

@@ -77,7 +77,10 @@ class Recording:
     def replay(cls, ale: ale_py.ALEInterface, saved: dict[str, Any]) -> Recording:
         if max(saved["buttons"], default=0) > ale_py.Action.DOWNLEFTFIRE.value:
             raise ValueError("the state holds buttons that do not exist: use it as it was saved")
-        ale.restoreState(ale_py.ALEState(saved["before_reset"]))
+        try:
+            ale.restoreState(ale_py.ALEState(saved["before_reset"]))
+        except (SystemError, RuntimeError) as error:
+            raise ValueError("the emulator cannot read this state: it is damaged, or from another ale-py") from error
         recording = cls(ale)
         recording.buttons += saved["buttons"]
         if saved["check"] is not None:

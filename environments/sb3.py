@@ -64,6 +64,9 @@ class SB3VecEnv(VecEnv):
         self._reset_seeds()
         return observations
 
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self.env_method("has_wrapper_attr", attr_name))
+
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return self.env_method("get_wrapper_attr", attr_name, indices=indices)
 
@@ -72,7 +75,9 @@ class SB3VecEnv(VecEnv):
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
         chosen = [range(self.num_envs)[index] for index in self._get_indices(indices)]
-        return list(self._envs._call(method_name, dict.fromkeys(chosen, method_args), method_kwargs))
+        arguments = dict.fromkeys(chosen, method_args)
+        results = dict(zip(arguments, self._envs._call(method_name, arguments, method_kwargs), strict=True))
+        return [results[index] for index in chosen]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
         # `evaluate_policy` asks this, to learn whether info["episode"] marks the real end of a game.

@@ -55,7 +55,11 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             if self.num_workers
             else InProcess(self.num_envs, space, self.autoreset_mode)
         )
-        self._exchange("build", dict(enumerate(self.games)), build)
+        try:
+            self._exchange("build", dict(enumerate(self.games)), build)
+        except BaseException:
+            self.close()
+            raise
         for index, other in enumerate(self.call("observation_space")):
             if other != space:
                 self.close()
@@ -123,7 +127,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             raise self._abort(error) from None
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        if not self._stepping:
+        if not self._stepping or self._workers.disowned:
             self._check_idle()
             raise RuntimeError("step_wait() has no step to collect: call step_async(actions) first")
         board, replies = self._workers.board, []
@@ -164,6 +168,13 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """Sets an attribute of every environment. A list or tuple has one value for each."""
+        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ValueError(f"give one value, or {self.num_envs}; got {len(values)}")
+        self._call("set_wrapper_attr", {index: (name, value) for index, value in enumerate(values)}, {})
+
     def _call(self, name: str, arguments: Mapping[int, tuple[Any, ...]], keywords: dict[str, Any]) -> tuple[Any, ...]:
         replies = self._exchange("call", arguments, name, keywords, survivable=True)
         results = {index: result for reply in replies for index, result in reply.items()}
@@ -203,6 +214,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
     def _check_idle(self) -> None:
         if self.closed:
             raise gymnasium.error.ClosedEnvironmentError("this vector environment is closed: make a new one")
+        if self._workers.disowned:
+            raise RuntimeError("this vector environment belongs to the process that made it: make one after the fork")
         if self._stepping:
             raise RuntimeError("a step is still running: collect it with step_wait() first")
 
@@ -210,9 +223,9 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """Runs a method of `Batch` in every worker, with that worker's part of `each`."""
         self._check_idle()
         parts = [{i: each[i] for i in range(share.start, share.stop) if i in each} for share in self._shares]
-        replies = []
+        messages, replies = [self._workers.pack((command, part, *common)) for part in parts], []
         try:
-            self._workers.send([(command, part, *common) for part in parts])
+            self._workers.send(messages)
             for _, reply in self._workers.receive():
                 if isinstance(reply, Failure) and not survivable:
                     raise self._error(reply, ValueError if reply.kind == "ValueError" else RuntimeError)

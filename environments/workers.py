@@ -28,7 +28,7 @@ from gymnasium.vector import AutoresetMode
 from .batch import Batch
 from .board import Board, shared_memory
 
-_BOOT = f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import serve; serve(*map(int, sys.argv[1:3]))"
+_BOOT = f"import sys; sys.path[:] = sys.argv[4:]; from {__name__} import serve; serve(*map(int, sys.argv[1:4]))"
 _SECONDS_TO_EXIT = 2.0
 # Every message starts with one byte. _USUAL is all of it: "step", or a step's empty reply. A pickle follows _OTHER.
 _USUAL, _OTHER = b"u", b"o"
@@ -44,9 +44,14 @@ class WorkerDied(Exception):
 class InProcess:
     """The interface of `Workers`, for one batch in this process. The work happens in `receive`."""
 
+    disowned = False
+
     def __init__(self, num_envs: int, space: spaces.Box, autoreset_mode: AutoresetMode) -> None:
         self.board = Board(num_envs, space)
         self._batch = Batch(self.board, autoreset_mode)
+
+    def pack(self, command: tuple[Any, ...]) -> tuple[Any, ...]:
+        return command
 
     def send(self, commands: Sequence[tuple[Any, ...]]) -> None:
         (self._command,) = commands
@@ -62,45 +67,54 @@ class InProcess:
 
 
 class Workers:
+    disowned = False
+
     def __init__(self, num_workers: int, num_envs: int, space: spaces.Box, autoreset_mode: AutoresetMode) -> None:
         if os.name != "posix":
             raise OSError("worker processes need Linux or macOS: pass num_workers=0")
         self._processes: list[subprocess.Popen[bytes]] = []
         self._pipes: list[connection.Connection] = []
-        self.close = weakref.finalize(self, _stop, self._processes, self._pipes)
+        # Never written to: its end tells the workers that this process is gone.
+        lifeline, self._held_end = connection.Pipe(duplex=False)
+        self.close = weakref.finalize(self, _stop, self._processes, self._pipes, self._held_end)
         _OPEN.add(self)
         memory = shared_memory(num_envs, space)
         try:
             self.board = Board(num_envs, space, memory)
             for _ in range(num_workers):
-                self._start(memory)
+                self._start(memory, lifeline.fileno())
                 self._pipes[-1].send((num_envs, space, autoreset_mode))
         except BaseException:
             self.close()
             raise
         finally:
             os.close(memory)
+            lifeline.close()
         self._worker_of = {pipe.fileno(): worker for worker, pipe in enumerate(self._pipes)}
         self._poll = select.poll()
         for pipe in self._pipes:
             self._poll.register(pipe, select.POLLIN)
 
-    def _start(self, memory: int) -> None:
+    def _start(self, memory: int, lifeline: int) -> None:
         ours, theirs = connection.Pipe()
         self._pipes.append(ours)
         with theirs:
+            descriptors = theirs.fileno(), memory, lifeline
             process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, str(theirs.fileno()), str(memory), *map(str, sys.path)],
-                pass_fds=(theirs.fileno(), memory),
-                stdin=subprocess.PIPE,  # Never written to: it tells the worker when this process is gone.
+                [sys.executable, "-c", _BOOT, *map(str, descriptors), *map(str, sys.path)],
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is the parent's to handle.
                 env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
             )
         self._processes.append(process)
 
-    def send(self, commands: Sequence[tuple[Any, ...]]) -> None:
-        """One command for each worker."""
-        for worker, message in enumerate([cloudpickle.dumps(command) for command in commands]):
+    def pack(self, command: tuple[Any, ...]) -> bytes:
+        return cloudpickle.dumps(command)
+
+    def send(self, messages: Sequence[bytes]) -> None:
+        """One packed command for each worker."""
+        for worker, message in enumerate(messages):
             try:
                 _write(self._pipes[worker], message)
             except OSError:
@@ -144,7 +158,11 @@ class Workers:
 
     def _disown(self) -> None:
         self.close.detach()
-        _close_all(self._pipes + [process.stdin for process in self._processes])
+        self.disowned = True
+        _close_all([*self._pipes, self._held_end])
+
+    def __reduce__(self) -> Any:
+        raise TypeError("worker processes cannot be copied or pickled: use get_state() and set_state()")
 
 
 def _disown_all() -> None:
@@ -163,7 +181,7 @@ def _close_all(files: Sequence[Any]) -> None:
         file.close()
 
 
-def _stop(processes: list[subprocess.Popen[bytes]], pipes: list[connection.Connection]) -> None:
+def _stop(processes: list[subprocess.Popen[bytes]], pipes: list[connection.Connection], held_end: Any) -> None:
     _close_all(pipes)
     deadline = time.monotonic() + _SECONDS_TO_EXIT
     try:
@@ -173,12 +191,13 @@ def _stop(processes: list[subprocess.Popen[bytes]], pipes: list[connection.Conne
     finally:
         for process in processes:
             process.kill()
-            process.communicate()
+            process.wait()
+        held_end.close()
 
 
-def serve(pipe_descriptor: int, memory: int) -> None:
+def serve(pipe_descriptor: int, memory: int, lifeline: int) -> None:
     """A worker's whole life."""
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
     with contextlib.suppress(AttributeError, OSError):
         # Otherwise a worker that wakes up pushes the parent off its core before it has woken the others.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -217,6 +236,6 @@ def _answer(batch: Batch, message: bytes | None) -> bytes | None:
         return pickle.dumps(batch.failure(error))
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _exit_with_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
     os._exit(1)

@@ -137,8 +137,10 @@ def _coverage(one: Run, other: Run) -> Iterator[str]:
     yield f"timesteps compared: {len(one.steps)}, rewards other than 0: {rewards}, episode endings: {endings}"
     if not (rewards and endings):
         yield f"more steps would also test the {'endings' if rewards else 'rewards'}"
+    if rewards and all(abs(step.reward or 0) <= 1 for step in one.steps):
+        yield "no reward went beyond 1: unless this game has larger ones, clipping was not tested"
     if count := excused_pictures(one, other):
-        yield f"a game's very last picture differs on purpose ({count} seen): framestep shows the frames last played"
+        yield f"a game's very last picture is not compared ({count} differed): framestep shows the frames last played"
 
 
 def _suspects(one: Run, other: Run) -> Iterator[str]:

@@ -55,7 +55,7 @@ def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
             "Give a game as game=..., and a recipe as recipe=..."
         )
     if isinstance(pipeline, type):
-        return lambda: pipeline()  # A recipe would take the class, which has reset(), for a processor.
+        return pipeline
     try:
         inspect.signature(pipeline).bind()
     except (TypeError, ValueError):
@@ -78,6 +78,7 @@ def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
 def describe_recipe(recipe: recipes.Recipe) -> str:
     name, settings = changed_settings(recipe)
     changes = [f"{field}={tuple(value) if isinstance(value, list) else value!r}" for field, value in settings.items()]
+    changes += ["your own pipeline"] * (recipe.pipeline is not None)
     return f"{name} with {', '.join(changes)}" if name and changes else recipe.name
 
 

@@ -44,9 +44,9 @@ def excused_pictures(one: Run, other: Run) -> int:
 
 
 def _differences(a: Step, b: Step) -> Iterator[tuple[str, str]]:
-    forms = [[(array.dtype, array.shape) for array in _arrays(step)] for step in (a, b)]
+    forms = [[(path, array.dtype, array.shape) for path, array in hashing.leaves(step.observation)] for step in (a, b)]
     if forms[0] != forms[1]:
-        unordered = [[(dtype, sorted(shape)) for dtype, shape in form] for form in forms]
+        unordered = [[(path, dtype, sorted(shape)) for path, dtype, shape in form] for form in forms]
         yield "axis order" if unordered[0] == unordered[1] else "shape", f"{_form(a)} against {_form(b)}"
         return
     # Between two dm_env environments the discount tells the rest.
@@ -100,7 +100,7 @@ def _other_frames(a: Step, b: Step) -> str | None:
 
 
 def _same_values(a: Step, b: Step) -> bool:
-    return all(map(np.array_equal, _arrays(a), _arrays(b)))
+    return all(np.array_equal(x, y, x.dtype.kind == "f") for x, y in zip(_arrays(a), _arrays(b), strict=True))
 
 
 def _arrays(step: Step) -> list[np.ndarray]:
@@ -108,4 +108,4 @@ def _arrays(step: Step) -> list[np.ndarray]:
 
 
 def _form(step: Step) -> str:
-    return ", ".join(f"{array.dtype} {array.shape}" for array in _arrays(step))
+    return ", ".join(f"{path} {array.dtype} {array.shape}".strip() for path, array in hashing.leaves(step.observation))

@@ -80,16 +80,20 @@ def _lines(checksums: tuple[int, ...]) -> list[str]:
     return [" ".join(words[start : start + _PER_LINE]) for start in range(0, len(words), _PER_LINE)]
 
 
+class OtherFormat(ValueError):
+    """A sound file that is not this framestep's to read, or to record again."""
+
+
 def read(path: Path) -> Record:
     data = _load(path)
     found = data.get("format") if isinstance(data, dict) else None
     if str(found).lower() != _FORMAT:
-        raise ValueError(
+        raise OtherFormat(
             f'{path} is not a golden file: its "format" is {found!r:.60}, '
             f"not {_FORMAT!r}. Make one with `framestep golden record`"
         )
     if type(data.get("version")) is int and data["version"] > _VERSION:
-        raise ValueError(
+        raise OtherFormat(
             f"{path} has format version {data['version']}, and this framestep reads up to {_VERSION}: upgrade framestep"
         )
     try:

@@ -11,6 +11,14 @@ from ..processors.joining import is_built_in
 from . import synthetic
 
 
+class StageError(ValueError):
+    """The stage `name` raised, on the way to the pipeline's `timestep`."""
+
+    def __init__(self, number: int, name: str, timestep: int, cause: Exception) -> None:
+        super().__init__(f"stage {number}, {name}, raised {type(cause).__name__} at timestep {timestep}: {cause}")
+        self.name, self.timestep = name, timestep
+
+
 class Stages:
     """Runs the stages of `processor` one by one, without the joining that `Sequential` does for speed."""
 
@@ -20,14 +28,19 @@ class Stages:
         self.descriptions = [repr(stage) if is_built_in(stage) else processors.stage_name(stage) for stage in stages]
         self._alone = [processors.Sequential(stage) for stage in stages]
         self.output: dm_env.TimeStep | None = None
+        self._num_outputs = 0
 
     def layers(self, timestep: dm_env.TimeStep) -> Iterator[dm_env.TimeStep | None]:
         """`timestep`, then what each stage gives. Read each before asking for the next, which may overwrite it."""
         self.output = timestep
         yield timestep
-        for stage in self._alone:
-            self.output = None if self.output is None else stage(self.output)
+        for index, stage in enumerate(self._alone):
+            try:
+                self.output = None if self.output is None else stage(self.output)
+            except Exception as error:
+                raise StageError(index + 1, name_of(self.descriptions[index]), self._num_outputs, error) from error
             yield self.output
+        self._num_outputs += self.output is not None
 
 
 class Game:

@@ -12,7 +12,7 @@ from .. import recipes
 from . import file_format, versions
 from .configuration import Configuration, Pipeline, describe_recipe
 from .file_format import Path, Record
-from .stages import Stages, name_of
+from .stages import StageError, Stages, name_of
 from .tracing import SOURCES, Row, trace_inputs
 
 SHIPPED = pathlib.Path(__file__).parent / "data"
@@ -75,7 +75,12 @@ def check(label: str, record: Record, configuration: Configuration) -> Verdict:
     stages = Stages(configuration.recipe.processor()).descriptions
     rearranged = list(map(name_of, stages)) != list(map(name_of, record.stages))
 
-    for name, trace in trace_inputs(configuration, like=record.traces):
+    traces = trace_inputs(configuration, like=record.traces)
+    for name in SOURCES:
+        try:
+            _, trace = next(traces)
+        except StageError as error:
+            return Verdict(f"{label}: on {_INPUTS[name]}, {error}", name, error.timestep, error.name)
         rows = list(zip(record.traces[name], trace, strict=True))
         # Renaming, merging or reordering stages is no regression, if both ends of the pipeline stay the same.
         if rearranged and all(_ends(old) == _ends(new) for old, new in rows):
@@ -120,7 +125,10 @@ def _evidence(record: Record, configuration: Configuration, stages: list[str], o
     for line in difflib.ndiff(record.stages, stages):
         if line[0] in "-+":
             yield f"{'recorded with' if line[0] == '-' else 'now with':13} {line[2:]}"
-    was, now = (f"{c.game}, seed {c.seed}, {describe_recipe(c.recipe)}" for c in (record.configuration, configuration))
+    was, now = (
+        f"{c.game}, seed {c.seed}, {describe_recipe(dataclasses.replace(c.recipe, pipeline=None))}"
+        for c in (record.configuration, configuration)
+    )
     if was != now:
         yield f"the configuration was {was}, and is {now}"
     yield f"versions that changed: {', '.join(versions.changes(record.versions, record.own_pipeline)) or 'none'}"

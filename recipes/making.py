@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from .. import _checks, _extras, environments
+from .. import _checks, _extras, environments, processors
 from ..environments.vector import MAX_ENVS, VectorEnvironment
 from . import assembly
 from .catalog import get
@@ -65,7 +66,10 @@ def make_vector(
         raise ValueError(f"num_envs={num_envs} needs from 1 to {num_envs} games, got {len(games)}")
     if len(set(games)) > 1 and not overrides.setdefault("full_action_space", True):
         raise ValueError("different games need one action set: leave out full_action_space=False")
-    build = functools.partial(make_gymnasium, recipe=_unseeded(recipe, overrides), render_mode=render_mode)
+    recipe = _unseeded(recipe, overrides)
+    if recipe.pipeline is not None:
+        recipe = recipe.replace(pipeline=functools.partial(_unshared, recipe.pipeline))
+    build = functools.partial(make_gymnasium, recipe=recipe, render_mode=render_mode)
     return VectorEnvironment(build, [games[i % len(games)] for i in range(num_envs)], num_workers, autoreset_mode)
 
 
@@ -92,6 +96,11 @@ def make_sb3(
         envs.seed(seed)
         envs.action_space.seed(seed)
     return envs
+
+
+def _unshared(build: Callable[[], processors.Processor]) -> processors.Processor:
+    """`build` may hand out the same stages each time, and the games of one worker would then mix their frames."""
+    return copy.deepcopy(build())
 
 
 def _unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:

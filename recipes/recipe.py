@@ -155,6 +155,8 @@ class Recipe:
         if self.pipeline is None:
             return assembly.declared_pipeline(self)
         built = self.pipeline()
+        if not callable(built):
+            raise TypeError(f"the pipeline function of {self.name} must return a processor, got {built!r:.100}")
         return built if isinstance(built, processors.Sequential) else processors.Sequential(built)
 
     def environment(self, game: str, seed: int | None = None) -> dm_env.Environment:

@@ -28,6 +28,8 @@ def table(recipes: Sequence[str | Recipe] = ()) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if callable(value):
+        return "your own"
     if isinstance(value, tuple):
         return ", ".join(map(str, value)) or "-"
     return "-" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

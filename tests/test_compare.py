@@ -102,7 +102,7 @@ def test_only_a_games_very_last_picture_is_excused():
         cap = {"max_episode_frames": 60}
         return golden.compare(lambda: SpoilsTheEnd(gymnasium_stack(settings=cap)), "gymnasium", steps=20, **cap)
 
-    assert "a game's very last picture differs" in str(compare(-1))
+    assert "a game's very last picture is not compared (1 differed)" in str(compare(-1))
     assert compare(-2).kind == "pixels"
 
 
@@ -231,3 +231,16 @@ def test_the_command(tmp_path):
     assert command("dqn_zoo", "sb3", "--output=a.png").returncode == 0
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert_refused(command(), "two recipes")
+
+
+def test_a_match_names_what_it_could_not_test_and_a_dictionary_is_no_array():
+    def plain():
+        return framestep.make_gymnasium("pong", recipe="gymnasium")
+
+    def in_a_dictionary():
+        env = plain()
+        space = gymnasium.spaces.Dict(image=env.observation_space)
+        return gymnasium.wrappers.TransformObservation(env, lambda stack: {"image": stack}, space)
+
+    assert "clipping was not tested" in golden.compare(plain, "gymnasium", steps=100).report
+    assert golden.compare(in_a_dictionary, "gymnasium", steps=1).kind == "shape"

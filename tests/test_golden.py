@@ -313,3 +313,23 @@ def test_the_command_verifies_the_installation(tmp_path):
 def test_a_broken_installation_is_noticed(monkeypatch):
     monkeypatch.setattr(catalog, "_BY_NAME", {"dopamine": catalog.DOPAMINE.replace(resize_method="bilinear")})
     assert golden.verify_installation()["dopamine"].layer == "Resize"
+
+
+def test_a_stage_that_raises_is_placed(recorded):
+    def fussy(timestep):
+        return timestep if timestep.first() else [][0]
+
+    verdict = golden.verify(recorded, processors.Sequential(processors.atari(), fussy))
+    assert (verdict.input, verdict.timestep, verdict.layer) == ("synthetic", 1, "fussy")
+    assert "stage 10, fussy, raised IndexError" in verdict.report
+
+
+def test_a_pipeline_that_never_answers_is_not_recorded(tmp_path):
+    with pytest.raises(ValueError, match="gave None"):
+        golden.record(tmp_path / "mute.json", lambda timestep: None if timestep.mid() else timestep, steps=1)
+
+
+def test_recording_over_a_link_replaces_its_target(tmp_path):
+    (tmp_path / "link.json").symlink_to(tmp_path / "real.json")
+    golden.record(tmp_path / "link.json", steps=1, overwrite=True)
+    assert (tmp_path / "link.json").is_symlink() and golden.verify(tmp_path / "real.json")

@@ -131,3 +131,14 @@ import framestep.pytest_plugin
 print(sorted(set(sys.modules) - before))
 """)
     assert result.stdout == "['framestep', 'framestep.pytest_plugin']\n"
+
+
+def test_an_update_spares_other_files_and_other_tests(framestep_golden, request, monkeypatch, tmp_path):
+    monkeypatch.setattr(request.config.option, "framestep_update", True)
+    (tmp_path / "config.json").write_text("{}")
+    with pytest.raises(pytest.fail.Exception, match="not a golden file"):
+        framestep_golden(tmp_path / "config.json")
+    assert (tmp_path / "config.json").read_text() == "{}"
+    framestep_golden(tmp_path / "one.json", steps=1)
+    with pytest.raises(pytest.fail.Exception, match="give each its own"):
+        framestep_golden(tmp_path / "one.json", steps=1, recipe="sb3")

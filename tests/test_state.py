@@ -10,7 +10,7 @@ import pytest
 from support import ScriptedGame, assert_same_timestep, random_actions, run_python
 
 import framestep
-from framestep import environments, recipes
+from framestep import _state, environments, recipes
 
 
 def stored(state):
@@ -103,6 +103,7 @@ def test_a_refused_state_changes_nothing():
         (state_of() | {"version": 2}, "upgrade framestep"),
         (damaged(lambda saved: saved.pop("buttons")), "damaged"),
         (damaged(lambda saved: saved["before_reset"].update({"$bytes": "AAAA"})), "damaged"),
+        (damaged(lambda saved: saved.update(before_reset=_state.encode(b""))), "cannot read this state"),
         (damaged(lambda saved: saved.update(check=1)), "did not lead to the saved screen"),
         ("text", "expected a state"),
     ]:

@@ -1,6 +1,7 @@
 """The vector environment against Gymnasium's own, over separate environments."""
 
 import contextlib
+import copy
 import functools
 import json
 
@@ -184,3 +185,31 @@ def test_a_state_goes_on_with_another_number_of_workers(mode):
 def test_bad_settings_are_refused(game, num_envs, options, kind, message):
     with pytest.raises(kind, match=message):
         framestep.make_vector(game, num_envs, **options)
+
+
+def test_games_do_not_share_the_stages_that_a_pipeline_function_hands_out():
+    shared, seen = processors.atari(), []
+    for options in {"pipeline": lambda: shared}, {}:
+        with contextlib.closing(framestep.make_vector(["breakout", "pong"], 2, num_workers=0, **options)) as envs:
+            envs.reset(seed=1)
+            seen.append([envs.step([0, 0])[0] for _ in range(3)])
+    assert np.array_equal(*seen)
+
+
+def test_a_copy_of_an_in_process_vector_reports_its_endings():
+    envs = framestep.make_vector("pong", 1, num_workers=0, max_episode_frames=4)
+    envs.reset(seed=1)
+    assert copy.deepcopy(envs).step([0])[3].tolist() == [True]
+
+
+@pytest.mark.parametrize("change", [lambda stack: stack / 255, lambda stack: stack[..., :1]])
+def test_an_observation_that_leaves_its_space_is_not_cast(change):
+    def stage(timestep):
+        return timestep if timestep.first() else timestep._replace(observation=change(timestep.observation))
+
+    envs = framestep.make_vector(
+        "pong", 1, num_workers=0, pipeline=lambda: processors.Sequential(processors.atari(), stage)
+    )
+    envs.reset(seed=1)
+    with pytest.raises(RuntimeError, match=r"but uint8 \(84, 84, 4\)"):
+        envs.step([0])

@@ -1,11 +1,13 @@
 """The life and death of a vector environment's worker processes."""
 
 import contextlib
+import copy
 import os
 import pathlib
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -93,6 +95,7 @@ def test_a_killed_worker_is_named(in_a_step):
     [
         (lambda: 1 / 0, 0, r"environment 0 \(pong\) raised ZeroDivisionError: division by zero"),
         (lambda: 1 / 0, 1, r"environment 0 \(pong\) raised ZeroDivisionError: division by zero"),
+        (input, 1, "raised EOFError"),
         (lambda: sys.exit(7), 1, r"environments 0 to 1 \(pong\) exited with status 7"),
     ],
 )
@@ -108,6 +111,7 @@ def test_a_failing_stage_is_named(fault, num_workers, message):
 SCRIPT = """
 import time
 import framestep
+import psutil
 from framestep import processors, recipes
 
 def stall(timestep):
@@ -119,7 +123,11 @@ def stall(timestep):
 recipe = recipes.get("dqn_zoo", pipeline=lambda: processors.Sequential(processors.atari(), stall))
 envs = framestep.make_vector("pong", 2, recipe=recipe, num_workers=2)
 envs.reset(seed=0)
-envs.step([0, 0])
+try:
+    envs.step([0, 0])
+except KeyboardInterrupt:
+    print("closed", envs.closed, psutil.Process().children(), flush=True)
+    raise
 """
 
 
@@ -140,17 +148,29 @@ def test_busy_workers_end_with_their_parent(number, tmp_path):
         assert len(workers) == 2
         assert_all_end(workers)
         assert parent.stderr.read().count("Traceback") == (number == signal.SIGINT)
+        assert ("closed True []" in parent.stdout.read()) == (number == signal.SIGINT)
 
 
 def test_a_forked_child_leaves_the_workers_alone():
     result = run_python(
         "import framestep, os, sys\n"
         "envs = framestep.make_vector('pong', 1, num_workers=1)\n"
-        "if not os.fork(): sys.exit()\n"
+        "if not os.fork(): sys.exit(envs.reset())\n"
         "os.wait()\n"
         "print(envs.reset(seed=0)[0].shape)"
     )
     assert result.stdout == "(1, 84, 84, 4)\n", result.stderr
+    assert "belongs to the process that made it" in result.stderr
+
+
+def test_what_cannot_be_sent_or_copied_leaves_the_workers_running():
+    with contextlib.closing(framestep.make_vector("pong", 2, num_workers=1)) as envs:
+        with pytest.raises(TypeError, match="pickle"):
+            envs.call("render", threading.Lock())
+        with pytest.raises(TypeError, match="get_state"):
+            copy.deepcopy(envs)
+        envs.set_attr("note", ["a", "b"])
+        assert envs.get_attr("note") == ("a", "b")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
