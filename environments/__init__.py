@@ -1,6 +1,6 @@
 """Atari games, wrappers that act on a game, and adapters to and from Gymnasium."""
 
-from .base import Ending, Tally, Wrapper
+from .base import Ending, Tally
 from .endings import EpisodicLife, FrameCap
 from .from_gymnasium import FromGymnasium
 from .games import game_name, games
@@ -10,6 +10,7 @@ from .resize import ResizeWrapper
 from .starts import PressOnReset, RandomNoopsEnvironmentWrapper
 from .street_fighter import StreetFighterCustomWrapper
 from .to_gymnasium import ToGymnasium
+from .wrapping import Wrapper
 
 __all__ = [
     "Ending",

@@ -10,8 +10,9 @@ from .. import _checks
 from ..processors.repeat import MAX_REPEATS
 from ..processors.screens import Wanted
 from ..processors.stage import LAST
-from .base import Ending, EpisodeWrapper, Run
+from .base import Ending, Run
 from .starts import hold_and_pool, require_raw_frames
+from .wrapping import EpisodeWrapper
 
 
 class EpisodicLife(EpisodeWrapper):

@@ -8,7 +8,8 @@ import dm_env
 
 from .. import processors
 from ..processors.stage import LAST, Fields
-from .base import Ending, EpisodeWrapper, ending_of
+from .base import Ending, ending_of
+from .wrapping import EpisodeWrapper
 
 _new_tuple = tuple.__new__
 

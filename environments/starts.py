@@ -13,7 +13,8 @@ from .. import _checks
 from ..processors import screens
 from ..processors.repeat import MAX_REPEATS
 from ..processors.stage import LAST, Fields
-from .base import EpisodeWrapper, as_timestep, ending_of
+from .base import as_timestep, ending_of
+from .wrapping import EpisodeWrapper
 
 MAX_NOOPS = 100_000
 MAX_START_ATTEMPTS = 10

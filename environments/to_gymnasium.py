@@ -15,7 +15,8 @@ from gymnasium import spaces
 from .. import _checks, _state
 from ..processors.specs import map_structure
 from ..processors.stage import LAST
-from .base import EpisodeWrapper, Wrapper, counted, ending_of
+from .base import ending_of
+from .wrapping import EpisodeWrapper, Wrapper, counted
 
 GAME_KEY = "game"
 

@@ -7,7 +7,6 @@ import pathlib
 from typing import Any
 
 from .. import _files, recipes
-from ..processors.repeat import MAX_REPEATS
 from . import file_format, verifying, versions
 from .configuration import Pipeline, configure
 from .file_format import Path, Record
@@ -35,10 +34,6 @@ def record(
     own = configuration.recipe.pipeline is not None
     stages = Stages(configuration.recipe.processor()).descriptions
     recorded = Record(configuration, own, versions.installed(own), stages, dict(trace_inputs(configuration)))
-    if any(row.scalars[0] == "-" for row in recorded.traces["game"]):
-        raise ValueError(
-            f"the pipeline gave None for a FIRST, a LAST or {MAX_REPEATS:,} frames in a row: hand those on"
-        )
 
     again = verifying.check(str(path), recorded, configuration)
     if not again:

@@ -62,6 +62,8 @@ def _trace_game(configuration: Configuration, environment: dm_env.Environment, l
     game, taken, played = Game(environment, seed, stages), [], 0
     for timestep in range(configuration.steps + 1):
         taken.append(_take(stages, game.frames(timestep), lengths[timestep] if lengths else None))
+        if lengths is None and stages.output is None:
+            raise ValueError(f"the pipeline gave None for a FIRST, a LAST or {MAX_REPEATS:,} frames: hand those on")
         played += taken[-1][0]
         if played > MAX_FRAMES:
             raise ValueError(f"steps={configuration.steps} is past the limit of {MAX_FRAMES:,} frames: use fewer")
