@@ -26,5 +26,5 @@ def main() -> None:
                 print(f"environment {index}: score {score:.0f} in {frames} frames")
 
 
-if __name__ == "__main__":  # Worker processes import this file.
+if __name__ == "__main__":
     main()
