@@ -79,7 +79,7 @@ class ActionRepeat(Stage):
         step_type, reward, discount, frame = fields
         if step_type == FIRST:
             return self._start(frame)
-        if getattr(frame, "shape", False) != self._shape or frame.dtype is not self._dtype:
+        if getattr(frame, "shape", False) != self._shape or frame.dtype != self._dtype:
             if self._shape is None:
                 raise self._needs_first()
             self._check_unchanged(self._shape, self._array(pixels_of(frame)).shape)
