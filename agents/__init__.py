@@ -1,5 +1,8 @@
 """Agents, the run loop, replay and evaluation. Importing this loads no torch."""
 
+from typing import Any
+
+from .. import _extras
 from .checkpoints import load_agent
 from .dqn_settings import DQNSettings
 from .evaluation import evaluate
@@ -22,3 +25,13 @@ __all__ = [
     "run_loop",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`DQNAgent` is public too. It imports torch, so it is not in `__all__`."""
+    if name != "DQNAgent":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _extras.require("torch", extra="train")
+    from .dqn import DQNAgent
+
+    return DQNAgent

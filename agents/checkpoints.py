@@ -10,7 +10,7 @@ import os
 import pathlib
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,7 +69,7 @@ def load_agent(
     for name, needed in player.network.get_weights().items():
         if weights[name].shape != needed.shape:
             raise ValueError(
-                f"the network in {path} does not fit the pictures or the {num_actions} actions of recipe "
+                f"the checkpoint's network does not fit the pictures or the {num_actions} actions of recipe "
                 f"{chosen.name!r} ({name} has shape {weights[name].shape}, not {needed.shape}): keep the "
                 "picture size, the stack and the action set that it was trained with"
             )
@@ -113,14 +113,22 @@ def read(path: str | os.PathLike[str]) -> Iterator[tuple[Description, Mapping[st
     if not path.is_file():
         raise FileNotFoundError(f"there is no checkpoint at {path}: name the output_dir of `framestep train`")
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as file, _as_damage(zipfile.ZipFile, file) as archive:
             members = _Members(archive)
             yield _check_header(path, members["header"]), members
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise ValueError(
             f"{path} is damaged or is no framestep checkpoint ({type(error).__name__}: {error!s:.200}): "
-            "use a file as `framestep train` wrote it"
+            f"restore it from a copy. Otherwise train in a new folder; a sound {FILE_NAME} can still be evaluated"
         ) from error
+
+
+def _as_damage(open_: Callable[[Any], Any], source: Any) -> Any:
+    """zipfile takes a damaged header for a wrong offset, a password or a method that it lacks."""
+    try:
+        return open_(source)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise zipfile.BadZipFile(error) from error
 
 
 def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
@@ -150,7 +158,7 @@ class _Members(Mapping[str, Any]):
         entry = self._entries[name]
         if entry.file_size > _MAX_MEMBER_BYTES:
             raise zipfile.BadZipFile(f"{entry.filename} is past the limit of 2 GiB")
-        with self._archive.open(entry) as member:
+        with _as_damage(self._archive.open, entry) as member:
             if entry.filename.endswith(".npy"):
                 return np.lib.format.read_array(member, allow_pickle=False)
             return json.load(member)

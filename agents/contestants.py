@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import abc
+import functools
 import hashlib
 import inspect
 import pathlib
+import sys
 import tempfile
 
 import dm_env
+from absl import flags as absl_flags
 
 from .. import _extras, _loading, environments, recipes
 from . import checkpoints
@@ -21,6 +24,10 @@ _HASH_DIGITS = 12
 
 class Contestant(abc.ABC):
     label: str  # Names the agent in the score file, and changes when the agent does.
+
+    def advice(self, error: BaseException) -> str:
+        """A likely way out of `error`, as the end of a message."""
+        return ""
 
     def prepare(self) -> None:  # noqa: B027
         """Does a worker's imports, which may draw random numbers, before the generators are seeded."""
@@ -77,10 +84,21 @@ class Imported(Contestant):
             raise TypeError(f"{reference} can only ask for {', '.join(_OFFERED)} ({error})") from error
 
     def _current_label(self) -> str:
-        path = getattr(inspect.getmodule(_loading.load_function(self._reference)), "__file__", None)
+        function = _loading.load_function(self._reference)
+        while isinstance(function, functools.partial):
+            function = function.func
+        modules = sys.modules[self._reference.partition(":")[0].strip()], inspect.getmodule(function)
+        paths = dict.fromkeys(filter(None, (getattr(module, "__file__", None) for module in modules)))
         # Without line ends, which differ between one machine's checkout and another's.
-        source = b"\n".join(pathlib.Path(path).read_bytes().splitlines()) if path else b""
+        source = b"\n".join(line for path in paths for line in pathlib.Path(path).read_bytes().splitlines())
         return f"{self._reference} {hashlib.sha256(self._reference.encode() + source).hexdigest()[:_HASH_DIGITS]}"
+
+    def advice(self, error: BaseException) -> str:
+        if isinstance(error, absl_flags.UnparsedFlagAccessError):
+            return ". Workers parse no flags: take the argument `processor`, and use plain defaults"
+        if "processor" not in self._wanted and "(rgb, lives)" in str(error):
+            return ". The agent was given processed timesteps: to get raw frames, take the argument `processor`"
+        return ""
 
     def prepare(self) -> None:
         if self._current_label() != self.label:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import itertools
 import os
@@ -13,10 +12,11 @@ from typing import Any
 
 import tqdm
 
-from .. import _checks, _extras, _machine, environments, golden, processors, recipes
+from .. import _checks, _extras, _machine, environments, processors, recipes
 from . import contestants, local_workers, ray_workers, score_file, score_plot, score_summary
 from .checkpoints import Description
 from .jobs import Job, play_job
+from .labels import changed_fields, recipe_label
 from .score_summary import Evaluation
 
 _MAX_WORKERS = 1024
@@ -69,7 +69,7 @@ def evaluate(
     jobs = _jobs(names, seeds, num_episodes)
     _check_fit(chosen, names)
 
-    labels = contestant.label, _recipe_label(chosen)
+    labels = contestant.label, recipe_label(chosen)
     path.parent.mkdir(parents=True, exist_ok=True)
     with score_file.locked(path):
         results = score_file.read(path, *labels)
@@ -143,26 +143,13 @@ def _recipe_for_checkpoint(
     trained: Description, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
 ) -> recipes.Recipe:
     chosen = recipes.get(trained.recipe if recipe is None else recipe, **overrides)
-    changes = _changes(trained.recipe, chosen)
+    changes = changed_fields(trained.recipe, chosen)
     changes.pop("additional_discount", None)  # Training sets it on any recipe, and it changes no action.
     if not changes:
         return trained.recipe
     if not allow_other:
         raise ValueError(
-            f"the checkpoint was trained under recipe {_recipe_label(trained.recipe)!r}, not "
-            f"{_recipe_label(chosen)!r}: leave the recipe's settings out, or set allow_other_recipe"
+            f"the checkpoint was trained under recipe {recipe_label(trained.recipe)!r}, not "
+            f"{recipe_label(chosen)!r}: leave the recipe's settings out, or give --allow_other_recipe"
         )
     return chosen
-
-
-def _changes(base: recipes.Recipe, recipe: recipes.Recipe) -> dict[str, Any]:
-    names = [field.name for field in dataclasses.fields(recipe) if field.name != "name"]
-    return {name: getattr(recipe, name) for name in names if getattr(recipe, name) != getattr(base, name)}
-
-
-def _recipe_label(recipe: recipes.Recipe) -> str:
-    """The name, and every setting in which the recipe differs from the built-in one of that name."""
-    changes = _changes(recipes.get(recipe.name) if recipe.name in recipes.names() else recipes.Recipe(), recipe)
-    if recipe.pipeline is not None:
-        changes["pipeline"] = golden.fingerprint(recipe.processor())[:12]
-    return " ".join([recipe.name, *(f"{name}={value}".replace(" ", "") for name, value in changes.items())])

@@ -33,13 +33,18 @@ def play_job(contestant: Contestant, recipe: recipes.Recipe, job: Job) -> GameRe
     with recipe.environment(job.game, game_seed) as raw_environment:
         try:
             contestant.prepare()
-            _seed_global_generators(global_seed)
-            return next(play(*contestant.enter(raw_environment, job.game, recipe, agent_seed)))
+            for _ in range(2):  # Again if building the agent imported torch, which was not seeded then.
+                had_torch = "torch" in sys.modules
+                _seed_global_generators(global_seed)
+                agent, environment = contestant.enter(raw_environment, job.game, recipe, agent_seed)
+                if had_torch == ("torch" in sys.modules):
+                    break
+            return next(play(agent, environment))
         except (Exception, SystemExit) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise RuntimeError(
                 f"agent {contestant.label} failed in {job.game}, seed {job.seed}, episode {job.episode}: "
-                f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno})"
+                f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}){contestant.advice(error)}"
             ) from error
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import multiprocessing
 import os
 import queue
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection, wait
 from typing import Any, cast
@@ -53,7 +54,8 @@ def _run_in_one_pool(
     pool = concurrent.futures.ProcessPoolExecutor(num_workers, context, _start_worker, (lifeline, wrapped))
     finished: queue.SimpleQueue[concurrent.futures.Future[GameResult]] = queue.SimpleQueue()
     with lifeline, pool, held_end:
-        running = {pool.submit(_play_in_worker, job): job for job in jobs}
+        with _ctrl_c_held_back():
+            running = {pool.submit(_play_in_worker, job): job for job in jobs}
         for future in running:
             future.add_done_callback(finished.put)
         while running:
@@ -62,6 +64,16 @@ def _run_in_one_pool(
                 yield results
             for future in batch:
                 future.result()  # Failures are raised only now, when the games beside them are safe.
+
+
+@contextlib.contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Workers that start meanwhile inherit the mask, so Ctrl-C cannot break into their imports."""
+    with contextlib.ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _start_worker(lifeline: Connection, play: Any) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _extras, _files
 from . import checkpoints, learning_curve
+from .labels import as_text, recipe_label
 
 if TYPE_CHECKING:
     from .dqn import DQNAgent
@@ -106,15 +107,19 @@ class RunFolder:
 
     def _write_derived(self, description: checkpoints.Description, network: Any, games: list[TrainingGame]) -> None:
         checkpoints.write(self._path / checkpoints.FILE_NAME, description, {"network": network})
-        run = (_SCORES_VERSION, description.game, description.recipe.name, description.seed)
+        run, settings = (
+            (description.game, description.seed),
+            (as_text(recipe_label(description.recipe)), _SCORES_VERSION),
+        )
         with _files.atomic_write(self._path / SCORES_FILE, "w") as file:
-            writer = csv.writer(file)
-            writer.writerow(("version", "game", "recipe", "seed", *TrainingGame._fields))
-            writer.writerows((*run, *game) for game in games)
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(("game", "seed", *TrainingGame._fields, "recipe", "format_version"))
+            writer.writerows((*run, step, round(score), frames, *settings) for step, score, frames in games)
         learning_curve.draw(
             self._path / CURVE_FILE,
             steps=[game.step for game in games],
             scores=[game.score for game in games],
+            last_step=description.steps,
             title=f"DQN on {description.game}, recipe {description.recipe.name}, seed {description.seed}",
         )
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 
 from .. import _extras, _files, environments
 from .jobs import Job
+from .labels import as_text
 from .loop import GameResult
 
 MAX_GAMES = 100_000
@@ -18,6 +19,10 @@ _VERSION = 1
 _COLUMNS = ("game", "seed", "episode", "score", "frames", "agent", "recipe", "format_version")
 # Atari scores are whole. Three digits after a point or a comma may be a spreadsheet's thousands.
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,15})([.,]00?)?")
+
+
+class _OtherEvaluation(ValueError):
+    """A row that is sound, and must not be edited to fit."""
 
 
 @contextlib.contextmanager
@@ -33,7 +38,7 @@ def locked(path: pathlib.Path) -> Iterator[None]:
 
 
 def write(path: pathlib.Path, agent: str, recipe: str, results: Mapping[Job, GameResult]) -> None:
-    settings = _as_text(agent), _as_text(recipe), _VERSION
+    settings = as_text(agent), as_text(recipe), _VERSION
     with _files.atomic_write(path, "w") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(_COLUMNS)
@@ -68,9 +73,8 @@ def read(path: pathlib.Path, agent: str, recipe: str) -> dict[Job, GameResult]:
             if results.setdefault(job, result) != result:
                 raise ValueError(f"{job.game}, seed {job.seed}, episode {job.episode} has another result further up")
     except ValueError as error:
-        raise ValueError(
-            f"cannot resume {path}, row {number}: {error}. Put that right, or choose another output"
-        ) from error
+        way_out = "Choose" if isinstance(error, _OtherEvaluation) else "Put that right, or choose"
+        raise ValueError(f"cannot resume {path}, row {number}: {error}. {way_out} another output") from error
     return results
 
 
@@ -82,7 +86,7 @@ def _parse_row(header: list[str], cells: list[str], settings: dict[str, str]) ->
         raise ValueError(f"it has format_version {row['format_version']}, and this framestep reads {_VERSION}")
     for name, wanted in settings.items():
         if row[name].lstrip("' ").casefold() != wanted.strip().lstrip("' ").casefold():
-            raise ValueError(f"it was played with {name} {row[name]!r:.300}, and this evaluation has {wanted!r}")
+            raise _OtherEvaluation(f"it was played with {name} {row[name]!r:.300}, and this evaluation has {wanted!r}")
     seed, episode, score, frames = (_whole_number(row, name) for name in ("seed", "episode", "score", "frames"))
     return Job(environments.game_name(row["game"]), seed, episode), GameResult(float(score), frames)
 
@@ -91,8 +95,3 @@ def _whole_number(row: dict[str, str], name: str) -> int:
     if match := _WHOLE_NUMBER.fullmatch(row[name]):
         return int(match[1])
     raise ValueError(f"{name} must be a whole number in plain digits, without separators, got {row[name]!r:.100}")
-
-
-def _as_text(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

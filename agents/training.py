@@ -50,9 +50,10 @@ def train(
     if recipe.pipeline is not None:
         raise ValueError(
             f"recipe {recipe.name!r} has its own pipeline, which is code that a checkpoint cannot hold: "
-            "use agents.dqn.DQNAgent with agents.run_loop"
+            "use agents.DQNAgent with agents.run_loop"
         )
-    if "additional_discount" not in overrides and recipe.additional_discount == 1:
+    base = recipes.get(recipe.name) if recipe.name in recipes.names() else recipes.Recipe()
+    if "additional_discount" not in overrides and recipe.additional_discount == base.additional_discount == 1:
         recipe = recipe.replace(additional_discount=_DISCOUNT)
     torch.set_num_threads(settings.threads)
 

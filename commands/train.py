@@ -61,6 +61,8 @@ def main(arguments: list[str]) -> int:
         return 130
 
     print(f"Trained for {settings.steps:,} steps. Whole games: {len(games):,}.")
+    if settings.steps < settings.warmup_steps:
+        print(f"The network has not learnt yet: updates begin at --warmup_steps={settings.warmup_steps}.")
     if recent := [game.score for game in games[-_GAMES_IN_SUMMARY:]]:
         print(f"Mean score of the last {len(recent)}, with exploration: {statistics.fmean(recent):.1f}")
     print(f"Checkpoint: {pathlib.Path(FLAGS.output_dir, checkpoints.FILE_NAME)}")

@@ -21,11 +21,16 @@ REST, UP, DOWN = 0, 2, 3
 class BallFollower:
     """Holds its own processor, and repeats its action while that gives None."""
 
+    # The flag's default, and not its value: `framestep evaluate` builds agents in workers, which parse no flags.
     def __init__(self, processor: processors.Processor, tolerance: float = TOLERANCE.default) -> None:
         self._processor, self._tolerance, self._action = processor, tolerance, REST
 
     def step(self, timestep: dm_env.TimeStep) -> int:
         if (processed := self._processor(timestep)) is not None:
+            if processed.observation.ndim != 3 or processed.observation.shape[0] < processed.observation.shape[-1]:
+                raise ValueError(
+                    f"expected gray (height, width, stack), got {processed.observation.shape}: see --layout"
+                )
             newest = processed.observation[..., -1]
             height, width = newest.shape
             court = newest[int(0.18 * height) : int(0.91 * height)]

@@ -13,8 +13,8 @@ _PAIRS = (tuple, list)
 def _not_a_pair(stage: Stage, observation: Any) -> TypeError:
     return TypeError(
         f"{stage_name(stage)} needs the observation (rgb, lives), got {type(observation).__name__} "
-        f"{getattr(observation, 'shape', '')}. For a game without lives, pass (rgb, 0). The observations "
-        "of framestep.make are processed already: a pipeline takes those of GymAtari"
+        f"{getattr(observation, 'shape', '')}. For a game without lives, pass (rgb, 0). "
+        "GymAtari gives such observations, and a ProcessedEnvironment does not"
     )
 
 

@@ -25,6 +25,16 @@ def like_random(num_actions, seed, processor):
     return agents.RandomAgent(num_actions, seed, processor=processor)
 
 
+def own_atari(num_actions):
+    return agents.RandomAgent(num_actions)
+
+
+def late_torch(num_actions):
+    import torch
+
+    return Policy(lambda _: int(torch.randint(num_actions, ())))
+
+
 def always_up():
     def choose(timestep):
         assert timestep.observation.shape == (84, 84, 4)

@@ -203,6 +203,20 @@ def test_an_edited_agent_is_another_agent_but_other_line_ends_are_not(tmp_path, 
         play_job(contestant, recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
+def test_an_edited_partial_is_another_agent(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source, labels = tmp_path / "partial_agent.py", set()
+    for action in 0, 1:
+        source.write_text(f"import contestants, functools\nbuild = functools.partial(contestants.Policy, {action})")
+        labels.add(Imported("partial_agent:build").label)
+    assert len(labels) == 2
+
+
+def test_an_agent_with_a_pipeline_of_its_own_is_told_how_to_get_raw_frames():
+    with pytest.raises(RuntimeError, match="take the argument `processor`"):
+        play_job(Imported("contestants:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+
+
 def test_a_pipeline_of_ones_own_reaches_the_workers_and_is_named_by_its_hash(tmp_path):
     options = SHORT | {"games": "alien", "num_episodes": 1}
     result = agents.evaluate("random", tmp_path / "a.csv", pipeline=lambda: processors.atari(0.5), **options)

@@ -1,9 +1,10 @@
 """Evaluating what `train` wrote."""
 
+import pathlib
 import re
 
 import pytest
-from support import assert_refused, run_command
+from support import assert_refused, run_command, run_python
 from test_evaluation import results_in, rows_of
 
 from framestep import _state, agents, recipes
@@ -80,3 +81,15 @@ def test_what_the_network_cannot_play_is_refused(run, tmp_path):
         agents.evaluate(run, tmp_path / "a.csv", games="pong")
     with pytest.raises(RuntimeError, match="does not fit the pictures"):
         agents.evaluate(run, tmp_path / "a.csv", num_stacked_frames=2, allow_other_recipe=True, num_episodes=1)
+
+
+def test_an_agent_that_imports_torch_late_is_repeatable():
+    code = """
+import sys
+sys.path.insert(0, sys.argv[1])
+from framestep import recipes
+from framestep.agents import contestants, jobs
+job = contestants.Imported("contestants:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
+print("torch" in sys.modules, jobs.play_job(*job) == jobs.play_job(*job))
+"""
+    assert run_python(code, pathlib.Path(__file__).parents[1]).stdout == "False True\n"

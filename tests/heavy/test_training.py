@@ -6,6 +6,7 @@ import hashlib
 import io
 import itertools
 import json
+import pathlib
 import re
 import shutil
 import signal
@@ -81,6 +82,14 @@ def assert_same_run(folder, other):
     ours, theirs = contents(folder / "resume.npz"), contents(other / "resume.npz")
     assert [name for name in ours | theirs if ours.get(name) != theirs.get(name)] == []
     assert (folder / "scores.csv").read_text() == (other / "scores.csv").read_text()
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_works():
+    """A background job ignores it, and so would its children."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(scope="module")
@@ -203,8 +212,8 @@ def test_scores_are_raw_and_for_whole_games(tmp_path):
     with open(tmp_path / "scores.csv", newline="") as file:
         rows = list(csv.reader(file))
     assert rows[:2] == [
-        ["version", "game", "recipe", "seed", "step", "score", "frames"],
-        ["1", "space_invaders", "sb3", "3", str(agent.steps), str(score), str(frames)],
+        ["game", "seed", "step", "score", "frames", "recipe", "format_version"],
+        ["space_invaders", "3", str(agent.steps), f"{score:.0f}", str(frames), "sb3 additional_discount=0.99", "1"],
     ]
     assert len(rows) == 1 + len(games)
 
@@ -212,6 +221,8 @@ def test_scores_are_raw_and_for_whole_games(tmp_path):
 def test_a_discount_that_the_user_gives_is_kept(tmp_path):
     train(tmp_path / "flag", 1, overrides={"additional_discount": 1.0})
     train(tmp_path / "recipe", 1, recipe=recipes.get("sb3", additional_discount=0.9))
+    train(tmp_path / "one", 1, recipe=recipes.get("dqn_zoo", additional_discount=1.0))
+    assert checkpoints.describe(tmp_path / "one").recipe.additional_discount == 1.0
     assert checkpoints.describe(tmp_path / "flag").recipe.additional_discount == 1.0
     assert checkpoints.describe(tmp_path / "recipe").recipe.additional_discount == 0.9
 
@@ -280,7 +291,9 @@ def test_changed_and_damaged_checkpoints_are_refused(finished, tmp_path):
 
     whole = source.read_bytes()
     middle = len(whole) // 2
-    for data in b"", whole[:middle], whole[:middle] + bytes(8) + whole[middle + 8 :]:
+    method = whole.rindex(b"PK\1\2") + 10
+    unknown_method = whole[:method] + b"c" + whole[method + 1 :]
+    for data in b"", whole[:middle], whole[:middle] + bytes(8) + whole[middle + 8 :], unknown_method:
         path.write_bytes(data)
         with pytest.raises(ValueError, match="damaged"):
             agents.load_agent(path)
@@ -309,3 +322,12 @@ sys.exit(commands.main(["train", "--output_dir", sys.argv[2]]))
     assert result.stdout == "breakout\n"
     assert_refused(result, "torch", "[train]")
     assert not (tmp_path / "new").exists()
+
+
+def test_a_stored_run_of_version_1_plays_and_goes_on(tmp_path):
+    folder = shutil.copytree(pathlib.Path(__file__).parents[1] / "data" / "version_1", tmp_path / "run")
+    weights = b"".join(array.tobytes() for array in agents.load_agent(folder).network.get_weights().values())
+    assert hashlib.sha256(weights).hexdigest() == checkpoints.describe(folder).weights_hash
+    settings = agents.DQNSettings(steps=20, warmup_steps=8, replay_capacity=20, batch_size=2)
+    agents.train("breakout", folder, settings=settings, resize_shape=(18, 18), device="cpu", progress=False)
+    assert checkpoints.describe(folder).steps == 20
