@@ -27,11 +27,10 @@ class BallFollower:
 
     def step(self, timestep: dm_env.TimeStep) -> int:
         if (processed := self._processor(timestep)) is not None:
-            if processed.observation.ndim != 3 or processed.observation.shape[0] < processed.observation.shape[-1]:
-                raise ValueError(
-                    f"expected gray (height, width, stack), got {processed.observation.shape}: see --layout"
-                )
-            newest = processed.observation[..., -1]
+            stack = processed.observation
+            if stack.ndim != 3 or stack.shape[0] < stack.shape[-1]:
+                raise ValueError(f"got pictures of shape {stack.shape}: give --grayscaling and --layout=hwc")
+            newest = stack[..., -1]
             height, width = newest.shape
             court = newest[int(0.18 * height) : int(0.91 * height)]
             ball = court[:, int(0.15 * width) : int(0.85 * width)].max(axis=1)
