@@ -54,6 +54,14 @@ def join(stages: Sequence[Processor]) -> list[Call]:
     return [*calls, with_pixels] if screens_possible else calls
 
 
+def take_back(calls: Sequence[Call]) -> None:
+    """Uncounts the lives of a timestep that passed `calls` and was then refused, so a lost life still shows."""
+    for call in calls:
+        stage = getattr(call, "__self__", None)
+        if type(stage) is ZeroDiscountOnLifeLoss:
+            stage._take_back()
+
+
 def leading_repeat(stages: Sequence[Processor]) -> ActionRepeat | None:
     """The ActionRepeat that a run of frames can reach as one timestep, with the same result, if there is one."""
     for stage, following in itertools.pairwise(stages):

@@ -29,12 +29,14 @@ class ZeroDiscountOnLifeLoss(Stage):
 
     def reset(self) -> None:
         self._lives: int | None = None
+        self._lives_before: int | None = None
 
     def _apply(self, fields: Fields) -> Fields:
         step_type, reward, _, observation = fields
         if not isinstance(observation, _PAIRS) or len(observation) != 2:
             raise _not_a_pair(self, observation)
         before, lives = self._lives, int(observation[1])
+        self._lives_before = before
         if lives == before:
             return fields
         if before is None and step_type != FIRST:
@@ -43,6 +45,9 @@ class ZeroDiscountOnLifeLoss(Stage):
         if step_type == MID and before is not None and lives < before:
             return step_type, reward, 0.0, observation
         return fields
+
+    def _take_back(self) -> None:
+        self._lives = self._lives_before
 
     def get_state(self) -> dict[str, Any]:
         return {"lives": self._lives}

@@ -44,7 +44,11 @@ class Sequential(Sequence[Processor]):
             )
         fields: Any = timestep
         for call in self._calls:
-            fields = call(fields)
+            try:
+                fields = call(fields)
+            except Exception:
+                joining.take_back(self._calls[: self._calls.index(call)])
+                raise
             if fields is None:
                 return None
         return _new_tuple(_TimeStep, fields)

@@ -219,6 +219,25 @@ def test_a_change_of_shape_is_refused_and_the_episode_goes_on(episode):
             pipeline(dm_env.transition(None, timestep.observation))
 
 
+@pytest.mark.parametrize("name", recipes.names())
+@pytest.mark.parametrize("lost_at", [1, 2, 3, 4])
+def test_a_refused_frame_neither_hides_nor_invents_a_lost_life(name, lost_at):
+    recipe = recipes.get(name, zero_discount_on_life_loss=True)
+    pipeline, undisturbed = recipe.processor(), recipe.processor()
+    played = [dm_env.restart((BLACK, 3))]
+    played += [dm_env.transition(0.0, (BLACK, 3 if frame < lost_at else 2)) for frame in range(1, 13)]
+    zero_discounts = 0
+    for timestep in played:
+        if not timestep.first():
+            for lives in timestep.observation[1], 5, timestep.observation[1]:
+                with pytest.raises((TypeError, ValueError), match="float32"):
+                    pipeline(dm_env.transition(0.0, (BLACK.astype(np.float32), lives)))
+        result = pipeline(timestep)
+        assert_same_timestep(result, undisturbed(timestep))
+        zero_discounts += result is not None and result.discount == 0
+    assert zero_discounts == 1
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
