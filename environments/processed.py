@@ -7,6 +7,7 @@ from typing import Any
 import dm_env
 
 from .. import processors
+from ..processors.joining import take_back
 from ..processors.stage import LAST, Fields
 from .base import Ending, ending_of
 from .wrapping import EpisodeWrapper
@@ -56,7 +57,11 @@ class ProcessedEnvironment(EpisodeWrapper):
             raw, self._ahead = self._ahead or self._play(action), None
             fields: Any = raw
             for call in self._pipeline._calls:  # Sequential's own loop, but on a run of screens.
-                fields = call(fields)
+                try:
+                    fields = call(fields)
+                except Exception:
+                    take_back(self._pipeline._calls, call)
+                    raise
                 if fields is None:
                     break
             else:

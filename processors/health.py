@@ -44,10 +44,12 @@ class HealthReward(Stage):
     def reset(self) -> None:
         self._health: tuple[float, float] | None = None
         self._count = 0
+        self._before: tuple[Any, int] = None, 0
 
     def _apply(self, fields: Fields) -> Fields:
         step_type, _, discount, observation = fields
         own, enemy = self._read(observation)
+        self._before = self._health, self._count
         if step_type == FIRST:
             self._health, self._count = (self.full_health, self.full_health), 0
             return fields
@@ -67,6 +69,9 @@ class HealthReward(Stage):
         if self.knockout_ends_episode and min(own, enemy) < 0:
             step_type, discount = LAST, 0.0
         return step_type, self.scale * reward, discount, observation
+
+    def _take_back(self) -> None:
+        self._health, self._count = self._before
 
     def _margin(self, winners_health: float) -> float:
         return self.full_health ** ((winners_health + 1) / (self.full_health + 1))

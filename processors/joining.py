@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import dm_env
 
@@ -54,11 +54,13 @@ def join(stages: Sequence[Processor]) -> list[Call]:
     return [*calls, with_pixels] if screens_possible else calls
 
 
-def take_back(calls: Sequence[Call]) -> None:
-    """Uncounts the lives of a timestep that passed `calls` and was then refused, so a lost life still shows."""
-    for call in calls:
-        stage = getattr(call, "__self__", None)
-        if type(stage) is ZeroDiscountOnLifeLoss:
+def take_back(calls: Sequence[Call], refuser: Call) -> None:
+    """Makes the stages before `refuser` forget the timestep that it refused, so that it can be sent again."""
+    passed: list[Any] = [getattr(call, "__self__", None) for call in calls[: calls.index(refuser)]]
+    stateful = [stage for stage in passed if hasattr(stage, "reset")]
+    # A stage that holds pictures cannot go back, and the others must stay in step with it.
+    if all(hasattr(stage, "_take_back") for stage in stateful):
+        for stage in stateful:
             stage._take_back()
 
 

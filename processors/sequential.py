@@ -47,7 +47,7 @@ class Sequential(Sequence[Processor]):
             try:
                 fields = call(fields)
             except Exception:
-                joining.take_back(self._calls[: self._calls.index(call)])
+                joining.take_back(self._calls, call)
                 raise
             if fields is None:
                 return None

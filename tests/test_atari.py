@@ -238,6 +238,37 @@ def test_a_refused_frame_neither_hides_nor_invents_a_lost_life(name, lost_at):
     assert zero_discounts == 1
 
 
+def failing_once(when):
+    failures = [RuntimeError("once")]
+
+    def stage(timestep):
+        if failures and when(timestep):
+            raise failures.pop()
+        return timestep
+
+    return stage
+
+
+def test_an_error_after_the_repeat_invents_no_lost_life():
+    pipeline = processors.Sequential(*processors.atari(), failing_once(lambda timestep: timestep.observation.any()))
+    pipeline(dm_env.restart((BLACK, 5)))
+    with pytest.raises(RuntimeError, match="once"):
+        pipeline(dm_env.restart((BLACK + 9, 3)))
+    assert [pipeline(dm_env.transition(0.0, (BLACK, 3))) for _ in range(4)][-1].discount == 0.99
+
+
+def test_an_environment_keeps_a_life_lost_on_a_refused_frame():
+    stages = processors.atari()
+    failing = failing_once(lambda timestep: timestep.discount == 0)
+    pipeline = processors.Sequential(*stages[:2], failing, *stages[2:])
+    with environments.ProcessedEnvironment(environments.GymAtari("breakout", 1), pipeline) as env:
+        env.reset()
+        with pytest.raises(RuntimeError, match="once"):
+            for _ in range(500):
+                env.step(1)
+        assert env.step(1).discount == 0
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [

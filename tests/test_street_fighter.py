@@ -171,3 +171,13 @@ def test_stages_refuse_bad_input():
     history(dm_env.restart(rgb))
     with pytest.raises(ValueError, match="changed"):
         history(dm_env.transition(0.0, rgb[1:]))
+
+
+def test_a_hit_on_a_refused_frame_pays_when_the_frame_is_sent_again():
+    pipeline = Sequential(HealthReward(num_frames=2), SelectPicture(), ChannelHistory())
+    picture = np.zeros((4, 4, 3), np.uint8)
+    pipeline(dm_env.restart((picture, (176, 176))))
+    pipeline(dm_env.transition(0.0, (picture, (176, 176))))
+    with pytest.raises(ValueError, match="float32"):
+        pipeline(dm_env.transition(0.0, (picture.astype(np.float32), (176, 100))))
+    assert pipeline(dm_env.transition(0.0, (picture, (176, 100)))).reward == pytest.approx(0.228)
