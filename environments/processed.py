@@ -7,7 +7,7 @@ from typing import Any
 import dm_env
 
 from .. import processors
-from ..processors.joining import take_back
+from ..processors.joining import run_calls
 from ..processors.stage import LAST, Fields
 from .base import Ending, ending_of
 from .wrapping import EpisodeWrapper
@@ -55,16 +55,8 @@ class ProcessedEnvironment(EpisodeWrapper):
             return self.reset()
         while True:
             raw, self._ahead = self._ahead or self._play(action), None
-            fields: Any = raw
-            for call in self._pipeline._calls:  # Sequential's own loop, but on a run of screens.
-                try:
-                    fields = call(fields)
-                except Exception:
-                    take_back(self._pipeline._calls, call)
-                    raise
-                if fields is None:
-                    break
-            else:
+            fields = run_calls(self._pipeline._calls, raw)  # `raw` may be a run of screens, which is no TimeStep.
+            if fields is not None:
                 self._latest = timestep = _new_tuple(dm_env.TimeStep, fields)
                 if fields[0] == LAST:
                     self._note_ending(raw, timestep)

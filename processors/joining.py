@@ -1,4 +1,4 @@
-"""Turns a list of stages into the calls that `Sequential` makes. Joining changes speed and nothing else."""
+"""Turns a list of stages into calls, and runs them. Joining changes speed and nothing else."""
 
 from __future__ import annotations
 
@@ -54,7 +54,20 @@ def join(stages: Sequence[Processor]) -> list[Call]:
     return [*calls, with_pixels] if screens_possible else calls
 
 
-def take_back(calls: Sequence[Call], refuser: Call) -> None:
+def run_calls(calls: Sequence[Call], fields: Any) -> Fields | None:
+    """Passes `fields` through `calls`, and stops at None."""
+    for call in calls:
+        try:
+            fields = call(fields)
+        except Exception:
+            _take_back(calls, call)
+            raise
+        if fields is None:
+            break
+    return fields
+
+
+def _take_back(calls: Sequence[Call], refuser: Call) -> None:
     """Makes the stages before `refuser` forget the timestep that it refused, so that it can be sent again."""
     passed: list[Any] = [getattr(call, "__self__", None) for call in calls[: calls.index(refuser)]]
     stateful = [stage for stage in passed if hasattr(stage, "reset")]

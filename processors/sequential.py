@@ -42,16 +42,8 @@ class Sequential(Sequence[Processor]):
                 f"a processor takes a dm_env.TimeStep, got a {type(timestep).__name__}: "
                 "build one with dm_env.restart or dm_env.transition"
             )
-        fields: Any = timestep
-        for call in self._calls:
-            try:
-                fields = call(fields)
-            except Exception:
-                joining.take_back(self._calls, call)
-                raise
-            if fields is None:
-                return None
-        return _new_tuple(_TimeStep, fields)
+        fields = joining.run_calls(self._calls, timestep)
+        return None if fields is None else _new_tuple(_TimeStep, fields)
 
     def reset(self) -> None:
         for stage in self._stages:
