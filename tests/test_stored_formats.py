@@ -1,18 +1,31 @@
 """What version 1 of each format holds must open for good. The files in data/version_1 are never written again.
 
-Golden files are covered by the shipped ones, and checkpoints in heavy/test_training.py.
+Their checksums were taken by the release that wrote them. Checkpoints are covered in the heavy training tests.
 """
 
 import json
 import pathlib
-import shutil
+import zlib
 
+import numpy as np
+import pytest
 from support import assert_same_timestep
 
 import framestep
-from framestep import agents
+from framestep import agents, golden, processors, recipes
 
 STORED = pathlib.Path(__file__).parent / "data" / "version_1"
+RECIPE_STATES = {
+    row["recipe"]: row for row in map(json.loads, (STORED / "recipe_states.jsonl").read_text().splitlines())
+}
+
+
+def checksum(results):
+    total = 0
+    for result in results:
+        for part in result:
+            total = zlib.crc32(np.ascontiguousarray(-1.0 if part is None else part, np.float64).tobytes(), total)
+    return total
 
 
 def test_a_stored_state_goes_on_as_the_run_that_it_came_from():
@@ -26,8 +39,54 @@ def test_a_stored_state_goes_on_as_the_run_that_it_came_from():
             assert_same_timestep(restored.step(step % 6), timestep)
 
 
+@pytest.mark.parametrize("name", RECIPE_STATES)
+def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
+    stored, recipe = RECIPE_STATES[name], recipes.get(name, sticky_actions=0.25)
+    game, pipeline = recipe.environment(stored["game"]), recipe.processor()
+    game.set_state(stored["environment"])
+    pipeline.set_state(stored["processor"])
+    outputs = (pipeline(game.step(frame // 8 % 4)) for frame in range(stored["frames"], stored["frames"] + 400))
+    assert checksum(filter(None, outputs)) == stored["next_400_frames"]
+
+
+@pytest.mark.parametrize("name", RECIPE_STATES)
+def test_a_stored_environment_of_each_recipe_goes_on(name):
+    stored = RECIPE_STATES[name]
+    env = framestep.make(stored["game"], recipe=name, sticky_actions=0.25)
+    assert checksum([env.set_state(stored["made"])]) == stored["latest"]
+    assert checksum(env.step(step % 4) for step in range(100)) == stored["next_100_steps"]
+
+
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_a_stored_vector_environment_goes_on(num_workers):
+    stored = json.loads((STORED / "vector_state.json").read_text())
+    settings = {"recipe": "sb3", "sticky_actions": 0.25, "resize_shape": (42, 40), "num_workers": num_workers}
+    envs = framestep.make_vector(["breakout", "qbert"], 3, **settings)
+    assert checksum([[envs.set_state(stored["state"])]]) == stored["latest"]
+    assert checksum(envs.step([step % 6] * 3)[:4] for step in range(100)) == stored["next_100_steps"]
+    envs.close()
+
+
+def hide_score(timestep):
+    picture = timestep.observation.copy()
+    picture[:10] = 0
+    return timestep._replace(observation=picture)
+
+
+def own_pipeline():
+    stages = processors.atari()
+    return processors.Sequential(*stages[:6], hide_score, *stages[6:], processors.ScaleToFloat())
+
+
+@pytest.mark.parametrize(("name", "pipeline"), [("custom", None), ("overrides", None), ("own_pipeline", own_pipeline)])
+def test_a_stored_golden_file_verifies_stage_by_stage(name, pipeline):
+    assert str(golden.verify(STORED / f"golden_{name}.json", pipeline)).endswith(": ok")
+
+
 def test_a_stored_evaluation_is_resumed(tmp_path):
-    path = shutil.copy(STORED / "evaluation.csv", tmp_path)
+    """Alien's scores are multiples of 10, so these two can only have come from the file."""
+    path = tmp_path / "evaluation.csv"
+    path.write_text((STORED / "evaluation.csv").read_text().replace(",70,", ",70007,").replace(",30,", ",-33,"))
     result = agents.evaluate("random", path, games="alien", num_episodes=3, max_episode_frames=500, num_workers=1)
-    stored = [float(row.split(",")[3]) for row in (STORED / "evaluation.csv").read_text().splitlines()[1:]]
-    assert list(result.scores["alien"][:-1]) == stored
+    first, second, played = result.scores["alien"]
+    assert (first, second, played % 10) == (70007, -33, 0)
