@@ -9,11 +9,15 @@ ARGS ?= --environment_name=pong --num_episodes=2
 # One of speed, pipeline and scaling.
 BENCH ?= speed
 
-NATIVE := $(wildcard processors/native/*)
+NATIVE := $(wildcard processors/_fast/native/*)
+CPP := $(NATIVE) $(wildcard tests/cross/*.cpp)
 KERNELS := $(filter-out %/bindings.cpp,$(filter %.cpp,$(NATIVE)))
 BUILD_INPUTS := pyproject.toml setup.py $(NATIVE)
 EXACT := -std=c++17 -ffp-contract=off
-SUBPACKAGES := processors environments recipes agents golden commands
+SUBPACKAGES := $(patsubst %/__init__.py,%,$(wildcard */__init__.py))
+MODULES := $(filter-out setup __init__,$(basename $(wildcard *.py)))
+# Test processes. 0 runs the tests in one, as a debugger needs.
+JOBS ?= auto
 
 .PHONY: run test test-all lint format sanitize test-arm bench clean
 
@@ -21,22 +25,24 @@ run: $(VENV)/.core
 	$(VENV)/bin/framestep run $(ARGS)
 
 test: $(VENV)/.test
-	$(VENV)/bin/pytest --ignore=tests/heavy
+	$(VENV)/bin/pytest -n $(JOBS) --ignore=tests/heavy -m "not sweep"
 
 test-all: $(VENV_ALL)/.all
-	$(VENV_ALL)/bin/pytest $(TESTS)
+	$(VENV_ALL)/bin/pytest -n $(JOBS) $(TESTS)
 
 # mypy needs the checkout under the package's name.
 lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/clang-format --dry-run --Werror $(CPP)
 	mkdir -p $(VENV)/typed && ln -sfn "$(CURDIR)" $(VENV)/typed/framestep
 	cd $(VENV)/typed && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
-		$(SUBPACKAGES:%=-p framestep.%) -m framestep -m framestep.flags -m framestep.__main__ -m framestep.pytest_plugin
+		$(SUBPACKAGES:%=-p framestep.%) -m framestep $(MODULES:%=-m framestep.%)
 
 format: $(VENV)/.lint
 	$(VENV)/bin/ruff format .
 	$(VENV)/bin/ruff check --fix .
+	$(VENV)/bin/clang-format -i $(CPP)
 
 # The kernels' tests under AddressSanitizer and UBSan. Needs GCC on Linux.
 sanitize: $(VENV)/.test
@@ -45,19 +51,19 @@ sanitize: $(VENV)/.test
 	g++ $(EXACT) -O1 -g -shared -fPIC -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 		$$($(VENV)/bin/python -m pybind11 --includes) $(filter %.cpp,$(NATIVE)) -o build/sanitized/_native.so
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 $(VENV)/bin/pytest -s --native-module=build/sanitized/_native.so tests/test_kernels.py
+		ASAN_OPTIONS=detect_leaks=0 $(VENV)/bin/pytest -s --native-module=build/sanitized/_native.so tests/processors/test_kernels.py
 
 # The portable kernels on 64-bit ARM. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: $(VENV)/.test
 	mkdir -p build
-	aarch64-linux-gnu-g++ $(EXACT) -O3 -static -Iprocessors/native tests/cross/driver.cpp $(KERNELS) -o build/arm-driver
+	aarch64-linux-gnu-g++ $(EXACT) -O3 -static -Iprocessors/_fast/native tests/cross/driver.cpp $(KERNELS) -o build/arm-driver
 	$(VENV)/bin/python tests/cross/check.py qemu-aarch64 build/arm-driver
 
 bench: $(VENV_ALL)/.all
 	$(VENV_ALL)/bin/python benchmarks/$(BENCH).py
 
 clean:
-	rm -rf $(VENV) $(VENV_ALL) build dist *.egg-info processors/_native.*
+	rm -rf $(VENV) $(VENV_ALL) build dist *.egg-info processors/_fast/_native.*.so
 
 $(VENV)/bin/pip $(VENV_ALL)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)

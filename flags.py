@@ -11,7 +11,9 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from . import _checks, environments, processors, recipes
+from . import environments, processors, recipes
+from ._internal import checks
+from .environments.wrappers.starts import MAX_NOOPS
 
 __all__ = ["FLAGS", "RECIPE_FLAGS", "given_overrides", "preprocessor_builder", "recipe_from_flags"]
 
@@ -88,7 +90,7 @@ _TEXT: absl_flags.ArgumentParser[str] = absl_flags.ArgumentParser()
 _INTEGER, _FLOAT = absl_flags.IntegerParser(), absl_flags.FloatParser()
 
 _define("environment_name", _TEXT, "pong", "The game, such as pong or MsPacman.", environments.game_name)
-_define("seed", _INTEGER, 1, "Seeds the game, the no-op starts and the agent.", _checks.seed)
+_define("seed", _INTEGER, 1, "Seeds the game, the no-op starts and the agent.", checks.seed)
 _define("recipe", _TEXT, _DEFAULT_RECIPE.name, f"The protocol: {', '.join(recipes.names())}.", recipes.get)
 for _name, _side in zip(_SIDES, ("Height", "Width"), strict=True):
     _define(_name, _INTEGER, 84, f"{_side} of the resized picture.", lambda side: processors.Resize((side, side)))
@@ -100,7 +102,7 @@ _define_field("max_abs_reward", _OrNone(_FLOAT), "Clips rewards to this bound; n
 _define_field("zero_discount_on_life_loss", bool, "Sets the discount to 0 when a life is lost.")
 _define_field("grayscaling", bool, "Converts pictures to gray.")
 _define_field("layout", absl_flags.EnumParser(["hwc", "chw", "cwh"], case_sensitive=False), "Axes: hwc, chw or cwh.")
-_define_field("min_noops", _INTEGER, "Fewest no-op frames at the start.", max_noops=environments.starts.MAX_NOOPS)
+_define_field("min_noops", _INTEGER, "Fewest no-op frames at the start.", max_noops=MAX_NOOPS)
 _define_field("max_noops", _INTEGER, "Most no-op frames at the start; 0 turns them off.", min_noops=0)
 _define_field("sticky_actions", _FLOAT, "Probability that a frame repeats the previous action.")
 _define_field("max_episode_frames", _OrNone(_INTEGER), "Truncates a game after this many frames; none for no cap.")

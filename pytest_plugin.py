@@ -28,7 +28,8 @@ def framestep_golden(request: pytest.FixtureRequest) -> Callable[..., None]:
 
     It takes the arguments of `framestep.golden.record`, but `overwrite`. A relative path starts at the test's folder.
     """
-    from .golden import configuration, file_format, recording, verifying
+    from ._probes import configuration
+    from .golden import file_format, recording, verifying
 
     settled = request.config.stash.setdefault(_SETTLED, set())
 

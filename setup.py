@@ -4,10 +4,8 @@ import sys
 from glob import glob
 
 from pybind11.setup_helpers import Pybind11Extension
-from setuptools import setup
+from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
-
-SUBPACKAGES = ["agents", "commands", "environments", "golden", "processors", "recipes"]
 
 
 class BuildWithoutSetup(build_py):
@@ -17,9 +15,9 @@ class BuildWithoutSetup(build_py):
 
 
 native = Pybind11Extension(
-    "framestep.processors._native",
-    sorted(glob("processors/native/*.cpp")),
-    depends=sorted(glob("processors/native/*.h")),
+    "framestep.processors._fast._native",
+    sorted(glob("processors/_fast/native/*.cpp")),
+    depends=sorted(glob("processors/_fast/native/*.h")),
     cxx_std=17,
     # A fused multiply-add rounds once where the protocols round twice, which changes pixels.
     extra_compile_args=["/fp:strict"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-fno-fast-math"],
@@ -28,8 +26,8 @@ native = Pybind11Extension(
 
 setup(
     package_dir={"framestep": "."},
-    packages=["framestep", *(f"framestep.{name}" for name in SUBPACKAGES)],
-    package_data={"framestep": ["py.typed"], "": ["data/*"]},
+    packages=["framestep", *(f"framestep.{name}" for name in find_packages())],
+    package_data={"framestep": ["py.typed"], "": ["data/*", "*.pyi"]},
     include_package_data=False,
     ext_modules=[native],
     cmdclass={"build_py": BuildWithoutSetup},

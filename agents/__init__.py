@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from .. import _extras
-from .checkpoints import load_agent
-from .dqn_settings import DQNSettings
-from .evaluation import evaluate
+from .._internal import extras
+from .dqn.checkpoints import load_agent
+from .dqn.settings import DQNSettings
+from .dqn.training import train
+from .evaluation.running import evaluate
+from .evaluation.score_summary import Evaluation
 from .loop import Agent, GameResult, play, run_loop
 from .random_agent import RandomAgent
 from .replay import Replay
-from .score_summary import Evaluation
-from .training import train
 
 __all__ = [
     "Agent",
@@ -31,7 +31,7 @@ def __getattr__(name: str) -> Any:
     """`DQNAgent` is public too. It imports torch, so it is not in `__all__`."""
     if name != "DQNAgent":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    _extras.require("torch", extra="train")
-    from .dqn import DQNAgent
+    extras.require("torch", extra="train")
+    from .dqn.agent import DQNAgent
 
     return DQNAgent

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dm_env
 import numpy as np
 
-from .. import _checks, processors
+from .. import processors
+from .._internal import checks
 
 
 class RandomAgent:
@@ -14,8 +15,8 @@ class RandomAgent:
     def __init__(
         self, num_actions: int, seed: int | None = None, *, processor: processors.Processor | None = None
     ) -> None:
-        self._num_actions = _checks.integer("num_actions", num_actions, 1)
-        self._random = np.random.default_rng(_checks.seed(seed))
+        self._num_actions = checks.integer("num_actions", num_actions, 1)
+        self._random = np.random.default_rng(checks.seed(seed))
         self._processor = processors.atari() if processor is None else processor
         self._action = 0
 

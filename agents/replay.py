@@ -9,7 +9,8 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from .. import _checks, _state, processors
+from .. import processors
+from .._internal import checks, states
 
 MAX_CAPACITY = 100_000_000
 MAX_N_STEPS = 1000
@@ -46,8 +47,8 @@ class Replay:
         *,
         n_steps: int = 1,
     ) -> None:
-        self._n_steps = _checks.integer("n_steps", n_steps, 1, MAX_N_STEPS)
-        self._capacity = _checks.integer("capacity", capacity, self._n_steps + 1, MAX_CAPACITY)
+        self._n_steps = checks.integer("n_steps", n_steps, 1, MAX_N_STEPS)
+        self._capacity = checks.integer("capacity", capacity, self._n_steps + 1, MAX_CAPACITY)
         self._spec = observation_spec
         self._frame_stack = frame_stack
         if observation_spec.shape[frame_stack.axis] != frame_stack.num_frames:
@@ -82,7 +83,7 @@ class Replay:
     def add(self, timestep: dm_env.TimeStep, action: int) -> None:
         """Stores a processed timestep and the action chosen on seeing it (any, for LAST)."""
         observation = self._spec.validate(timestep.observation)
-        action = _checks.integer("action", action, 0, 2**31 - 1)
+        action = checks.integer("action", action, 0, 2**31 - 1)
         if not timestep.first() and self._next_episode_step == 0:
             raise ValueError(f"an episode must start with a FIRST timestep, got {timestep.step_type!r}")
         episode_step = 0 if timestep.first() else self._next_episode_step
@@ -103,7 +104,7 @@ class Replay:
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Transitions:
         """Draws transitions with replacement. The newest `n_steps` timesteps are not ready yet."""
-        start = self._draw_starts(_checks.integer("batch_size", batch_size, 1), rng)
+        start = self._draw_starts(checks.integer("batch_size", batch_size, 1), rng)
         ahead = self._slots[(start[:, None] + np.arange(1, self._n_steps + 1)) % self._num_slots]
         same_episode = np.logical_and.accumulate(ahead["episode_step"] > 0, axis=1)
         discounts = np.where(same_episode, ahead["discount"], np.float32(1)).cumprod(axis=1)
@@ -120,7 +121,7 @@ class Replay:
         """Named arrays for `np.savez`. They are views, so write them before the next `add`."""
         used = min(self._num_added, self._num_slots)
         state = {
-            "replay_counters": np.array([_state.VERSION, self._num_slots, self._num_added, self._next_episode_step]),
+            "replay_counters": np.array([states.VERSION, self._num_slots, self._num_added, self._next_episode_step]),
             "replay_slots": self._slots[:used],
         }
         return state | self._pieces(used)
@@ -128,8 +129,8 @@ class Replay:
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
         """Restores `get_state()` of a replay that was made with the same arguments."""
         version, *counters = state["replay_counters"].tolist()
-        if version != _state.VERSION:
-            raise ValueError(f"the state has format version {version}, not {_state.VERSION}: upgrade framestep")
+        if version != states.VERSION:
+            raise ValueError(f"the state has format version {version}, not {states.VERSION}: upgrade framestep")
         num_slots, num_added, next_episode_step = counters
         if num_slots != self._num_slots:
             raise ValueError(

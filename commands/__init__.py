@@ -14,7 +14,7 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from .. import _checks
+from .._internal import checks
 
 _SUMMARIES = {
     "run": "play a game with the random agent",
@@ -58,7 +58,7 @@ def _dispatch(argv: list[str]) -> int:
         print("framestep", importlib.import_module("..", __name__).__version__)
         return 0
 
-    name = _checks.choice("command", argv[0], _SUMMARIES)
+    name = checks.choice("command", argv[0], _SUMMARIES)
     command: Any = importlib.import_module(f".{name}", __name__)
     _shared_flag_names()
     flags = absl_flags.FLAGS

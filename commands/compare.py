@@ -11,7 +11,8 @@ from __future__ import annotations
 
 from absl import flags as absl_flags
 
-from .. import _loading, flags, golden
+from .. import flags, golden
+from .._internal import loading
 
 SHARED_FLAGS = ("environment_name", "seed", *(name for name in flags.RECIPE_FLAGS if name != "recipe"))
 
@@ -24,7 +25,7 @@ def define_flags() -> None:
 def main(arguments: list[str]) -> int:
     if not 1 <= len(arguments) <= 2:
         raise ValueError(f"compare takes two recipes or module:function, or one module:function, got {len(arguments)}")
-    sides = [_loading.load_function(side) if ":" in side else side for side in arguments]
+    sides = [loading.load_function(side) if ":" in side else side for side in arguments]
     given = flags.FLAGS
     comparison = golden.compare(
         *sides,

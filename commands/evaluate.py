@@ -13,7 +13,7 @@ from typing import Any
 from absl import flags as absl_flags
 
 from .. import agents, flags
-from ..agents.score_summary import Estimate, references
+from ..agents.evaluation.score_summary import Estimate, references
 from . import refuse_arguments
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)

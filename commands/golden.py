@@ -14,7 +14,8 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from .. import _checks, _loading, flags, golden
+from .. import flags, golden
+from .._internal import checks, loading
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
@@ -41,11 +42,11 @@ def main(arguments: list[str]) -> int:
     if not arguments:
         raise ValueError("say what to do: `framestep golden record FILE` or `framestep golden verify [FILE ...]`")
     action, *paths = arguments
-    return _record(paths) if _checks.choice("action", action, ("record", "verify")) == "record" else _verify(paths)
+    return _record(paths) if checks.choice("action", action, ("record", "verify")) == "record" else _verify(paths)
 
 
 def _pipeline() -> Callable[..., Any] | None:
-    return None if flags.FLAGS.pipeline is None else _loading.load_function(flags.FLAGS.pipeline)
+    return None if flags.FLAGS.pipeline is None else loading.load_function(flags.FLAGS.pipeline)
 
 
 def _record(paths: list[str]) -> int:

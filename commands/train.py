@@ -14,7 +14,8 @@ from typing import Any
 from absl import flags as absl_flags
 
 from .. import flags
-from ..agents import checkpoints, dqn_settings, training
+from ..agents.dqn import checkpoints, training
+from ..agents.dqn import settings as dqn_settings
 from . import refuse_arguments
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)

@@ -1,16 +1,16 @@
 """Atari games, wrappers that act on a game, and adapters to and from Gymnasium."""
 
+from .adapters.from_gymnasium import FromGymnasium
+from .adapters.to_gymnasium import ToGymnasium
 from .base import Ending, Tally
-from .endings import EpisodicLife, FrameCap
-from .from_gymnasium import FromGymnasium
 from .games import game_name, games
 from .gym_atari import GymAtari
 from .processed import ProcessedEnvironment
-from .resize import ResizeWrapper
-from .starts import PressOnReset, RandomNoopsEnvironmentWrapper
-from .street_fighter import StreetFighterCustomWrapper
-from .to_gymnasium import ToGymnasium
-from .wrapping import Wrapper
+from .retro.resize import ResizeWrapper
+from .retro.street_fighter import StreetFighterCustomWrapper
+from .wrappers.base import Wrapper
+from .wrappers.endings import EpisodicLife, FrameCap
+from .wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
 
 __all__ = [
     "Ending",

@@ -10,7 +10,8 @@ from typing import Any
 import ale_py
 import numpy as np
 
-from ..processors import arithmetic, kernels
+from ..processors import arithmetic
+from ..processors._fast import kernels
 from ..processors.screens import Palette, Wanted
 
 Player = Callable[[int, int, Wanted, int], tuple[tuple[Any, ...], float, bool]]

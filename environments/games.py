@@ -7,7 +7,7 @@ import re
 
 from ale_py import roms
 
-from .. import _checks
+from .._internal import checks
 
 # ale-py lists these two-player games, but loading one ends the process.
 _UNPLAYABLE = ("combat", "joust", "maze_craze", "warlords")
@@ -29,4 +29,4 @@ def game_name(name: str) -> str:
     game = by_letters.get(re.sub(r"[-_ ]", "", bare), bare)
     if game in _UNPLAYABLE:
         raise ValueError(f"{game!r} needs two players, and ALE cannot load it: choose from environments.games()")
-    return _checks.choice("game", game, games())
+    return checks.choice("game", game, games())

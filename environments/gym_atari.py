@@ -11,14 +11,14 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from .. import _checks, _state
+from .._internal import checks, states
 from ..processors.screens import Palette, Screen, Wanted
 from ..processors.stage import FIRST, LAST, MID, Fields
 from .actions import action_index
 from .base import Ending, Holding, Run, Tally, as_timestep
 from .emulator import Recording, learn_colors, player
 from .games import game_name
-from .starts import RandomNoopsEnvironmentWrapper
+from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
 __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
 
@@ -53,15 +53,15 @@ class GymAtari(Holding):
         difficulty: int | None = None,
     ) -> None:
         self.game = game_name(game)
-        seed = _checks.seed(seed)
+        seed = checks.seed(seed)
         if max_episode_frames is not None:
-            max_episode_frames = _checks.integer("max_episode_frames", max_episode_frames, 1, MAX_FRAMES)
+            max_episode_frames = checks.integer("max_episode_frames", max_episode_frames, 1, MAX_FRAMES)
         self._settings: dict[str, Any] = {
-            "sticky_actions": _checks.fraction("sticky_actions", sticky_actions),
-            "full_action_space": _checks.boolean("full_action_space", full_action_space),
+            "sticky_actions": checks.fraction("sticky_actions", sticky_actions),
+            "full_action_space": checks.boolean("full_action_space", full_action_space),
             "max_episode_frames": max_episode_frames,
-            "mode": None if mode is None else _checks.integer("mode", mode, 0),
-            "difficulty": None if difficulty is None else _checks.integer("difficulty", difficulty, 0),
+            "mode": None if mode is None else checks.integer("mode", mode, 0),
+            "difficulty": None if difficulty is None else checks.integer("difficulty", difficulty, 0),
         }
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
         self._gym = ale_py.AtariEnv(
@@ -89,7 +89,7 @@ class GymAtari(Holding):
 
     def reseed(self, seed: int) -> None:
         """Makes the next `reset` start a new game, as in a new environment with this seed."""
-        self._gym.seed_game(_checks.seed(seed))
+        self._gym.seed_game(checks.seed(seed))
         self._gym.load_game()
         self._prepare_loaded_game()
 
@@ -172,23 +172,23 @@ class GymAtari(Holding):
             "ending": self.ending and self.ending.value,
             "tally": dataclasses.asdict(self.tally),
         }
-        return _state.stamp(repr(self), own=_state.encode(own))
+        return states.stamp(repr(self), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
         """Goes on from `state`, and returns the timestep last given before it was saved, if any.
 
         It replays the saved game from its start, about 0.1 s for each 1,000 frames.
         """
-        with _state.reading(repr(self), state):
-            saved = _state.decode(state["own"]["recording"])
-        with _state.undone_on_error(self):
+        with states.reading(repr(self), state):
+            saved = states.decode(state["own"]["recording"])
+        with states.undone_on_error(self):
             self._restore(state)
             Recording.verify(self.ale, saved)
         return self._latest and as_timestep(self._latest)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        with _state.reading(repr(self), state):
-            own = _state.decode(state["own"])
+        with states.reading(repr(self), state):
+            own = states.decode(state["own"])
             self._recording = Recording.replay(self.ale, own["recording"])
             self.np_random.bit_generator.state = own["random"]
             latest, observation = own["latest"], self._observe()

@@ -10,7 +10,7 @@ from .. import processors
 from ..processors.joining import run_calls
 from ..processors.stage import LAST, Fields
 from .base import Ending, ending_of
-from .wrapping import EpisodeWrapper
+from .wrappers.base import EpisodeWrapper
 
 _new_tuple = tuple.__new__
 

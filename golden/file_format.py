@@ -9,14 +9,13 @@ import os
 import re
 from typing import Any
 
-from .. import _checks
+from .._internal import checks
+from .._internal.files import Path
+from .._probes import synthetic
+from .._probes.configuration import Configuration, changed_settings, configure, recipe_with
+from .._probes.stages import name_of
 from ..processors.repeat import MAX_REPEATS
-from . import synthetic
-from .configuration import Configuration, changed_settings, configure, recipe_with
-from .stages import name_of
 from .tracing import MAX_FRAMES, SOURCES, Row, Trace
-
-Path = str | os.PathLike[str]
 
 _FORMAT = "framestep golden"
 _VERSION = 1
@@ -125,7 +124,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _parse(data: dict[str, Any]) -> Record:
-    _checks.integer('"version"', _field(data, "version", int), 1)
+    checks.integer('"version"', _field(data, "version", int), 1)
     settings = _field(data, "configuration", dict)
     name = None if settings.get("recipe", "") is None else _field(settings, "recipe", str)
     configuration = configure(
@@ -164,7 +163,7 @@ def _parse_trace(name: str, block: dict[str, Any], stages: list[str]) -> Trace:
         match = _TIMESTEP.fullmatch(" ".join(line.lower().split()))
         if not match or int(match[1]) != index:
             raise ValueError(f'"{name}" has {line!r:.80} in place of "{index}: TYPE reward=R discount=D frames=N"')
-        frames = _checks.integer(f'frames in timestep {index} of "{name}"', int(match[5]), 1, MAX_REPEATS)
+        frames = checks.integer(f'frames in timestep {index} of "{name}"', int(match[5]), 1, MAX_REPEATS)
         trace.append(Row(frames, (match[2].upper(), match[3], match[4]), tuple(checksums)))
     return trace
 

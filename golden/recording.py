@@ -6,11 +6,13 @@ import os
 import pathlib
 from typing import Any
 
-from .. import _files, recipes
+from .. import recipes
+from .._internal import files
+from .._internal.files import Path
+from .._probes.configuration import Pipeline, configure
+from .._probes.stages import Stages
 from . import file_format, verifying, versions
-from .configuration import Pipeline, configure
-from .file_format import Path, Record
-from .stages import Stages
+from .file_format import Record
 from .tracing import trace_inputs
 
 
@@ -41,7 +43,7 @@ def record(
             f"two runs differ in {again.layer} at timestep {again.timestep}, so no golden file could verify: "
             "seed whatever is random there, and forget all state in reset()"
         )
-    with _files.atomic_write(path, "w") as file:
+    with files.atomic_write(path, "w") as file:
         file.write(file_format.to_text(recorded))
         _check_target(pathlib.Path(path), overwrite)  # Again, since recording takes a while.
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 import dm_env
 
 from .. import environments
+from .._probes import hashing, synthetic
+from .._probes.configuration import Configuration
+from .._probes.stages import Game, Stages
 from ..processors.repeat import MAX_REPEATS
-from . import hashing, synthetic
-from .configuration import Configuration
-from .stages import Game, Stages
 
 # Each input, and what its unprocessed layer is called.
 SOURCES = {"synthetic": "input", "game": "emulator"}

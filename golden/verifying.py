@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .. import recipes
+from .._internal.files import Path
+from .._probes.configuration import Configuration, Pipeline, describe_recipe
+from .._probes.stages import StageError, Stages, name_of
 from . import file_format, versions
-from .configuration import Configuration, Pipeline, describe_recipe
-from .file_format import Path, Record
-from .stages import StageError, Stages, name_of
+from .file_format import Record
 from .tracing import SOURCES, Row, trace_inputs
 
 SHIPPED = pathlib.Path(__file__).parent / "data"

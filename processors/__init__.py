@@ -1,10 +1,10 @@
 """Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
 
+from ._fast.kernels import kernel_variant
 from .arrays import Crop, FillRows, ScaleToFloat, SwapAxes, TruncateToBytes
 from .dqn import atari
 from .health import HealthReward
 from .history import ChannelHistory
-from .kernels import kernel_variant
 from .lives import SelectPicture, ZeroDiscountOnLifeLoss
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
 from .repeat import ActionRepeat

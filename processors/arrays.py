@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
+from .._internal import checks
 from .rendering import MAX_SIDE, PictureStage
 from .stage import stage_name
 
@@ -39,7 +39,7 @@ class Crop(_ArrayStage):
     def __post_init__(self) -> None:
         for name, span in ("rows", self.rows), ("columns", self.columns):
             if span is not None:
-                start, stop = _checks.integers(name, span, 2, 0, MAX_SIDE)
+                start, stop = checks.integers(name, span, 2, 0, MAX_SIDE)
                 if start >= stop:
                     raise ValueError(f"{name} must be (start, stop) with start below stop, got {span!r}")
                 self._set(**{name: (start, stop)})
@@ -66,8 +66,8 @@ class FillRows(_ArrayStage):
 
     def __post_init__(self) -> None:
         self._set(
-            rows=tuple(_checks.integer("each row", row, 0, MAX_SIDE - 1) for row in self.rows),
-            value=_checks.integer("value", self.value, 0, 255),
+            rows=tuple(checks.integer("each row", row, 0, MAX_SIDE - 1) for row in self.rows),
+            value=checks.integer("value", self.value, 0, 255),
         )
 
     def _convert(self, frame: np.ndarray) -> np.ndarray:
@@ -92,7 +92,7 @@ class SwapAxes(_ArrayStage):
     _keeps_bounds = True
 
     def __post_init__(self) -> None:
-        _checks.integers("the axes", (self.first, self.second), 2, -8, 7)
+        checks.integers("the axes", (self.first, self.second), 2, -8, 7)
 
     def _convert(self, frame: np.ndarray) -> np.ndarray:
         return frame.swapaxes(self.first, self.second).copy()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import _checks
+from .._internal import checks
 from .lives import SelectPicture, ZeroDiscountOnLifeLoss
 from .pictures import Grayscale, MaxPool, Resize
 from .repeat import ActionRepeat
@@ -26,8 +26,8 @@ def atari(
     `max_abs_reward=None` leaves rewards raw, and `resize_shape=None` keeps the frame's (height, width).
     Observations are (height, width, stack), or (height, width, 3, stack) without `grayscaling`.
     """
-    zero_discount_on_life_loss = _checks.boolean("zero_discount_on_life_loss", zero_discount_on_life_loss)
-    grayscaling = _checks.boolean("grayscaling", grayscaling)
+    zero_discount_on_life_loss = checks.boolean("zero_discount_on_life_loss", zero_discount_on_life_loss)
+    grayscaling = checks.boolean("grayscaling", grayscaling)
     stages = [
         ZeroDiscountOnLifeLoss() if zero_discount_on_life_loss else None,
         SelectPicture(),

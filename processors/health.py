@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from .. import _checks
+from .._internal import checks
 from .repeat import MAX_REPEATS
 from .stage import FIRST, LAST, MID, Fields, Stage
 
@@ -35,10 +35,10 @@ class HealthReward(Stage):
     _keeps_bounds = True
 
     def __post_init__(self) -> None:
-        self.full_health = _checks.integer("full_health", self.full_health, 1)
-        self.scale = _checks.positive("scale", self.scale)
-        self.num_frames = _checks.integer("num_frames", self.num_frames, 1, MAX_REPEATS)
-        self.knockout_ends_episode = _checks.boolean("knockout_ends_episode", self.knockout_ends_episode)
+        self.full_health = checks.integer("full_health", self.full_health, 1)
+        self.scale = checks.positive("scale", self.scale)
+        self.num_frames = checks.integer("num_frames", self.num_frames, 1, MAX_REPEATS)
+        self.knockout_ends_episode = checks.boolean("knockout_ends_episode", self.knockout_ends_episode)
         self.reset()
 
     def reset(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _state
+from .._internal import checks, states
 from .stack import MAX_FRAMES
 from .stage import FIRST, Fields, Stage
 
@@ -26,7 +26,7 @@ class ChannelHistory(Stage):
     def __post_init__(self) -> None:
         if not isinstance(self.ages, tuple | list) or not self.ages:
             raise ValueError(f"ages must be one whole number for each channel, such as (6, 3, 0), got {self.ages!r}")
-        self.ages = _checks.integers("ages", self.ages, len(self.ages), 0, MAX_FRAMES)
+        self.ages = checks.integers("ages", self.ages, len(self.ages), 0, MAX_FRAMES)
         self.reset()
 
     def reset(self) -> None:
@@ -52,7 +52,7 @@ class ChannelHistory(Stage):
         return step_type, reward, discount, np.stack(channels, axis=-1)
 
     def get_state(self) -> dict[str, Any]:
-        return _state.encode({"frames": self._newest_first})
+        return states.encode({"frames": self._newest_first})
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._newest_first = _state.decode(state)["frames"]
+        self._newest_first = states.decode(state)["frames"]

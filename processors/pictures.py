@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks
+from .._internal import checks
 from . import arithmetic
 from .rendering import MAX_SIDE, PictureStage
 from .screens import Screen, pixels_of, sources_of
@@ -48,9 +48,9 @@ class Recolor(PictureStage):
 
     def __post_init__(self) -> None:
         self._set(
-            color=_checks.integers("color", self.color, 3, 0, 255),
-            replacement=_checks.integers("replacement", self.replacement, 3, 0, 255),
-            tolerance=_checks.integer("tolerance", self.tolerance, 1, 256),
+            color=checks.integers("color", self.color, 3, 0, 255),
+            replacement=checks.integers("replacement", self.replacement, 3, 0, 255),
+            tolerance=checks.integer("tolerance", self.tolerance, 1, 256),
         )
 
     def _define(self, observation: Any) -> np.ndarray:
@@ -78,7 +78,7 @@ class Grayscale(PictureStage):
     _place = 2
 
     def __post_init__(self) -> None:
-        _checks.choice("gray method", self.method, arithmetic.GRAY)
+        checks.choice("gray method", self.method, arithmetic.GRAY)
 
     def _define(self, observation: Any) -> np.ndarray:
         frame = self._picture(observation, np.uint8)
@@ -131,8 +131,8 @@ class Resize(PictureStage):
     _place = 3
 
     def __post_init__(self) -> None:
-        self._set(shape=_checks.integers("resize_shape (height, width)", self.shape, 2, 1, MAX_SIDE))
-        _checks.choice("resize method", self.method, ("bilinear", "area"))
+        self._set(shape=checks.integers("resize_shape (height, width)", self.shape, 2, 1, MAX_SIDE))
+        checks.choice("resize method", self.method, ("bilinear", "area"))
 
     def _define(self, observation: Any) -> np.ndarray:
         if self.method == "bilinear":

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import kernels
+from ._fast import kernels
 from .screens import Screen, pixels_of, single_frames
 from .stage import Fields, Stage, stage_name
 

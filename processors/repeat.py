@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _state
+from .._internal import checks, states
 from .screens import Screen, pixels_of, single_frames
 from .stage import FIRST, MID, Fields, Stage
 
@@ -36,9 +36,9 @@ class ActionRepeat(Stage):
     _takes_screens = True
 
     def __post_init__(self) -> None:
-        self.num_repeats = _checks.integer("num_action_repeats", self.num_repeats, 1, MAX_REPEATS)
-        self.num_kept_frames = _checks.integer("num_pooled_frames", self.num_kept_frames, 1, MAX_REPEATS)
-        self._pads = _checks.choice("short_repeat", self.short_repeat, ("last_frames", "black")) == "black"
+        self.num_repeats = checks.integer("num_action_repeats", self.num_repeats, 1, MAX_REPEATS)
+        self.num_kept_frames = checks.integer("num_pooled_frames", self.num_kept_frames, 1, MAX_REPEATS)
+        self._pads = checks.choice("short_repeat", self.short_repeat, ("last_frames", "black")) == "black"
         # With padding, the frames before this many are never looked at.
         self._unread = max(self.num_repeats - self.num_kept_frames, 0) if self._pads else 0
         self._wanted = self._unread, self.num_kept_frames
@@ -113,10 +113,10 @@ class ActionRepeat(Stage):
     def get_state(self) -> dict[str, Any]:
         frames = list(pixels_of(self._kept_frames()))
         sums = {"count": self._count, "reward": self._reward, "discount": self._discount}
-        return _state.encode({"shape": self._shape, "dtype": self._dtype.str, "frames": frames, **sums})
+        return states.encode({"shape": self._shape, "dtype": self._dtype.str, "frames": frames, **sums})
 
     def set_state(self, state: dict[str, Any]) -> None:
-        state = _state.decode(state)
+        state = states.decode(state)
         self.reset()
         self._shape, self._dtype = state["shape"], np.dtype(state["dtype"])
         self._frames.extend(state["frames"])

@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping
 
-from .. import _checks
+from .._internal import checks
 from .stage import FIRST, LAST, Fields, Stage
 
 
@@ -26,7 +26,7 @@ class ClipReward(_ScalarStage):
     bound: float = 1.0
 
     def __post_init__(self) -> None:
-        self._set(bound=_checks.positive("max_abs_reward (None for raw rewards)", self.bound))
+        self._set(bound=checks.positive("max_abs_reward (None for raw rewards)", self.bound))
 
     def _apply(self, fields: Fields) -> Fields:
         step_type, reward, discount, observation = fields
@@ -85,7 +85,7 @@ class ScaleDiscount(_ScalarStage):
     factor: float
 
     def __post_init__(self) -> None:
-        self._set(factor=_checks.fraction("additional_discount", self.factor))
+        self._set(factor=checks.fraction("additional_discount", self.factor))
 
     def _apply(self, fields: Fields) -> Fields:
         step_type, reward, discount, observation = fields

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from . import kernels
+from ._fast import kernels
 from .stage import Fields
 
 # Which frames of a run are needed, besides its last: (unread, kept). Not the first `unread`, and only the last `kept`.

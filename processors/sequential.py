@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import dm_env
 
-from .. import _state
+from .._internal import states
 from . import joining
 from .stage import Processor, reset, stage_name
 
@@ -58,22 +58,22 @@ class Sequential(Sequence[Processor]):
                     "give it get_state() and set_state()"
                 )
         stages: tuple[Any, ...] = self._flat
-        states = [stage.get_state() if _can_save(stage) else None for stage in stages]
+        saved = [stage.get_state() if _can_save(stage) else None for stage in stages]
         # Built-in stages give plain data already. Others may hand over arrays.
-        plain = [s if joining.is_built_in(o) else _state.encode(s) for o, s in zip(stages, states, strict=True)]
-        return _state.stamp(self._kind(), stages=plain)
+        plain = [s if joining.is_built_in(o) else states.encode(s) for o, s in zip(stages, saved, strict=True)]
+        return states.stamp(self._kind(), stages=plain)
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Goes on from `state`, which an equal pipeline saved. A refused state changes nothing."""
-        with _state.undone_on_error(self):
+        with states.undone_on_error(self):
             self._restore(state)
 
     def _restore(self, state: dict[str, Any]) -> None:
         stages: tuple[Any, ...] = self._flat
-        with _state.reading(self._kind(), state):
+        with states.reading(self._kind(), state):
             for stage, saved in zip(stages, state["stages"], strict=True):
                 if _can_save(stage):
-                    stage.set_state(saved if joining.is_built_in(stage) else _state.decode(saved))
+                    stage.set_state(saved if joining.is_built_in(stage) else states.decode(saved))
 
     def _kind(self) -> str:
         return f"[{', '.join(map(_describe, self._flat))}]"

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _checks, _state
-from . import kernels
+from .._internal import checks, states
+from ._fast import kernels
 from .stage import FIRST, Fields, Stage
 
 MAX_FRAMES = 1024
@@ -32,9 +32,9 @@ class FrameStack(Stage):
     _keeps_bounds = True
 
     def __post_init__(self) -> None:
-        self.num_frames = _checks.integer("num_stacked_frames", self.num_frames, 1, MAX_FRAMES)
-        self.axis = _checks.integer("axis", self.axis, -1, 0)
-        _checks.choice("padding", self.padding, PADDINGS)
+        self.num_frames = checks.integer("num_stacked_frames", self.num_frames, 1, MAX_FRAMES)
+        self.axis = checks.integer("axis", self.axis, -1, 0)
+        checks.choice("padding", self.padding, PADDINGS)
         self.reset()
 
     def reset(self) -> None:
@@ -78,8 +78,8 @@ class FrameStack(Stage):
         return ((frame, *filler), len(filler)) if self.padding == "zeros_after" else ((*filler, frame), 0)
 
     def get_state(self) -> dict[str, Any]:
-        return _state.encode({"frames": list(self._frames), "trailing_zeros": self._trailing_zeros})
+        return states.encode({"frames": list(self._frames), "trailing_zeros": self._trailing_zeros})
 
     def set_state(self, state: dict[str, Any]) -> None:
-        state = _state.decode(state)
+        state = states.decode(state)
         self._frames, self._trailing_zeros = tuple(state["frames"]), state["trailing_zeros"]

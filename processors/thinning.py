@@ -6,7 +6,7 @@ import dataclasses
 
 import numpy as np
 
-from .. import _checks
+from .._internal import checks
 from .arrays import _ArrayStage
 from .rendering import MAX_SIDE
 
@@ -20,7 +20,7 @@ class Thin(_ArrayStage):
     _keeps_bounds = True
 
     def __post_init__(self) -> None:
-        self._set(stride=_checks.integer("stride", self.stride, 1, MAX_SIDE))
+        self._set(stride=checks.integer("stride", self.stride, 1, MAX_SIDE))
 
     def _convert(self, frame: np.ndarray) -> np.ndarray:
         self._check_size(frame, 1, 1)

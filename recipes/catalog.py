@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _checks
+from .._internal import checks
 from .recipe import Recipe
 
 # fmt: off
@@ -63,5 +63,5 @@ def get(recipe: str | Recipe, /, **overrides: Any) -> Recipe:
         recipe = Recipe.from_dict(recipe)
     elif not isinstance(recipe, Recipe):
         name = recipe.strip().lower().replace("-", "_") if isinstance(recipe, str) else recipe
-        recipe = _BY_NAME[_checks.choice("recipe", name, _BY_NAME)]
+        recipe = _BY_NAME[checks.choice("recipe", name, _BY_NAME)]
     return recipe.replace(**overrides) if overrides else recipe

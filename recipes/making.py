@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from .. import _checks, _extras, environments, processors
-from ..environments.vector import MAX_ENVS, VectorEnvironment
+from .. import environments, processors
+from .._internal import checks, extras
+from ..environments.vector.environment import MAX_ENVS, VectorEnvironment
 from . import assembly
 from .catalog import get
 from .recipe import Recipe
 
 if TYPE_CHECKING:
-    from ..environments.sb3 import SB3VecEnv
+    from ..environments.vector.sb3 import SB3VecEnv
 
 _FRAMES_PER_SECOND = 60
 
@@ -59,7 +60,7 @@ def make_vector(
 
     A list of games is dealt out in turn. Different games share the full action set.
     """
-    num_envs = _checks.integer("num_envs", num_envs, 1, MAX_ENVS)
+    num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
     names: Any = game if isinstance(game, list | tuple) else [game]
     games = [environments.game_name(name) for name in names]
     if not 1 <= len(games) <= num_envs:
@@ -83,10 +84,10 @@ def make_sb3(
     **overrides: Any,
 ) -> SB3VecEnv:
     """`make_vector` as a Stable-Baselines3 VecEnv, in place of `make_atari_env` and `VecFrameStack`."""
-    _extras.require("stable_baselines3", extra="sb3")
-    from ..environments.sb3 import SB3VecEnv
+    extras.require("stable_baselines3", extra="sb3")
+    from ..environments.vector.sb3 import SB3VecEnv
 
-    seed = _checks.seed(seed)
+    seed = checks.seed(seed)
     options = {"render_mode": "rgb_array", **overrides}
     mode = AutoresetMode.SAME_STEP
     envs = SB3VecEnv(

@@ -10,7 +10,8 @@ from typing import Any
 import dm_env
 import gymnasium
 
-from .. import _checks, environments
+from .. import environments
+from .._internal import checks
 from ..environments.gym_atari import MAX_FRAMES
 from ..processors import repeat, stack
 from . import assembly, catalog
@@ -52,24 +53,24 @@ def wrap_dqn_light(
 ) -> gymnasium.Wrapper:
     """The `dqn_light` recipe. `max_episode_steps` counts raw frames from the game's reset, across lives."""
     if max_episode_steps is not None:
-        max_episode_steps = _checks.integer("max_episode_steps", max_episode_steps, 1, MAX_FRAMES)
+        max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1, MAX_FRAMES)
     return _wrap(
         env,
         _with_rewards(catalog.DQN_LIGHT, "reward_clipping", reward_clipping),
         stack_frames,
-        num_action_repeats=_checks.integer("skip", skip, 1, repeat.MAX_REPEATS),
+        num_action_repeats=checks.integer("skip", skip, 1, repeat.MAX_REPEATS),
         max_episode_frames=max_episode_steps,
         episodic_life=episodic_life,
     )
 
 
 def _with_rewards(recipe: Recipe, argument: str, reshaped: bool) -> Recipe:
-    return recipe if _checks.boolean(argument, reshaped) else recipe.replace(reward_rule=None)
+    return recipe if checks.boolean(argument, reshaped) else recipe.replace(reward_rule=None)
 
 
 def _wrap(env: gymnasium.Env, recipe: Recipe, stack_frames: int, **overrides: Any) -> gymnasium.Wrapper:
     overrides.setdefault("max_episode_frames", None)  # The given environment keeps whatever cap it has.
-    stack_frames = _checks.integer("stack_frames", stack_frames, 1, stack.MAX_FRAMES)
+    stack_frames = checks.integer("stack_frames", stack_frames, 1, stack.MAX_FRAMES)
     return RecipeWrapper(env, recipe.replace(num_stacked_frames=stack_frames, **overrides))
 
 

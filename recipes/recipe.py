@@ -8,9 +8,10 @@ from typing import Any
 
 import dm_env
 
-from .. import _checks, environments, processors
+from .. import environments, processors
+from .._internal import checks
 from ..environments.gym_atari import MAX_FRAMES
-from ..environments.starts import MAX_NOOPS
+from ..environments.wrappers.starts import MAX_NOOPS
 from ..processors import arithmetic, stack
 from . import assembly
 
@@ -84,20 +85,20 @@ class Recipe:
         for field in dataclasses.fields(self):
             value = _plain(getattr(self, field.name))
             if isinstance(field.default, bool):
-                value = _checks.boolean(field.name, value)
+                value = checks.boolean(field.name, value)
             elif field.name in _CHOICES:
-                _checks.choice(field.name, value, _CHOICES[field.name])
+                checks.choice(field.name, value, _CHOICES[field.name])
             object.__setattr__(self, field.name, value)
         self._check_game()
         self._check_pipeline()
 
     def _check_game(self) -> None:
-        _checks.fraction("sticky_actions", self.sticky_actions)
+        checks.fraction("sticky_actions", self.sticky_actions)
         for name, least in ("mode", 0), ("difficulty", 0), ("max_episode_frames", 1):
             if getattr(self, name) is not None:
-                _checks.integer(name, getattr(self, name), least, MAX_FRAMES)
-        most = _checks.integer("max_noops", self.max_noops, 0, MAX_NOOPS)
-        if _checks.integer("min_noops", self.min_noops, 0) > most:
+                checks.integer(name, getattr(self, name), least, MAX_FRAMES)
+        most = checks.integer("max_noops", self.max_noops, 0, MAX_NOOPS)
+        if checks.integer("min_noops", self.min_noops, 0) > most:
             raise ValueError(f"min_noops={self.min_noops} is above max_noops={most} in {self.name}: set both")
 
     def _check_pipeline(self) -> None:
@@ -112,7 +113,7 @@ class Recipe:
         if not isinstance(self.filled_rows, tuple):
             raise ValueError(f"filled_rows must be a tuple of row numbers, got {self.filled_rows!r}")
         if self.reward_rule is not None:
-            _checks.choice("reward_rule", self.reward_rule, assembly.REWARD_RULES)
+            checks.choice("reward_rule", self.reward_rule, assembly.REWARD_RULES)
             if self.max_abs_reward is not None:
                 raise ValueError(f"give max_abs_reward or reward_rule={self.reward_rule!r}, not both")
         if self.grayscaling and self.gray_method == "float32" and self.resize_shape and self.resize_method != "area":
@@ -122,7 +123,7 @@ class Recipe:
     def replace(self, **overrides: Any) -> Recipe:
         """A copy with other settings. One that would have no effect, or break another, is refused."""
         for name in overrides:
-            _checks.choice("override", name, FIELDS)
+            checks.choice("override", name, FIELDS)
         implied: dict[str, Any] = {}
         if overrides.get("max_noops") == 0:
             implied["min_noops"] = 0
@@ -183,7 +184,7 @@ class Recipe:
     def from_dict(cls, settings: Mapping[str, Any]) -> Recipe:
         if not isinstance(settings, Mapping):
             raise ValueError(f"a recipe's settings must be a mapping, got {settings!r:.100}")
-        return cls(**{_checks.choice("recipe field", name, FIELDS): value for name, value in settings.items()})
+        return cls(**{checks.choice("recipe field", name, FIELDS): value for name, value in settings.items()})
 
     def __repr__(self) -> str:
         changed = [field.name for field in dataclasses.fields(self) if getattr(self, field.name) != field.default]

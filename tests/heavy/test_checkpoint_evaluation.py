@@ -7,10 +7,11 @@ import pytest
 from support import assert_refused, run_command, run_python
 from test_evaluation import results_in, rows_of
 
-from framestep import _state, agents, recipes
-from framestep.agents import checkpoints
-from framestep.agents.contestants import Trained
-from framestep.agents.jobs import Job, play_job
+from framestep import agents, recipes
+from framestep._internal import states
+from framestep.agents.dqn import checkpoints
+from framestep.agents.evaluation.contestants import Trained
+from framestep.agents.evaluation.jobs import Job, play_job
 
 pytestmark = pytest.mark.heavy
 
@@ -46,13 +47,13 @@ def test_a_checkpoint_brings_its_game_and_recipe(run, tmp_path):
 
 def test_the_saved_network_is_what_plays(tmp_path):
     with checkpoints.read(train(tmp_path, "freeway", epsilon=0.0)) as (description, members):
-        weights = _state.decode(members["network"])
+        weights = states.decode(members["network"])
     scores = []
     for action in range(3):  # Rest, up and down.
         last_bias = list(weights.values())[-1]
         last_bias[:] = 0
         last_bias[-3 + action] = 1e6
-        checkpoints.write(tmp_path / checkpoints.FILE_NAME, description, {"network": _state.encode(weights)})
+        checkpoints.write(tmp_path / checkpoints.FILE_NAME, description, {"network": states.encode(weights)})
         scores.append(play_job(Trained(str(tmp_path)), description.recipe, Job("freeway", 1, 1)).score)
     assert scores[0] == scores[2] == 0 < scores[1]
 
@@ -88,7 +89,7 @@ def test_an_agent_that_imports_torch_late_is_repeatable():
 import sys
 sys.path.insert(0, sys.argv[1])
 from framestep import recipes
-from framestep.agents import contestants, jobs
+from framestep.agents.evaluation import contestants, jobs
 job = contestants.Imported("contestants:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
 print("torch" in sys.modules, jobs.play_job(*job) == jobs.play_job(*job))
 """

@@ -9,8 +9,8 @@ import torch
 from dm_env import specs
 
 from framestep import agents, processors, recipes
-from framestep.agents import dqn
-from framestep.agents.networks import QNetwork
+from framestep.agents.dqn import agent as dqn
+from framestep.agents.dqn.networks import QNetwork
 
 pytestmark = pytest.mark.heavy
 

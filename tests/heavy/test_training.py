@@ -22,8 +22,8 @@ from PIL import Image
 from support import assert_refused, run_command, run_python
 
 from framestep import agents, recipes
-from framestep.agents import checkpoints, training
-from framestep.agents.dqn import DQNAgent
+from framestep.agents.dqn import checkpoints, training
+from framestep.agents.dqn.agent import DQNAgent
 
 pytestmark = pytest.mark.heavy
 
@@ -314,7 +314,7 @@ def test_without_torch_a_checkpoint_is_described_and_training_names_the_extra(fi
 import sys
 sys.modules["torch"] = None
 from framestep import commands
-from framestep.agents import checkpoints
+from framestep.agents.dqn import checkpoints
 print(checkpoints.describe(sys.argv[1]).game)
 sys.exit(commands.main(["train", "--output_dir", sys.argv[2]]))
 """

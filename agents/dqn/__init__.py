@@ -1,0 +1,1 @@
+"""The reference DQN agent, and its training. Importing this package loads no torch."""

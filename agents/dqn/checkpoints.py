@@ -1,0 +1,171 @@
+"""Checkpoint files: zip archives of JSON and .npy members, so that loading one runs no code."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import os
+import pathlib
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import golden, recipes
+from ..._internal import extras, files, states
+from .settings import DQNSettings
+
+if TYPE_CHECKING:
+    from ..loop import Agent
+
+FILE_NAME = "checkpoint.npz"
+_FORMAT = "framestep checkpoint"
+_VERSION = 1
+_MAX_MEMBER_BYTES = 1 << 31
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """What a checkpoint was trained on. `weights_hash` tells one trained network from another."""
+
+    game: str
+    recipe: recipes.Recipe
+    golden_hash: str
+    seed: int
+    settings: DQNSettings
+    steps: int = 0
+    weights_hash: str = ""
+
+
+def describe(path: str | os.PathLike[str]) -> Description:
+    """Reads the header of a checkpoint, or of the one in a run's folder. It needs no torch.
+
+    A checkpoint is refused if its recipe no longer gives the timesteps that it was trained on.
+    """
+    with read(path) as (description, _):
+        return description
+
+
+def load_agent(
+    path: str | os.PathLike[str], *, recipe: str | recipes.Recipe | None = None, seed: int | None = None
+) -> Agent:
+    """The trained agent, for the raw frames of `recipe.environment(game, seed)`. It no longer learns.
+
+    It sees the game through the checkpoint's own recipe unless `recipe` names another. It runs on the CPU,
+    and sets PyTorch to one thread, so that a seed gives the same game whatever the number of cores.
+    """
+    extras.require("torch", extra="train").set_num_threads(1)
+    from .q_player import QPlayer
+
+    with read(path) as (description, members):
+        weights = states.decode(members["network"])
+    chosen = description.recipe if recipe is None else recipes.get(recipe)
+    with chosen.environment(description.game, 0) as environment:
+        observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
+    player = QPlayer(chosen.processor(), observation_spec, num_actions, description.settings, seed)
+    for name, needed in player.network.get_weights().items():
+        if weights[name].shape != needed.shape:
+            raise ValueError(
+                f"the checkpoint's network does not fit the pictures or the {num_actions} actions of recipe "
+                f"{chosen.name!r} ({name} has shape {weights[name].shape}, not {needed.shape}): keep the "
+                "picture size, the stack and the action set that it was trained with"
+            )
+    player.network.set_weights(weights)
+    return player
+
+
+def hash_weights(encoded_weights: Any) -> str:
+    arrays = states.decode(encoded_weights).values()
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def write(path: pathlib.Path, description: Description, members: Mapping[str, Any]) -> None:
+    """Replaces `path` atomically. Each member is an array or plain data."""
+    header = {
+        "format": _FORMAT,
+        "version": _VERSION,
+        **vars(description),
+        "recipe": description.recipe.to_dict(),
+        "settings": vars(description.settings),
+    }
+    # np.savez_compressed has no choice of level, and its own is several times slower on a replay.
+    with (
+        files.atomic_write(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name, value in {"header": header, **members}.items():
+            if isinstance(value, np.ndarray):
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, value, allow_pickle=False)
+            else:
+                archive.writestr(f"{name}.json", json.dumps(value))
+
+
+@contextlib.contextmanager
+def read(path: str | os.PathLike[str]) -> Iterator[tuple[Description, Mapping[str, Any]]]:
+    """The checked header, and the members, which are read only as the block asks for them."""
+    path = pathlib.Path(path)
+    if path.is_dir():
+        path /= FILE_NAME
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no checkpoint at {path}: name the output_dir of `framestep train`")
+    try:
+        with path.open("rb") as file, _as_damage(zipfile.ZipFile, file) as archive:
+            members = _Members(archive)
+            yield _check_header(path, members["header"]), members
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, json.JSONDecodeError) as error:
+        raise ValueError(
+            f"{path} is damaged or is no framestep checkpoint ({type(error).__name__}: {error!s:.200}): "
+            f"restore it from a copy. Otherwise train in a new folder; a sound {FILE_NAME} can still be evaluated"
+        ) from error
+
+
+def _as_damage(open_: Callable[[Any], Any], source: Any) -> Any:
+    """zipfile takes a damaged header for a wrong offset, a password or a method that it lacks."""
+    try:
+        return open_(source)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise zipfile.BadZipFile(error) from error
+
+
+def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
+    if (header["format"], header["version"]) != (_FORMAT, _VERSION):
+        raise ValueError(
+            f"{path} has format {header['format']!r} version {header['version']!r}, and this framestep reads "
+            f"{_FORMAT!r} version {_VERSION}: use the framestep that wrote it"
+        )
+    fields = {field.name: header[field.name] for field in dataclasses.fields(Description)}
+    fields.update(recipe=recipes.Recipe.from_dict(header["recipe"]), settings=DQNSettings(**header["settings"]))
+    description = Description(**fields)
+    golden_hash = golden.fingerprint(description.recipe.processor())
+    if golden_hash != description.golden_hash:
+        raise ValueError(
+            f"{path} was trained on other timesteps than recipe {description.recipe.name!r} gives here "
+            f"(golden hash {description.golden_hash}, now {golden_hash}): use the framestep that wrote it"
+        )
+    return description
+
+
+class _Members(Mapping[str, Any]):
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._entries = {os.path.splitext(entry.filename)[0]: entry for entry in archive.infolist()}
+
+    def __getitem__(self, name: str) -> Any:
+        entry = self._entries[name]
+        if entry.file_size > _MAX_MEMBER_BYTES:
+            raise zipfile.BadZipFile(f"{entry.filename} is past the limit of 2 GiB")
+        with _as_damage(self._archive.open, entry) as member:
+            if entry.filename.endswith(".npy"):
+                return np.lib.format.read_array(member, allow_pickle=False)
+            return json.load(member)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)

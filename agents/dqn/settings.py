@@ -1,0 +1,82 @@
+"""The settings of a DQN run, and the two named sets of them. Importing this needs no torch."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from ..._internal import checks
+from .. import replay
+
+MAX_BATCH_SIZE = 4096
+MAX_THREADS = 256
+
+
+def _setting(default: Any, meaning: str) -> Any:
+    return dataclasses.field(default=default, metadata={"help": meaning})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DQNSettings:
+    """A step is one processed timestep. There is no discount here: the pipeline's is the only one."""
+
+    steps: int = _setting(200_000, "Length of the run, in agent steps.")
+    network: str = _setting("small", "The Q-network: small or nature.")
+    optimizer: str = _setting("adamw", "The optimizer: adamw or rmsprop.")
+    learning_rate: float = _setting(5e-4, "The optimizer's step size; 0 turns learning off.")
+    batch_size: int = _setting(32, "Transitions in one update.")
+    n_steps: int = _setting(3, "Rewards that are summed before the target network takes over.")
+    replay_capacity: int = _setting(100_000, "Timesteps that the replay keeps.")
+    warmup_steps: int = _setting(2_000, "Random steps before the first update.")
+    update_every: int = _setting(4, "Steps between updates.")
+    target_update_every: int = _setting(400, "Steps between copies into the target network.")
+    exploration_steps: int = _setting(30_000, "Steps over which epsilon falls from 1 to final_epsilon.")
+    final_epsilon: float = _setting(0.01, "Share of random actions after exploration_steps.")
+    evaluation_epsilon: float = _setting(0.01, "Share of random actions when a checkpoint is evaluated.")
+    checkpoint_every: int = _setting(25_000, "Steps between checkpoints.")
+    threads: int = _setting(1, "PyTorch's CPU threads. Another count rounds differently.")
+
+    def __post_init__(self) -> None:
+        checks.choice("network", self.network, ("small", "nature"))
+        checks.choice("optimizer", self.optimizer, ("adamw", "rmsprop"))
+        for name in ("learning_rate", "final_epsilon", "evaluation_epsilon"):
+            object.__setattr__(self, name, checks.fraction(name, getattr(self, name)))
+        for name in ("steps", "update_every", "target_update_every", "exploration_steps", "checkpoint_every"):
+            self._check_integer(name, 1)
+        self._check_integer("batch_size", 1, MAX_BATCH_SIZE)
+        self._check_integer("threads", 1, MAX_THREADS)
+        self._check_integer("n_steps", 1, replay.MAX_N_STEPS)
+        # Fewer timesteps than this may hold no whole transition.
+        self._check_integer("replay_capacity", self.n_steps + 2, replay.MAX_CAPACITY)
+        self._check_integer("warmup_steps", self.n_steps + 2)
+
+    def _check_integer(self, name: str, *bounds: int) -> None:
+        # A NumPy integer becomes a plain one, which a checkpoint's JSON can hold.
+        object.__setattr__(self, name, checks.integer(name, getattr(self, name), *bounds))
+
+    @classmethod
+    def preset(cls, name: str, **changes: Any) -> DQNSettings:
+        """The settings called "small" or "nature", with `changes`."""
+        for field in changes:
+            checks.choice("setting", field, vars(cls()))
+        return dataclasses.replace(PRESETS[checks.choice("preset", name, PRESETS)], **changes)
+
+
+PRESETS = {
+    "small": DQNSettings(),
+    # Mnih et al. (2015), "Human-level control through deep reinforcement learning".
+    "nature": DQNSettings(
+        steps=50_000_000,
+        network="nature",
+        optimizer="rmsprop",
+        learning_rate=2.5e-4,
+        n_steps=1,
+        replay_capacity=1_000_000,
+        warmup_steps=50_000,
+        target_update_every=10_000,
+        exploration_steps=1_000_000,
+        final_epsilon=0.1,
+        evaluation_epsilon=0.05,
+        checkpoint_every=1_000_000,
+    ),
+}

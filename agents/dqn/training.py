@@ -1,0 +1,147 @@
+"""A DQN run that can be stopped, or killed, and taken up again."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import statistics
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import tqdm
+
+from ... import environments, golden, recipes
+from ..._internal import checks, extras
+from . import checkpoints
+from .run_folder import RunFolder, TrainingGame
+from .settings import DQNSettings
+
+if TYPE_CHECKING:
+    from .agent import DQNAgent
+
+_DISCOUNT = 0.99
+_GAMES_IN_PROGRESS_MEAN = 30
+
+
+def train(
+    game: str,
+    output_dir: str | os.PathLike[str],
+    *,
+    recipe: str | recipes.Recipe = "dqn_zoo",
+    settings: DQNSettings | None = None,
+    seed: int = 1,
+    device: str | None = None,
+    progress: bool = True,
+    **overrides: Any,
+) -> list[TrainingGame]:
+    """Trains DQN, or goes on with the run in `output_dir`, and returns every game played so far.
+
+    A recipe that does not discount gets `additional_discount=0.99`, unless `overrides` give one.
+    Ctrl-C and SIGTERM take effect after a checkpoint is saved.
+    """
+    torch = extras.require("torch", extra="train")
+    extras.require("matplotlib", extra="train")
+    from .agent import DQNAgent
+
+    settings = settings or DQNSettings()
+    seed = checks.integer("seed", seed, 0)
+    recipe = recipes.get(recipe, **overrides)
+    if recipe.pipeline is not None:
+        raise ValueError(
+            f"recipe {recipe.name!r} has its own pipeline, which is code that a checkpoint cannot hold: "
+            "use agents.DQNAgent with agents.run_loop"
+        )
+    base = recipes.get(recipe.name) if recipe.name in recipes.names() else recipes.Recipe()
+    if "additional_discount" not in overrides and recipe.additional_discount == base.additional_discount == 1:
+        recipe = recipe.replace(additional_discount=_DISCOUNT)
+    torch.set_num_threads(settings.threads)
+
+    with recipe.environment(game, seed) as environment:
+        observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
+        agent = DQNAgent(recipe.processor(), observation_spec, num_actions, settings, seed=seed, device=device)
+        description = checkpoints.Description(
+            game=environments.game_name(game),
+            recipe=recipe,
+            golden_hash=golden.fingerprint(recipe.processor()),
+            seed=seed,
+            settings=settings,
+        )
+        with RunFolder(output_dir, description) as folder:
+            return _run(agent, environment, folder, settings, progress)
+
+
+def _run(
+    agent: DQNAgent, environment: Any, folder: RunFolder, settings: DQNSettings, progress: bool
+) -> list[TrainingGame]:
+    games: list[TrainingGame] = []
+    if folder.has_run():
+        games = folder.restore(agent, environment)
+    else:
+        agent.step(environment.reset())
+
+    bar = tqdm.tqdm(
+        desc=f"DQN on {agent.device}",
+        initial=agent.steps,
+        total=settings.steps,
+        unit="step",
+        mininterval=1,
+        disable=not progress,
+    )
+    with _deferred_signals() as signals, bar:
+        while agent.steps < settings.steps and not signals:
+            next_checkpoint = (agent.steps // settings.checkpoint_every + 1) * settings.checkpoint_every
+            while agent.steps < min(next_checkpoint, settings.steps) and not signals:
+                steps_before = agent.steps
+                if ended := _play_frame(agent, environment):
+                    games.append(TrainingGame(agent.steps, ended.score, ended.frames))
+                    recent = statistics.fmean(game.score for game in games[-_GAMES_IN_PROGRESS_MEAN:])
+                    bar.set_postfix(games=len(games), score=recent, epsilon=agent.epsilon, refresh=False)
+                if agent.steps > steps_before:
+                    bar.update()
+            folder.save(agent, environment, games)
+    return games
+
+
+def _play_frame(agent: DQNAgent, environment: Any) -> environments.Tally | None:
+    """Plays one frame, and returns the tally of the game that it ended, if any.
+
+    `run_loop` would do, but it starts with a reset and keeps state that a checkpoint cannot reach.
+    """
+    tally, between_lives = environment.tally, environment.ending is environments.Ending.LIFE_LOST
+    timestep = environment.step(agent.action)  # After LAST this starts the next episode.
+    agent.step(timestep)
+    if timestep.last() and environment.ending.ends_game:
+        return tally
+    # With lives as episodes, a game can also end in the frames that open the next life.
+    return tally if between_lives and environment.tally is not tally else None
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Holds Ctrl-C and SIGTERM back until the block ends, and lists them. A second one acts at once.
+
+    An exception in the middle of an update would leave a state that no unbroken run passes through.
+    """
+    received: list[int] = []
+    previous: dict[int, Any] = {}
+
+    def restore_handlers() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def hold(number: int, _frame: Any) -> None:
+        received.append(number)
+        restore_handlers()
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                previous[number] = signal.signal(number, hold)
+    try:
+        yield received
+    finally:
+        restore_handlers()
+    if received:
+        signal.raise_signal(received[0])

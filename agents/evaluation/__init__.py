@@ -1,0 +1,1 @@
+"""Scoring agents on whole games."""

@@ -1,0 +1,59 @@
+"""Draws an evaluation: a row for each game, with every episode and their mean."""
+
+from __future__ import annotations
+
+import pathlib
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..._internal import extras, files
+from .score_summary import Evaluation, normalize
+
+_INCHES_PER_ROW, _INCHES_PER_PANEL = 0.17, 0.9
+_LINEAR_UP_TO = 200  # Percent. Some games go to thousands, which would flatten the rest.
+
+
+def draw(path: pathlib.Path, evaluation: Evaluation) -> None:
+    ranked = sorted(evaluation.normalized, key=evaluation.normalized.__getitem__)
+    percent = {game: 100 * normalize(game, evaluation.scores[game]) for game in ranked}
+    # Raw scores of different games share no scale, so each game without a human score gets a panel.
+    raw = [{game: np.array(scores)} for game, scores in evaluation.scores.items() if game not in percent]
+    panels = [percent, *raw] if percent else raw
+    height = 1 + sum(_INCHES_PER_PANEL + _INCHES_PER_ROW * len(panel) for panel in panels)
+    figure = extras.require("matplotlib.figure", extra="evaluate").Figure(figsize=(7.5, height), layout="constrained")
+    all_axes = figure.subplots(len(panels), squeeze=False, height_ratios=[len(panel) + 1 for panel in panels])[:, 0]
+
+    for axes, panel in zip(all_axes, panels, strict=True):
+        _draw_rows(axes, panel)
+        axes.set_xlabel("Raw score (this game has no human score)")
+    if evaluation.median:
+        _mark_human_scale(all_axes[0], 100 * evaluation.median.value)
+    title = f"Agent: {evaluation.agent}. Recipe: {evaluation.recipe}"
+    figure.suptitle(textwrap.fill(title, 80, max_lines=2), fontsize=11, parse_math=False)
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    with files.atomic_write(path) as file:
+        figure.savefig(file, format="png", dpi=100)
+
+
+def _draw_rows(axes: Any, games: Mapping[str, np.ndarray]) -> None:
+    rows, samples = np.arange(len(games)), list(games.values())
+    episode_rows = np.repeat(rows, [len(sample) for sample in samples])
+    axes.plot(np.concatenate(samples), episode_rows, ".", color="C0", alpha=0.4, label="One episode")
+    axes.plot([sample.mean() for sample in samples], rows, "D", color="C1", markersize=4, label="Mean")
+    axes.set_yticks(rows, list(games), fontsize=8)
+    axes.set_ylim(-0.7, len(games) - 0.3)
+    axes.grid(alpha=0.25)
+
+
+def _mark_human_scale(axes: Any, median: float) -> None:
+    axes.axvline(median, color="0.3", linestyle="--", linewidth=1, label=f"Median over games: {median:.1f}%")
+    label = "Human-normalised score: 0% is random, 100% is human"
+    if max(map(abs, axes.get_xlim())) > 3 * _LINEAR_UP_TO:
+        axes.set_xscale("symlog", linthresh=_LINEAR_UP_TO, linscale=2)
+        axes.autoscale(axis="x")
+        label += f"\n(logarithmic past ±{_LINEAR_UP_TO}%)"
+    axes.set_xlabel(label)
+    axes.xaxis.set_major_formatter("{x:,g}%")

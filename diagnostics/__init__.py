@@ -1,0 +1,1 @@
+"""Comparing pipelines, and drawing what they give. `golden` exports the public functions."""

@@ -1,0 +1,112 @@
+"""The first difference between two runs, and its kind."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._probes import hashing
+from . import pictures
+from .runs import Run, Step
+
+# Another filter or gray formula moves a pixel by less than this. A sprite in another place moves it by more.
+_OTHER_SCENE = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference:
+    timestep: int
+    kind: str
+    detail: str
+
+
+def first_difference(one: Run, other: Run) -> Difference | None:
+    """Up to the end of the shorter run. Each detail gives the value of `one` first."""
+    if one.num_actions != other.num_actions:
+        return Difference(0, "actions", f"{one.num_actions} actions against {other.num_actions}")
+    start = None
+    for timestep, (a, b) in enumerate(zip(one.steps, other.steps, strict=False)):
+        if a.first and b.first:
+            start = _other_frames(a, b) and f"the episode began after {_other_frames(a, b)}"
+        for kind, detail in _differences(a, b):
+            # A game that is some frames ahead may look the same for a while.
+            if start and kind not in ("shape", "axis order"):
+                return Difference(timestep, "start", start)
+            return Difference(timestep, kind, detail)
+    return None
+
+
+def excused_pictures(one: Run, other: Run) -> int:
+    """How many final pictures of equal runs differ."""
+    return sum(not _same_values(a, b) for a, b in zip(one.steps, other.steps, strict=True))
+
+
+def _differences(a: Step, b: Step) -> Iterator[tuple[str, str]]:
+    forms = [[(path, array.dtype, array.shape) for path, array in hashing.leaves(step.observation)] for step in (a, b)]
+    if forms[0] != forms[1]:
+        unordered = [[(path, dtype, sorted(shape)) for path, dtype, shape in form] for form in forms]
+        yield "axis order" if unordered[0] == unordered[1] else "shape", f"{_form(a)} against {_form(b)}"
+        return
+    # Between two dm_env environments the discount tells the rest.
+    discounted = a.discount is not None and b.discount is not None
+    if bool(a.ending) != bool(b.ending) or (a.ending != b.ending and not discounted):
+        yield "ending", f"{a.ending or 'still running'} against {b.ending or 'still running'}"
+    if not _same_values(a, b) and not _only_the_final_picture_differs(a, b):
+        yield _picture_difference(a, b)
+    for kind, x, y in ("reward", a.reward, b.reward), ("discount", a.discount, b.discount):
+        # Vector environments round rewards to float32.
+        if x is not None and y is not None and np.float32(x) != np.float32(y):
+            yield kind, f"{x:.7g} against {y:.7g}"
+
+
+def _picture_difference(a: Step, b: Step) -> tuple[str, str]:
+    ours, theirs = pictures.split(a.observation), pictures.split(b.observation)
+    pairs = list(zip(ours, theirs, strict=False))
+    gaps = [np.abs(x.astype(float) - y.astype(float)) for x, y in zip(_arrays(a), _arrays(b), strict=True)]
+    changed, size = sum(map(np.count_nonzero, gaps)), sum(gap.size for gap in gaps)
+    amount = f"{changed:,} of {size:,} values differ, by up to {max(gap.max(initial=0) for gap in gaps):.4g}"
+
+    if pairs and _distance([(x.swapaxes(0, 1), y) for x, y in pairs]) < _distance(pairs) / 4:
+        return "axis order", "height and width are swapped"
+    if a.first and any(x.any() != y.any() for x, y in pairs):
+        filled = (" ".join("frame" if picture.any() else "zeros" for picture in stack) for stack in (ours, theirs))
+        return "start", "the first stack holds [{}] against [{}]".format(*filled)
+    if frames := _other_frames(a, b):
+        return "pixels", f"{amount}, after {frames}"
+    unknown = a.frames_played is None or b.frames_played is None
+    if a.first and unknown and any(pictures.gap(x, y).max() > _OTHER_SCENE for x, y in pairs):
+        return "start", f"the episodes begin on other scenes: {amount}"
+    return "pixels", amount
+
+
+def _distance(pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
+    return sum(pictures.gap(x, y).mean() if x.shape == y.shape else math.inf for x, y in pairs)
+
+
+def _only_the_final_picture_differs(a: Step, b: Step) -> bool:
+    """Most libraries show an old picture when a game ends inside a repeat, and framestep the frames last played."""
+    if not (a.ending and b.ending and (a.ends_game or b.ends_game)):
+        return False
+    ours, theirs = (pictures.split(step.observation, color=_arrays(step)[0].ndim > 3) for step in (a, b))
+    return bool(ours) and all(map(np.array_equal, ours[:-1], theirs[:-1]))
+
+
+def _other_frames(a: Step, b: Step) -> str | None:
+    if None in (a.frames_played, b.frames_played) or a.frames_played == b.frames_played:
+        return None
+    return f"{a.frames_played} frames of the game against {b.frames_played}"
+
+
+def _same_values(a: Step, b: Step) -> bool:
+    return all(np.array_equal(x, y, x.dtype.kind == "f") for x, y in zip(_arrays(a), _arrays(b), strict=True))
+
+
+def _arrays(step: Step) -> list[np.ndarray]:
+    return [array for _, array in hashing.leaves(step.observation)]
+
+
+def _form(step: Step) -> str:
+    return ", ".join(f"{path} {array.dtype} {array.shape}".strip() for path, array in hashing.leaves(step.observation))

@@ -1,0 +1,56 @@
+"""Finds the pictures in an observation of any layout."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._probes.hashing import leaves
+
+
+def split(observation: Any, *, color: bool = True) -> list[np.ndarray]:
+    """Each picture, (height, width) or (height, width, 3), in the order of its stack.
+
+    The two longest axes are taken for height and width, and one of length 3 for colours unless `color` is off.
+    """
+    pictures: list[np.ndarray] = []
+    for _, array in leaves(observation):
+        if array.ndim == 0 or array.size == 0 or array.dtype.kind not in "buif":
+            continue
+        array = np.atleast_2d(array)
+        sides = sorted(np.argsort(array.shape, kind="stable")[-2:].tolist())
+        threes = [axis for axis in range(array.ndim) if color and axis not in sides and array.shape[axis] == 3]
+        inner = sides + sorted(threes, key=lambda axis: (axis != sides[1] + 1, -axis))[:1]
+        array = np.moveaxis(array, inner, range(-len(inner), 0))
+        pictures.extend(array.reshape(-1, *array.shape[-len(inner) :]))
+    return pictures
+
+
+def as_bytes(picture: np.ndarray) -> np.ndarray:
+    """For display. Values from 0 to 1 are scaled to 255, and ones outside 0 to 255 are stretched to fit."""
+    if picture.dtype == np.uint8:
+        return picture
+    values = np.nan_to_num(picture.astype(np.float64), posinf=0, neginf=0)
+    low, high = values.min(), values.max()
+    if low < 0 or high > 255:
+        values = (values - low) * 255 / (high - low or 1)
+    elif high <= 1:
+        values *= 255
+    return values.round().astype(np.uint8)
+
+
+def gap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How far apart two pictures are at each pixel of `first`, from 0 to 255. `second` is stretched to fit."""
+    rows, columns = (
+        (np.arange(size) * 2 + 1) * second.shape[axis] // (size * 2) for axis, size in enumerate(first.shape[:2])
+    )
+    one, other = (np.atleast_3d(as_bytes(picture)).astype(np.int16) for picture in (first, second[rows][:, columns]))
+    return np.abs(one - other).max(axis=-1).astype(np.uint8)
+
+
+def heat(gaps: np.ndarray) -> np.ndarray:
+    """Black where equal. The faintest difference must be visible, so it starts at a dark red. The largest is yellow."""
+    level = gaps / max(gaps.max(), 1)
+    red, green = np.interp(level, (0, 0.5), (140, 255)), np.interp(level, (0.25, 1), (0, 255))
+    return np.dstack([np.where(gaps, red, 0), green, np.zeros_like(gaps)]).astype(np.uint8)

@@ -1,0 +1,187 @@
+"""Finds the recipe, and the overrides, that come nearest to a run of someone's environment."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+
+from .. import environments, processors, recipes
+from .._probes.configuration import changed_settings
+from . import pictures
+from .differences import Difference, first_difference
+from .runs import Run, play_recipe
+
+_FIRST_LOOK = 20  # Steps. Most recipes differ within them, and need not be played further.
+_NUM_STARTING_POINTS = 2
+_MOST_REMEDIES = 12  # For each starting point.
+_ALL_ACTIONS = 18
+_TWO_PRESSES = 8  # Frames: the longest start without no-ops.
+_ANY_FRAME = specs.Array((210, 160, 3), np.uint8), specs.Array((), np.int32)
+
+_PADDINGS = [{"stack_padding": padding} for padding in ("repeat_first", "zeros_before")]
+# The overrides that may remove each kind of difference.
+_REMEDIES: dict[str, list[dict[str, Any]]] = {
+    "start": [*_PADDINGS, {"fire_reset": False}, {"fire_reset": True}],
+    "axis order": [{"layout": "chw"}, {"layout": "cwh"}],
+    "pixels": [
+        *({"gray_method": method} for method in ("fixed_point", "emulator", "float64")),
+        *({"resize_method": method} for method in ("area", "bilinear")),
+        *({"num_pooled_frames": count} for count in (1, 2)),
+    ],
+    "reward": [{"max_abs_reward": None}, {"max_abs_reward": 1.0}, {"reward_rule": "sign"}],
+    "discount": [
+        *({"additional_discount": factor} for factor in (1.0, 0.99)),
+        *({"zero_discount_on_life_loss": zero} for zero in (False, True)),
+    ],
+    "ending": [
+        {"episodic_life": False},
+        *({"episodic_life": True, "life_check": check} for check in ("repeat", "frame")),
+    ],
+}
+
+
+@dataclasses.dataclass
+class Trial:
+    recipe: recipes.Recipe
+    run: Run
+    difference: Difference | None
+    # The lower, the nearer: whether the shapes differ, minus the timesteps that agree, and how many are out of step.
+    standing: tuple[bool, int, int]
+    pixel_gap: float = 0.0
+
+    def improves_on(self, other: Trial) -> bool:
+        """A slightly smaller gap is chance, and no reason to name another override."""
+        return (self.standing, self.pixel_gap * 2) < (other.standing, other.pixel_gap)
+
+
+def nearest(theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Trial:
+    """Tries every recipe. If none matches, it goes on from the nearest ones, an override at a time."""
+    trials = []
+    for recipe in _candidates(theirs, game, overrides):
+        trials.append(_try(recipe, theirs, game, seed))
+        if trials[-1].difference is None:
+            return trials[-1]
+    starts = _nearest_first(trials)[:_NUM_STARTING_POINTS]
+    return _nearest_first([_improve(trial, theirs, game, seed, overrides) for trial in starts])[0]
+
+
+def _nearest_first(trials: list[Trial]) -> list[Trial]:
+    """By how many of the others are clearly nearer, and then the plainest first."""
+
+    def rank(trial: Trial) -> tuple[int, ...]:
+        return sum(other.improves_on(trial) for other in trials), *_plainness(trial.recipe)
+
+    return sorted(trials, key=rank)
+
+
+def _plainness(recipe: recipes.Recipe) -> tuple[int, int]:
+    """Fewer overrides, then the better known recipe. Sticky actions come with a game's id, so they do not count."""
+    return len(changed_settings(recipe)[1].keys() - {"sticky_actions"}), recipes.names().index(recipe.name)
+
+
+def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recipes.Recipe]:
+    """The plainest first, so that the first match is the best."""
+    settings = dict(theirs.emulator.settings)
+    if theirs.num_actions == _ALL_ACTIONS:
+        with environments.GymAtari(game) as emulator:
+            settings["full_action_space"] = emulator.action_spec().num_values != _ALL_ACTIONS
+    candidates = _fitted(theirs, settings, overrides)
+    if "max_noops" not in settings | overrides and (theirs.steps[0].frames_played or 0) <= _TWO_PRESSES:
+        candidates += [recipe.replace(max_noops=0) for recipe in candidates if recipe.max_noops]
+    return sorted(candidates, key=_plainness)
+
+
+def _fitted(theirs: Run, settings: dict[str, Any], overrides: dict[str, Any]) -> list[recipes.Recipe]:
+    """Every recipe that takes `overrides`, with the settings and the shape that their environment shows."""
+    fitted, refusal = [], None
+    for recipe in map(recipes.get, recipes.names()):
+        changes = {field: value for field, value in settings.items() if value != getattr(recipe, field)}
+        try:
+            recipe = recipe.replace(**changes | overrides)
+        except ValueError as error:
+            refusal = refusal or error
+            continue
+        shaped = list(dict.fromkeys(_shaped(recipe, theirs.steps[0].observation, overrides)))
+        fitted += [recipe] if recipe in shaped or not shaped else shaped
+    if refusal and not fitted:
+        raise refusal
+    return fitted
+
+
+def _shaped(recipe: recipes.Recipe, observation: Any, overrides: dict[str, Any]) -> Iterator[recipes.Recipe]:
+    """The variants of `recipe` that give the shape of `observation`. An axis of 3 may be colours or a stack."""
+    if not isinstance(observation, np.ndarray) or observation.ndim < 2:
+        return
+    for color in False, True:
+        stack = pictures.split(observation, color=color)
+        wanted = {"num_stacked_frames": len(stack), "grayscaling": stack[0].ndim == 2}
+        sizes: tuple[dict[str, Any], ...] = {}, {"resize_shape": stack[0].shape[:2]}
+        for size, layout in itertools.product(sizes, (recipe.layout, "hwc", "chw")):
+            with contextlib.suppress(ValueError):
+                variant = recipe.replace(**{**wanted, **size, "layout": layout, **overrides})
+                if _long_axes(processors.output_spec(variant.processor(), _ANY_FRAME)) == _long_axes(observation):
+                    yield variant
+                    break
+
+
+def _long_axes(array: Any) -> list[int]:
+    return [length for length in np.shape(array) if length != 1]
+
+
+def _improve(best: Trial, theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Trial:
+    tried = {best.recipe}
+    while best.difference is not None and len(tried) <= _MOST_REMEDIES:
+        recipe = next((recipe for recipe in _remedied(best, theirs, overrides) if recipe not in tried), None)
+        if recipe is None:
+            break
+        tried.add(recipe)
+        with contextlib.suppress(ValueError):  # Such as an area resize that would enlarge.
+            trial = _try(recipe, theirs, game, seed)
+            best = trial if trial.improves_on(best) else best
+    return best
+
+
+def _remedied(trial: Trial, theirs: Run, overrides: dict[str, Any]) -> Iterator[recipes.Recipe]:
+    remedies = _REMEDIES.get(trial.difference.kind, []) if trial.difference else []
+    if repeat := theirs.frames_per_step():
+        remedies = [{"num_action_repeats": repeat}, *remedies]
+    for remedy in remedies:
+        if not remedy.keys() & overrides.keys():
+            with contextlib.suppress(ValueError):  # The setting does nothing in this recipe.
+                yield trial.recipe.replace(**remedy)
+
+
+def _try(recipe: recipes.Recipe, theirs: Run, game: str, seed: int) -> Trial:
+    steps = len(theirs.steps) - 1
+    for length in sorted({min(steps, _FIRST_LOOK), steps}):
+        ours = _in_their_form(play_recipe(recipe, game, seed, length), theirs.steps[0].observation)
+        if difference := first_difference(theirs, ours):
+            break
+    else:
+        return Trial(recipe, ours, None, (False, -steps - 1, 0))
+
+    pairs = list(zip(theirs.steps[: _FIRST_LOOK + 1], ours.steps, strict=False))
+    out_of_step = sum(a.frames_played != b.frames_played for a, b in pairs)
+    stacks = ((pictures.split(a.observation), pictures.split(b.observation)) for a, b in pairs)
+    gaps = [pictures.gap(x, y).mean() for stack in stacks for x, y in zip(*stack, strict=False)]
+    unlike = difference.kind in ("actions", "shape")
+    return Trial(recipe, ours, difference, (unlike, -difference.timestep, out_of_step), float(np.mean(gaps or 0)))
+
+
+def _in_their_form(ours: Run, theirs: Any) -> Run:
+    """Overlooks axes of length 1 and a division by 255, which no override gives, and says so in the run's name."""
+    first = ours.steps[0].observation
+    if not isinstance(theirs, np.ndarray) or _long_axes(first) != _long_axes(theirs):
+        return ours
+    scaled = theirs.dtype.kind == "f" and theirs.max() <= 1
+    for step in ours.steps:
+        observation = step.observation.reshape(theirs.shape)
+        step.observation = np.divide(observation, 255, dtype=theirs.dtype) if scaled else observation
+    ours.name += f", reshaped to {theirs.shape}" * (first.shape != theirs.shape) + ", divided by 255" * bool(scaled)
+    return ours

@@ -1,0 +1,1 @@
+"""Adapters between dm_env and Gymnasium."""

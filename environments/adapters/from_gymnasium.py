@@ -1,0 +1,123 @@
+"""A Gymnasium environment as a dm_env one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ale_py
+import dm_env
+import gymnasium
+import numpy as np
+from dm_env import specs
+
+from ..._internal import checks
+from ..actions import action_index
+from ..base import Ending, Tally
+
+
+class FromGymnasium(dm_env.Environment):
+    """Any Gymnasium environment with picture observations, ready for the processors: it gives (picture, lives).
+
+    Lives are `info["lives"]`, or else ALE's, or else 0. An Atari environment that skips frames itself is
+    refused, since an action repeat would multiply the skip; without a repeat, pass `allow_frameskip=True`.
+    """
+
+    def __init__(self, env: gymnasium.Env, seed: int | None = None, *, allow_frameskip: bool = False) -> None:
+        if not isinstance(env, gymnasium.Env):
+            raise TypeError(f"expected a Gymnasium environment, got {env!r:.100}")
+        space = env.observation_space
+        if not isinstance(space, gymnasium.spaces.Box) or len(space.shape) not in (2, 3):
+            raise ValueError(
+                f"expected pictures, a Box of 2 or 3 axes, got {space}. "
+                "gymnasium.wrappers.AddRenderObservation turns renderings into observations"
+            )
+        frameskip = getattr(env.unwrapped, "_frameskip", 1)
+        if frameskip != 1 and not allow_frameskip:
+            raise ValueError(
+                f"this environment skips frames itself (frameskip={frameskip}), and an action repeat would "
+                "multiply that: pass frameskip=1 to gymnasium.make"
+            )
+        self.env = env
+        self.action_meanings = tuple(getattr(env.unwrapped, "get_action_meanings", tuple)())
+        self.ending: Ending | None = None
+        self.tally = Tally()
+        self.lives = 0
+        self.info: dict[str, Any] = {}
+        self._seed = checks.seed(seed)
+        self._running = False
+        self._skip_unchecked = not allow_frameskip
+
+    @property
+    def ale(self) -> Any:
+        return getattr(self.env.unwrapped, "ale", None)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        return self.env.unwrapped.np_random
+
+    @property
+    def noop_action(self) -> int:
+        if self.action_meanings and self.action_meanings[0] != "NOOP":
+            raise ValueError(
+                f"this game's action 0 is {self.action_meanings[0]}, so it cannot play no-ops: "
+                "pass full_action_space=True to gymnasium.make, or use framestep.make_gymnasium"
+            )
+        return 0
+
+    def reseed(self, seed: int) -> None:
+        """Makes the next `reset` pass this seed on."""
+        self._seed, self._running = checks.seed(seed), False
+
+    def reset(self) -> dm_env.TimeStep:
+        picture, self.info = self.env.reset(seed=self._seed)
+        self._seed, self._running, self.ending, self.tally = None, True, None, Tally()
+        return dm_env.restart(self._observe(picture))
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self._running:
+            return self.reset()
+        space = self.env.action_space
+        if isinstance(space, gymnasium.spaces.Discrete):
+            action = action_index(action, int(space.n)) + int(space.start)
+        ale = self.ale
+        before = ale.getFrameNumber() if isinstance(ale, ale_py.ALEInterface) else None
+        picture, reward, terminated, truncated, self.info = self.env.step(action)
+        frames = 1 if before is None else max(ale.getFrameNumber() - before, 1)
+        if self._skip_unchecked and frames > 1:
+            raise ValueError(
+                f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
+                "that: take it off, so that frameskip=1 holds"
+            )
+        self._skip_unchecked = False  # A wrapper may play an extra frame now and then, such as FIRE after a lost life.
+        self.tally.score += float(reward)
+        self.tally.frames += frames
+        if not (terminated or truncated):
+            return dm_env.transition(float(reward), self._observe(picture))
+        self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)
+        return dm_env.truncation(float(reward), self._observe(picture), 0.0 if terminated else 1.0)
+
+    def _observe(self, picture: Any) -> tuple[np.ndarray, np.int32]:
+        self.lives = int(self.info.get("lives", self.ale.lives() if self.ale else 0))
+        return np.asarray(picture), np.int32(self.lives)
+
+    def render(self) -> Any:
+        return self.env.render()
+
+    def observation_spec(self) -> tuple[specs.Array, specs.Array]:
+        space = self.env.observation_space
+        return specs.Array(space.shape, space.dtype, "picture"), specs.Array((), np.int32, "lives")
+
+    def action_spec(self) -> specs.Array:
+        match space := self.env.action_space:
+            case gymnasium.spaces.Discrete():
+                return specs.DiscreteArray(int(space.n), np.int32, "action")
+            case gymnasium.spaces.Box():
+                return specs.BoundedArray(space.shape, space.dtype, space.low, space.high, "action")
+            case gymnasium.spaces.MultiBinary():
+                return specs.BoundedArray(space.shape, space.dtype, 0, 1, "action")
+            case gymnasium.spaces.MultiDiscrete():
+                return specs.BoundedArray(space.shape, space.dtype, space.start, space.start + space.nvec - 1)
+        raise TypeError(f"the action space must be Discrete, Box, MultiBinary or MultiDiscrete, got {space}")
+
+    def close(self) -> None:
+        self.env.close()

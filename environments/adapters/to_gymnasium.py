@@ -1,0 +1,149 @@
+"""A dm_env environment as a Gymnasium one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import cloudpickle
+import dm_env
+import gymnasium
+import numpy as np
+from dm_env import specs
+from gymnasium import spaces
+
+from ..._internal import checks, states
+from ...processors.specs import map_structure
+from ...processors.stage import LAST
+from ..base import ending_of
+from ..wrappers.base import EpisodeWrapper, Wrapper, counted
+
+GAME_KEY = "game"
+
+
+class ToGymnasium(gymnasium.Env):
+    """Any dm_env environment behind Gymnasium's interface.
+
+    `info` has `lives` and the step's `discount`. When a whole game has ended, `info["game"]` has its raw
+    `score` and its length in `frames` and in `steps`. With lives as episodes, a game can end in the frames
+    that `reset` plays after a lost life, and then that reset reports it.
+    """
+
+    metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+
+    def __init__(self, environment: dm_env.Environment, render_mode: str | None = None) -> None:
+        if render_mode is not None:
+            checks.choice("render_mode", render_mode, self.metadata["render_modes"])
+        environment = counted(environment)
+        self.environment = environment if isinstance(environment, Wrapper) else Wrapper(environment)
+        self.metadata = dict(self.metadata)
+        self.render_mode = render_mode
+        self.observation_space = _space(environment.observation_spec())
+        self.action_space = _space(environment.action_spec())
+        self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
+        self._forwards_info = isinstance(self.environment.info, dict)
+        self._game = _source_of_lives(self.environment)
+        self._running = False
+        self._game_goes_on = False
+        self._steps = 0
+
+    @property
+    def ale(self) -> Any:
+        return self.environment.ale
+
+    def get_action_meanings(self) -> list[str]:
+        return list(self.environment.action_meanings)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        seed = checks.seed(seed)
+        super().reset(seed=seed)
+        if seed is not None:
+            self.environment.reseed(seed)
+        game, resuming = self.environment.tally, self._game_goes_on and seed is None
+        first = self.environment.reset()
+        info = self._info(1.0)
+        if not (resuming and self.environment.tally is game):
+            if resuming:
+                self._report(game, info)
+            self._steps = 0
+        self._running, self._game_goes_on = True, False
+        return self._observation(first.observation), info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("call reset() before step(), and again after an episode ends")
+        timestep = self.environment.step(action)
+        step_type, reward, discount, observation = timestep
+        self._steps += 1
+        info = self._info(float(discount))
+        if not self._is_array:
+            observation = self._observation(observation)
+        if step_type != LAST:
+            return observation, float(reward), False, False, info
+        ending = ending_of(self.environment, timestep)
+        self._running, self._game_goes_on = False, not ending.ends_game
+        if ending.ends_game:
+            self._report(self.environment.tally, info)
+        return observation, float(reward), ending.terminated, ending.truncated, info
+
+    def _observation(self, observation: Any) -> Any:
+        return observation if self._is_array else map_structure(np.asarray, observation)
+
+    def _info(self, discount: float) -> dict[str, Any]:
+        own = {"lives": self._game.lives, "discount": discount}
+        return self.environment.info | own if self._forwards_info else own
+
+    def _report(self, tally: Any, info: dict[str, Any]) -> None:
+        info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self._steps}
+
+    def render(self) -> Any:
+        return self.environment.render() if self.render_mode else None
+
+    def close(self) -> None:
+        self.environment.close()
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything needed to go on bit for bit, as plain data that JSON can hold."""
+        own = [self._running, self._game_goes_on, self._steps, self.np_random.bit_generator.state]
+        return states.stamp("ToGymnasium", inner=self.environment.get_state(), own=states.encode(own))
+
+    def set_state(self, state: dict[str, Any]) -> Any:
+        """Goes on from `state`, and returns the observation last given before it was saved, if any."""
+        random = np.random.default_rng()
+        with states.reading("ToGymnasium", state):
+            running, game_goes_on, steps, random.bit_generator.state = states.decode(state["own"])
+            inner = state["inner"]
+        timestep = self.environment.set_state(inner)
+        self._running, self._game_goes_on, self._steps, self.np_random = running, game_goes_on, steps, random
+        return timestep and self._observation(timestep.observation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"spec": cloudpickle.dumps(self.spec)}  # Its recipe may hold a lambda.
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, spec=cloudpickle.loads(attributes["spec"]))
+
+
+def _source_of_lives(wrapper: Wrapper) -> Any:
+    """Where the forwarding of `lives` ends, so that each step need not walk there."""
+    source: Any = wrapper
+    while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
+        source = source._inner
+    return source if hasattr(source, "lives") else wrapper
+
+
+def _space(spec: Any) -> spaces.Space:
+    if isinstance(spec, Mapping):
+        return spaces.Dict({key: _space(item) for key, item in spec.items()})
+    if isinstance(spec, tuple | list):
+        return spaces.Tuple(map(_space, spec))
+    if isinstance(spec, specs.DiscreteArray):
+        return spaces.Discrete(spec.num_values)
+    if isinstance(spec, specs.BoundedArray):
+        low, high = (np.broadcast_to(bound, spec.shape) for bound in (spec.minimum, spec.maximum))
+        return spaces.Box(low, high, spec.shape, spec.dtype)
+    if spec.dtype.kind in "iu":
+        return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)
+    if spec.dtype.kind == "b":
+        return spaces.Box(0, 1, spec.shape, spec.dtype)
+    return spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)

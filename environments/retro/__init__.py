@@ -1,0 +1,1 @@
+"""Gymnasium wrappers for games other than Atari's."""

@@ -1,0 +1,1 @@
+"""Many games at once, in this process or in workers."""

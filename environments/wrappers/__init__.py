@@ -1,0 +1,1 @@
+"""Wrappers that act on a game frame by frame."""

@@ -1,0 +1,213 @@
+"""The bases of wrappers: one for users, and one for those that start or end episodes."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import dm_env
+import numpy as np
+
+from ..._internal import states
+from ...processors.screens import Wanted
+from ...processors.stage import LAST, Fields
+from ..base import Ending, Holding, Run, Tally, as_timestep, ending_of, holder
+
+
+def _state_of(environment: Any) -> dict[str, Any]:
+    if not hasattr(environment, "get_state"):
+        raise TypeError(f"{type(environment).__name__} cannot be saved: give it get_state() and set_state()")
+    return environment.get_state()
+
+
+class _Forwarded:
+    """An attribute of the inner environment. Unlike a property, a subclass can set one of its own in its place."""
+
+    def __init__(self, default: Any = None, source: str = "environment") -> None:
+        self._default, self._source = default, source
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, wrapper: Any, owner: type | None = None) -> Any:
+        return self if wrapper is None else getattr(getattr(wrapper, self._source), self._name, self._default)
+
+
+class Wrapper(dm_env.Environment):
+    """Hands everything on to `environment`. Subclass it, and override `step` or `reset`.
+
+    A step after LAST starts the inner environment's next episode without calling this one's `reset`.
+    A subclass with state of its own extends `get_state` and `set_state`.
+    """
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        if not all(hasattr(environment, name) for name in ("reset", "step", "observation_spec")):
+            raise TypeError(
+                f"expected a dm_env environment, got {environment!r:.100}. "
+                "Adapt a Gymnasium one with environments.FromGymnasium"
+            )
+        self.environment = environment
+
+    ending: Any = _Forwarded()
+    tally: Any = _Forwarded()
+    lives: Any = _Forwarded(0)
+    info: Any = _Forwarded()
+    ale: Any = _Forwarded()
+    np_random: Any = _Forwarded()
+    action_meanings: Any = _Forwarded(())
+    noop_action: Any = _Forwarded(0)
+
+    def reset(self) -> dm_env.TimeStep:
+        return self.environment.reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.environment.step(action)
+
+    def reseed(self, seed: int) -> None:
+        """Makes the next `reset` start a new game, as in a new environment with this seed."""
+        if hasattr(self.environment, "reseed"):
+            self.environment.reseed(seed)
+
+    def render(self) -> np.ndarray:
+        return self.environment.render()
+
+    def observation_spec(self) -> Any:
+        return self.environment.observation_spec()
+
+    def action_spec(self) -> Any:
+        return self.environment.action_spec()
+
+    def reward_spec(self) -> Any:
+        return self.environment.reward_spec()
+
+    def discount_spec(self) -> Any:
+        return self.environment.discount_spec()
+
+    def close(self) -> None:
+        self.environment.close()
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything needed to go on bit for bit, as plain data that JSON can hold."""
+        return _state_of(self.environment)
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        """Goes on from `state`, and returns the timestep last given before it was saved, if any."""
+        return self.environment.set_state(state)
+
+
+class _Counted(Wrapper):
+    """Keeps the tally, and reads the lives, of a foreign environment."""
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        super().__init__(environment)
+        self.tally, self.lives = Tally(), 0
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._count(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._count(self.environment.step(action))
+
+    def _count(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        match timestep.observation:
+            case (_, lives) if np.ndim(lives) == 0 and np.asarray(lives).dtype.kind in "iu":
+                self.lives = int(lives)
+        if timestep.first():
+            self.tally = Tally()
+        else:
+            self.tally.frames += 1
+            self.tally.score += float(np.sum(timestep.reward))
+        return timestep
+
+    def get_state(self) -> dict[str, Any]:
+        return {"inner": super().get_state(), "tally": dataclasses.asdict(self.tally), "lives": self.lives}
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        timestep = super().set_state(state["inner"])
+        self.tally, self.lives = Tally(**state["tally"]), state["lives"]
+        return timestep
+
+
+def counted(environment: Any) -> Any:
+    """`environment`, or a wrapper around it if it has no tally."""
+    return environment if isinstance(getattr(environment, "tally", None), Tally) else _Counted(environment)
+
+
+class EpisodeWrapper(Holding, Wrapper):
+    """A wrapper that decides how episodes start or end. Subclasses write `_start` and `_describe`."""
+
+    ending: Ending | None = None
+    tally: Any = _Forwarded(source="_inner")
+    lives: Any = _Forwarded(0, source="_inner")
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        Wrapper.__init__(self, environment)
+        self._inner = counted(environment)
+        self._hold_inner = holder(self._inner)
+        self._running = False
+        self._latest: Fields | None = None
+
+    def _start(self) -> dm_env.TimeStep:
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        """The class and the settings that a state must have been saved with."""
+        raise NotImplementedError
+
+    def _own_state(self) -> dict[str, Any]:
+        return {}
+
+    def _set_own_state(self, state: dict[str, Any]) -> None:
+        pass
+
+    def reset(self) -> dm_env.TimeStep:
+        self._running = False
+        self._latest = first = self._start()
+        self._running, self.ending = True, None
+        return first
+
+    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
+        if not self._running:
+            return self.reset(), 0
+        run = self._hold_inner(action, count, wanted)
+        self._latest = last = run[0]
+        if last[0] == LAST:
+            self._running, self.ending = False, ending_of(self.environment, last)
+        return run
+
+    def _end(self, fields: Fields, reason: Ending) -> Fields:
+        """Makes `fields` end the episode, for `reason` besides any that it has already."""
+        _, reward, discount, observation = fields
+        self._latest = LAST, reward, 0.0 if reason.terminated else discount, observation
+        self._running, self.ending = False, reason | self.ending if self.ending else reason
+        return self._latest
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        self._running, self.ending, self._latest = False, None, None
+
+    def get_state(self) -> dict[str, Any]:
+        own = {
+            "running": self._running,
+            "ending": self.ending and self.ending.value,
+            "latest": self._latest and tuple(as_timestep(self._latest)),
+            **self._own_state(),
+        }
+        return states.stamp(self._describe(), inner=_state_of(self._inner), own=states.encode(own))
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        # Outermost first, the emulator last: each layer undoes its own part if one below refuses.
+        before = self._running, self.ending, self._latest, self._own_state()
+        try:
+            with states.reading(self._describe(), state):
+                own = states.decode(state["own"])
+                self._running, self.ending = own["running"], own["ending"] and Ending(own["ending"])
+                self._latest = own["latest"] and (dm_env.StepType(own["latest"][0]), *own["latest"][1:])
+                self._set_own_state(own)
+                inner = state["inner"]
+            self._inner.set_state(inner)
+        except Exception:
+            self._running, self.ending, self._latest = before[:3]
+            self._set_own_state(before[3])
+            raise
+        return self._latest and as_timestep(self._latest)

@@ -1,0 +1,246 @@
+// The Python module `_native`. Every array is checked here before a kernel sees its memory.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <tuple>
+
+#include "renderer.h"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace framestep {
+namespace {
+
+using Shape = std::vector<py::ssize_t>;
+using TapLists = std::tuple<std::vector<std::int32_t>, std::vector<std::int32_t>, std::vector<float>>;
+using RecolorValues = std::tuple<std::array<u8, 3>, std::array<u8, 3>, int>;
+
+// The memory of `object` if it is a C-contiguous array of this type and shape, and otherwise null.
+template <typename Value>
+const u8* memory_of(py::handle object, const py::ssize_t* shape, size_t ndim) {
+  if (!py::array_t<Value, py::array::c_style>::check_(object)) return nullptr;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  if (static_cast<size_t>(array.ndim()) != ndim || !std::equal(shape, shape + ndim, array.shape())) return nullptr;
+  return static_cast<const u8*>(array.data());
+}
+
+// The same for every frame; empty if any does not fit. The tuple keeps them alive without the GIL.
+template <typename Value>
+std::vector<const u8*> memories_of(const py::tuple& frames, const py::ssize_t* shape, size_t ndim) {
+  std::vector<const u8*> memories;
+  memories.reserve(frames.size());
+  for (py::handle frame : frames) {
+    memories.push_back(memory_of<Value>(frame, shape, ndim));
+    if (!memories.back()) return {};
+  }
+  return memories;
+}
+
+class BoundRenderer {
+ public:
+  BoundRenderer(const Kernels& kernels, Shape shape, Plan plan)
+      : renderer_(kernels, std::move(plan)), shape_(std::move(shape)) {
+    const Format& result = renderer_.result();
+    out_shape_ = {static_cast<py::ssize_t>(result.height), static_cast<py::ssize_t>(result.width)};
+    if (shape_.size() == 3 && renderer_.plan.gray == Gray::kNone) out_shape_.push_back(shape_[2]);
+  }
+
+  py::object pixels(const py::tuple& frames) {
+    const auto memories = renderer_.plan.floats ? memories_of<float>(frames, shape_.data(), shape_.size())
+                                                : memories_of<u8>(frames, shape_.data(), shape_.size());
+    if (memories.empty()) return py::none();
+    return render([&] { renderer_.take_pixels(memories); });
+  }
+
+  py::object indices(const py::tuple& frames, py::handle table) {
+    const py::ssize_t table_shape[] = {256, shape_.back()};
+    const u8* colors = memory_of<u8>(table, table_shape, shape_.size() - 1);
+    const auto memories = memories_of<u8>(frames, shape_.data(), 2);
+    if (!colors || memories.empty() || renderer_.plan.floats) return py::none();
+    return render([&] { renderer_.take_indices(memories, colors); });
+  }
+
+ private:
+  template <typename Take>
+  py::object render(Take take) {
+    py::array out(renderer_.result().floats ? py::dtype::of<float>() : py::dtype::of<u8>(), out_shape_);
+    u8* memory = static_cast<u8*>(out.mutable_data());
+    bool in_range;
+    {
+      py::gil_scoped_release release;
+      std::lock_guard<std::mutex> lock(mutex_);
+      take();
+      in_range = renderer_.finish(memory);
+    }
+    return in_range ? py::object(std::move(out)) : py::none();
+  }
+
+  Renderer renderer_;
+  Shape shape_, out_shape_;
+  std::mutex mutex_;
+};
+
+template <typename Value>
+Value named(const std::map<std::string, Value>& values, const std::string& name) {
+  const auto found = values.find(name);
+  if (found == values.end()) throw std::invalid_argument("unknown method: " + name);
+  return found->second;
+}
+
+std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape& shape, bool floats,
+                                             const std::optional<RecolorValues>& recolor, const std::string& gray,
+                                             const std::string& resize, const std::optional<TapLists>& across,
+                                             const std::optional<TapLists>& down,
+                                             const std::optional<std::array<size_t, 4>>& crop, bool truncate,
+                                             const std::vector<size_t>& filled_rows, u8 fill_value, bool swap) {
+  if (shape.size() != 2 && shape.size() != 3) throw std::invalid_argument("frames need 2 or 3 axes");
+  Plan plan{};
+  plan.height = shape[0], plan.width = shape[1], plan.channels = shape.size() == 3 ? shape[2] : 1;
+  if (plan.channels != 1 && plan.channels != 3) throw std::invalid_argument("frames need 1 or 3 channels");
+  plan.floats = floats;
+  if (recolor) plan.recolor = Recolor{std::get<0>(*recolor), std::get<1>(*recolor), std::get<2>(*recolor)};
+  plan.gray = named<Gray>({{"none", Gray::kNone},
+                           {"float64", Gray::kFloat64},
+                           {"float32", Gray::kFloat32},
+                           {"fixed_point", Gray::kFixedPoint},
+                           {"emulator", Gray::kEmulator}},
+                          gray);
+  plan.resize = named<Resize>(
+      {{"none", Resize::kNone}, {"bilinear", Resize::kBilinear}, {"area", Resize::kArea}, {"blocks", Resize::kBlocks}},
+      resize);
+  auto taps = [](size_t source_size, size_t channels, const TapLists& lists) {
+    return Taps(source_size, channels, std::get<0>(lists), std::get<1>(lists), std::get<2>(lists));
+  };
+  if (across) plan.across = taps(plan.width, plan.gray == Gray::kNone ? plan.channels : 1, *across);
+  if (down) plan.down = taps(plan.height, 1, *down);
+  plan.arrangement = {crop, truncate, filled_rows, fill_value, swap};
+  return std::make_unique<BoundRenderer>(kernels, shape, std::move(plan));
+}
+
+py::object stack(const Kernels& kernels, const py::tuple& frames, bool last_axis) {
+  if (frames.empty() || !py::isinstance<py::array>(frames[0])) return py::none();
+  const auto first = py::reinterpret_borrow<py::array>(frames[0]);
+  const auto memories = memories_of<u8>(frames, first.shape(), first.ndim());
+  if (memories.empty()) return py::none();
+  Shape shape;
+  shape.reserve(first.ndim() + 1);
+  shape.assign(first.shape(), first.shape() + first.ndim());
+  shape.insert(last_axis ? shape.end() : shape.begin(), memories.size());
+  py::array_t<u8> out(std::move(shape));
+  u8* memory = out.mutable_data();
+  const size_t size = first.size();
+  {
+    py::gil_scoped_release release;
+    if (last_axis) {
+      kernels.interleave(memories.data(), memories.size(), size, memory);
+    } else {
+      for (size_t f = 0; f < memories.size(); ++f) std::memcpy(memory + f * size, memories[f], size);
+    }
+  }
+  return std::move(out);
+}
+
+// The loop of `environments.emulator.play_frames`, which is its definition. It calls Python throughout, so it
+// keeps the GIL.
+class Player {
+ public:
+  Player(const Kernels& kernels, const py::object& game, py::object known, py::object learn)
+      : kernels_(kernels),
+        act_(game.attr("act")),
+        lives_(game.attr("lives")),
+        game_over_(game.attr("game_over")),
+        screen_(game.attr("getScreen")),
+        known_(std::move(known)),
+        learn_(std::move(learn)),
+        shape_(game.attr("getScreenDims")().cast<std::array<py::ssize_t, 2>>()) {}
+
+  py::tuple play(py::handle button, size_t count, std::pair<size_t, size_t> wanted, long lives) {
+    const auto [unread, kept] = wanted;
+    py::tuple frames(count);
+    double reward = 0;
+    bool eventful = false;
+    size_t played = 0;
+    while (played < count && !eventful) {
+      reward += whole(PyObject_CallOneArg(act_.ptr(), button.ptr()));
+      eventful = whole(PyObject_CallNoArgs(lives_.ptr())) != lives || whole(PyObject_CallNoArgs(game_over_.ptr()));
+      if (kept > 0 && played >= kept) frames[played - kept] = py::none();
+      py::object frame = played >= unread || played + 1 == count || eventful ? read() : py::none();
+      PyTuple_SET_ITEM(frames.ptr(), played++, frame.release().ptr());
+    }
+    if (played < count) frames = owned(PyTuple_GetSlice(frames.ptr(), 0, played));
+    return py::make_tuple(frames, reward, eventful);
+  }
+
+ private:
+  static py::object owned(PyObject* result) {
+    if (!result) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(result);
+  }
+
+  static long whole(PyObject* result) {
+    const long value = PyLong_AsLong(owned(result).ptr());
+    if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
+    return value;
+  }
+
+  // Screens that nobody else holds any more are used again: they are still in the CPU's cache.
+  py::object spare_screen() {
+    for (const py::object& screen : screens_) {
+      if (screen.ref_count() == 1) return screen;
+    }
+    const py::array_t<u8> memory(shape_[0] * shape_[1] + kCacheLine);
+    const size_t padding = -reinterpret_cast<std::uintptr_t>(memory.data()) % kCacheLine;
+    py::array_t<u8> screen(shape_, memory.data() + padding, memory);
+    if (screens_.size() < 8) screens_.push_back(screen);
+    return std::move(screen);
+  }
+
+  py::object read() {
+    py::object screen = spare_screen();
+    const py::ssize_t known_shape[] = {256};
+    owned(PyObject_CallOneArg(screen_.ptr(), screen.ptr()));
+    const u8 *indices = memory_of<u8>(screen, shape_.data(), 2), *known = memory_of<u8>(known_, known_shape, 1);
+    if (!indices || !known) throw std::invalid_argument("a player needs uint8 screens, and 256 uint8 flags");
+    if (!kernels_.all_known(indices, shape_[0] * shape_[1], known)) learn_(screen);
+    return screen;
+  }
+
+  const Kernels& kernels_;
+  py::object act_, lives_, game_over_, screen_, known_, learn_;
+  std::array<py::ssize_t, 2> shape_;
+  std::vector<py::object> screens_;
+};
+
+}  // namespace
+}  // namespace framestep
+
+PYBIND11_MODULE(_native, module) {
+  using namespace framestep;
+  py::class_<BoundRenderer>(module, "Renderer", "Its methods return None for frames that it was not made for.")
+      .def("pixels", &BoundRenderer::pixels)
+      .def("indices", &BoundRenderer::indices);
+  py::class_<Player>(module, "Player").def("play", &Player::play);
+  py::class_<Kernels>(module, "Kernels")
+      .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
+           "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none(), "crop"_a = py::none(),
+           "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0, "swap"_a = false)
+      .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes.")
+      .def("player", [](const Kernels& kernels, py::object game, py::object known, py::object learn) {
+        return Player(kernels, game, std::move(known), std::move(learn));
+      });
+
+  std::vector<const Kernels*> best_first = avx2_kernels();
+  best_first.push_back(&kPortable);
+  py::dict variants;
+  for (const Kernels* kernels : best_first) {
+    variants[kernels->name] = py::cast(kernels, py::return_value_policy::reference);
+  }
+  module.attr("VARIANTS") = variants;
+}

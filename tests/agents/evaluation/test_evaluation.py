@@ -1,0 +1,285 @@
+"""Evaluation with real games in real processes, from Python and from the command line."""
+
+import contextlib
+import csv
+import os
+import pathlib
+import re
+import signal
+import socket
+import statistics
+import subprocess
+import sys
+import time
+
+import contestants
+import psutil
+import pytest
+from PIL import Image
+from support import assert_refused, run_command, run_python
+
+from framestep import agents, processors, recipes
+from framestep.agents.evaluation import running as evaluation
+from framestep.agents.evaluation import score_file
+from framestep.agents.evaluation.contestants import Imported, Random
+from framestep.agents.evaluation.jobs import MAX_ATTEMPTS, Job, play_job
+
+SHORT = {"games": "alien,qbert", "num_episodes": 2, "max_episode_frames": 500, "num_workers": 1}
+WATCHED = "contestants:watched"
+
+
+def rows_of(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def results_in(path):
+    return [tuple(row.values())[:5] for row in rows_of(path)]
+
+
+def flags(path, **changes):
+    return ["evaluate", f"--output={path}", *(f"--{name}={value}" for name, value in (SHORT | changes).items())]
+
+
+def start(arguments):
+    """The command, in its own process group. It hears Ctrl-C even when the tests, as a background job, do not."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "framestep", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    path = tmp_path_factory.mktemp("unbroken") / "new folder" / "scores.csv"
+    return path, agents.evaluate("random", path, **SHORT)
+
+
+@pytest.fixture
+def notes(tmp_path, monkeypatch):
+    monkeypatch.setenv(contestants.NOTES, str(tmp_path))
+    monkeypatch.chdir(pathlib.Path(__file__).parents[2])
+    return tmp_path
+
+
+def test_the_file_the_result_and_the_plot_agree(unbroken):
+    path, result = unbroken
+    rows = rows_of(path)
+    assert [(row["game"], row["episode"]) for row in rows] == [(g, e) for g in ("alien", "qbert") for e in "12"]
+    assert {(row["agent"], row["recipe"]) for row in rows} == {("random", "dqn_zoo max_episode_frames=500")}
+    assert [float(row["score"]) for row in rows] == [*result.scores["alien"], *result.scores["qbert"]]
+    assert len({row["score"] for row in rows}) > 2
+    assert result.normalized["alien"] == pytest.approx((statistics.fmean(result.scores["alien"]) - 227.8) / 6899.9)
+    with Image.open(path.with_suffix(".png")) as plot:
+        assert len(plot.getcolors(1 << 24)) > 50
+
+
+def test_scores_are_raw_and_cover_all_lives():
+    # sb3 gives the agent the sign of each reward, and ends an episode with each life.
+    seen = []
+
+    def note(timestep):
+        seen.append(timestep)
+        return timestep
+
+    recipe = recipes.get("sb3", pipeline=lambda: processors.Sequential(recipes.get("sb3").processor(), note))
+    result = play_job(Random(), recipe, Job("ms_pacman", 1, 1))
+    assert sum(timestep.last() for timestep in seen) == 3
+    assert result.score >= 10 * sum(timestep.reward or 0 for timestep in seen) > 0  # A dot is worth 10.
+
+
+def test_the_command_gives_the_same_games_on_two_workers_and_prints_them(unbroken, tmp_path):
+    path, expected = unbroken
+    result = run_command(*flags(tmp_path / "scores.csv", num_workers=2, games="Qbert,ALE/Alien-v5"))
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "scores.csv").read_bytes() == path.read_bytes()
+    mean = statistics.fmean(expected.scores["alien"])
+    assert re.search(rf"alien +2 +{mean:.1f} +\S+ +227.8 +7127.7 +{expected.normalized['alien']:.1%}", result.stdout)
+    for name, (value, (low, high)) in ("median", expected.median), ("interquartile mean", expected.interquartile_mean):
+        assert f"{name:20}{value:.1%} (95% bootstrap interval {low:.1%} to {high:.1%})" in result.stdout
+    assert "DQN Zoo" in result.stdout
+
+
+def test_every_seed_and_episode_is_another_game():
+    recipe = recipes.get("dqn_zoo")
+    assert len({play_job(Random(), recipe, Job("breakout", *key)) for key in [(1, 1), (1, 2), (2, 1), (0, 1)]}) == 4
+
+
+def test_an_agent_without_a_processor_gets_processed_timesteps():
+    recipe = recipes.get("dqn_zoo", max_episode_frames=1000)
+    crossings = play_job(Imported("contestants:always_up"), recipe, Job("freeway", 1, 1)).score
+    assert crossings > 0 == play_job(Random(), recipe, Job("freeway", 1, 1)).score
+
+
+def test_an_agent_that_uses_global_generators_is_repeatable():
+    job = Imported("contestants:unseeded"), recipes.get("dqn_zoo", max_episode_frames=800), Job("alien", 1, 1)
+    assert play_job(*job) == play_job(*job)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes):
+    path = notes / "scores.csv"
+    (notes / "wait").touch()
+    with start(flags(path, agent=WATCHED, progress=False)) as process:
+        try:
+            while not (path.exists() and contestants.starts(notes, "qbert")):
+                assert process.poll() is None, process.stderr.read()
+                time.sleep(0.01)
+            worker = psutil.Process(*contestants.starts(notes, "qbert"))
+            # A terminal sends Ctrl-C to the workers too.
+            (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+            errors = process.communicate(timeout=120)[1]  # Ends only when the worker has gone as well.
+        finally:
+            process.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while worker.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.01)
+    if stop == signal.SIGINT:
+        assert process.returncode == 130
+        assert errors == f"Stopped. Finished games are kept in {path}, and the same command goes on.\n"
+    assert results_in(path) == results_in(unbroken[0])[:1]
+
+    (notes / "wait").unlink()
+    agents.evaluate(WATCHED, path, **SHORT)
+    assert results_in(path) == results_in(unbroken[0])
+    assert len(contestants.starts(notes, "alien")) == 2  # The finished game was not played again.
+
+
+def test_a_worker_that_dies_is_replaced(unbroken, notes):
+    (notes / "die_once").touch()
+    agents.evaluate(WATCHED, notes / "scores.csv", **SHORT)
+    assert len(set(contestants.starts(notes, "qbert"))) == 2
+    assert results_in(notes / "scores.csv") == results_in(unbroken[0])
+
+
+@pytest.mark.parametrize(
+    ("fault", "message", "attempts"),
+    [
+        ("die", "died 4 times in a row, with qbert next", MAX_ATTEMPTS),
+        ("raise", r"qbert, seed 1, episode 1: KeyError: 'no such policy' \(.*contestants.py, line \d+\)", 1),
+    ],
+)
+def test_a_game_that_cannot_be_played_is_named_and_the_others_are_kept(fault, message, attempts, unbroken, notes):
+    (notes / fault).touch()
+    with pytest.raises(RuntimeError, match=message):
+        agents.evaluate(WATCHED, notes / "scores.csv", **SHORT | {"num_episodes": 1})
+    assert len(contestants.starts(notes, "qbert")) == attempts
+    assert results_in(notes / "scores.csv") == results_in(unbroken[0])[:1]
+
+
+def test_another_request_adds_to_the_file_and_reports_only_its_own_games(unbroken, tmp_path):
+    path = tmp_path / "scores.csv"
+    path.write_bytes(unbroken[0].read_bytes())
+    result = agents.evaluate("random", path, **SHORT | {"games": ["alien"], "seeds": [5, 1], "num_episodes": 1})
+    assert set(results_in(path)) > set(results_in(unbroken[0]))
+    [added] = [float(row["score"]) for row in rows_of(path) if row["seed"] == "5"]
+    assert result.scores == {"alien": (unbroken[1].scores["alien"][0], added)}
+
+
+def test_a_file_of_another_recipe_or_agent_or_in_use_is_left_alone(unbroken):
+    path = unbroken[0]
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"recipe 'dqn_zoo max_episode_frames=500'.* sticky_actions=0.25"):
+        agents.evaluate("random", path, **SHORT, sticky_actions=0.25)
+    with pytest.raises(ValueError, match=r"agent 'random'.*another output"):
+        agents.evaluate("contestants:like_random", path, **SHORT)
+    with score_file.locked(path):
+        assert_refused(run_command(*flags(path)), "another evaluation is writing")
+    assert path.read_bytes() == before
+
+
+def test_an_edited_agent_is_another_agent_but_other_line_ends_are_not(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = tmp_path / "edited_agent.py"
+    source.write_bytes(b"def build():\n    return 1\n")
+    contestant = Imported("edited_agent:build")
+    source.write_bytes(b"def build():\r\n    return 1\r\n")
+    assert Imported("edited_agent:build").label == contestant.label
+    source.write_bytes(b"def build():\n    return 2\n")
+    assert Imported("edited_agent:build").label != contestant.label
+    with pytest.raises(RuntimeError, match="source file has changed"):
+        play_job(contestant, recipes.get("dqn_zoo"), Job("pong", 1, 1))
+
+
+def test_an_edited_partial_is_another_agent(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source, labels = tmp_path / "partial_agent.py", set()
+    for action in 0, 1:
+        source.write_text(f"import contestants, functools\nbuild = functools.partial(contestants.Policy, {action})")
+        labels.add(Imported("partial_agent:build").label)
+    assert len(labels) == 2
+
+
+def test_an_agent_with_a_pipeline_of_its_own_is_told_how_to_get_raw_frames():
+    with pytest.raises(RuntimeError, match="take the argument `processor`"):
+        play_job(Imported("contestants:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+
+
+def test_a_pipeline_of_ones_own_reaches_the_workers_and_is_named_by_its_hash(tmp_path):
+    options = SHORT | {"games": "alien", "num_episodes": 1}
+    result = agents.evaluate("random", tmp_path / "a.csv", pipeline=lambda: processors.atari(0.5), **options)
+    assert re.search(r" pipeline=[0-9a-f]{12}$", result.recipe)
+    with pytest.raises(ValueError, match="was played with recipe"):
+        agents.evaluate("random", tmp_path / "a.csv", pipeline=lambda: processors.atari(0.6), **options)
+
+
+def test_atari57_names_57_playable_games():
+    names = evaluation._game_names("Atari-57, pong, air_raid")
+    assert len(names) == 58
+    assert evaluation._game_names(names) == names
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"agent": "randm"}, "'random', 'module:function' or the path.*'randm'"),
+        ({"agent": "contestants:like_randm"}, "Did you mean 'like_random'"),
+        ({"agent": "contestants:needs_more"}, "can only ask for.*learning_rate"),
+        ({"games": "pnog"}, "Did you mean 'pong'"),
+        ({"games": []}, "at least one game"),
+        ({"seeds": [1, 1]}, r"different numbers, got \[1, 1\]"),
+        ({"seeds": [-1]}, "got -1"),
+        ({"seeds": 3}, "must be a list"),
+        ({"seeds": range(10**12)}, "limit of 100,000"),
+        ({"num_episodes": 10**12}, "limit of 100,000"),
+        ({"num_episodes": 0}, "at least 1, got 0"),
+        ({"num_workers": 0}, "from 1 to 1024, got 0"),
+        ({"ray_address": "127.0.0.1:1"}, "leave out num_workers"),
+        ({"output": "scores.png"}, "ends in .csv"),
+        ({"max_noop": 3}, "Did you mean 'max_noops'"),
+        ({"mode": 99}, "alien has no mode 99"),
+    ],
+)
+def test_bad_arguments_are_refused_before_anything_is_written(changes, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises((ValueError, TypeError), match=message):
+        agents.evaluate(**{"agent": "random", "output": "scores.csv"} | SHORT | changes)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_function_that_builds_no_agent_is_told_so():
+    with pytest.raises(RuntimeError, match=r"must return an agent.*got 7"):
+        play_job(Imported("contestants:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("extra", "word"), [("--environment_name=pong", "not both"), ("--seeds=1,x", "'1,x'"), ("pong", "--flag=value")]
+)
+def test_the_command_refuses_in_one_line(extra, word, tmp_path):
+    assert_refused(run_command(*flags(tmp_path / "scores.csv"), extra), word)
+
+
+def test_a_ray_address_where_nothing_listens_is_refused():
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        for address in f"127.0.0.1:{taken.getsockname()[1]}", "127.0.0.1", "local":
+            with pytest.raises(ConnectionError, match=f"no Ray cluster at '{address}'"):
+                evaluation.ray_workers._check_reachable(address)
+
+
+def test_importing_agents_loads_no_extra():
+    code = "import sys, framestep.agents; print({'torch', 'scipy', 'matplotlib', 'ray', 'filelock'} & set(sys.modules))"
+    assert run_python(code).stdout == "set()\n"

@@ -1,0 +1,124 @@
+"""An evaluation's file, its statistics and its plot, on scores that are made up."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from framestep.agents import GameResult
+from framestep.agents.evaluation import score_file, score_plot, score_summary
+from framestep.agents.evaluation.jobs import Job
+
+RESULTS = {Job("ms_pacman", 1, 1): GameResult(1210.0, 2500), Job("pong", 2**32 - 1, 2): GameResult(-21.0, 3056)}
+HEADER = "game,seed,episode,score,frames,agent,recipe,format_version\n"
+TEXT = f"{HEADER}ms_pacman,1,1,1210,2500,random,dqn_zoo,1\npong,4294967295,2,-21,3056,random,dqn_zoo,1\n"
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "scores.csv").write_bytes(text.encode(encoding))
+    return score_file.read(tmp_path / "scores.csv", "random", "dqn_zoo")
+
+
+def test_the_format(tmp_path):
+    score_file.write(tmp_path / "scores.csv", "random", "dqn_zoo", dict(reversed(RESULTS.items())))
+    assert (tmp_path / "scores.csv").read_bytes() == TEXT.encode()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT,
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r"),
+        "\n" + TEXT.replace("\n", "\n\n,,,\n"),
+        TEXT.upper(),
+        TEXT.replace(",", " , ").replace("\n", ",,\n"),
+        TEXT.replace("1210", "1210.00").replace("ms_pacman", '"MsPacman"'),
+        TEXT + TEXT.splitlines()[1],
+        "\n".join(",".join(line.split(",")[::-1]) for line in TEXT.splitlines()),
+    ],
+)
+def test_a_file_that_a_spreadsheet_or_an_editor_saved_reads_the_same(tmp_path, text):
+    assert read(tmp_path, text) == RESULTS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TEXT.replace(",", ";"), "row 1: .*with commas between them, got 'game;seed"),
+        ("My scores\n" + TEXT, "row 1: .*got 'My scores'"),
+        (TEXT.replace("\n", ",note\n"), "row 1: .*format_version,note"),
+        (TEXT.replace("1210", "1.210"), "row 2: score must be a whole number.*'1.210'"),
+        (TEXT.replace("1210", '"1,210"'), "row 2: score must be a whole number.*'1,210'"),
+        (TEXT.replace("4294967295", "4.29E+09"), "row 3: seed must be a whole number"),
+        (TEXT.replace("1210", ""), "row 2: expected 8 values"),
+        (TEXT[:-12], "row 3: expected 8 values"),
+        (TEXT.replace("pong", "pnog"), "row 3: .*Did you mean 'pong'"),
+        (TEXT.replace("zoo,1", "zoo,2"), "format_version 2, and this framestep reads 1"),
+        (TEXT + "ms_pacman,1,1,0,2500,random,dqn_zoo,1", "row 4: .*another result"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused_with_the_cause(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+def test_another_encoding_and_a_huge_file_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="no CSV in UTF-8"):
+        read(tmp_path, TEXT, "utf-16")
+    with open(tmp_path / "scores.csv", "wb") as file:
+        file.truncate(101_000_000)
+    with pytest.raises(ValueError, match="limit of 100 MB"):
+        score_file.read(tmp_path / "scores.csv", "random", "dqn_zoo")
+
+
+def test_a_recipes_name_stays_text(tmp_path):
+    name = '=SUM(1,2) "é" $\\frac{$'
+    score_file.write(tmp_path / "scores.csv", "random", name, RESULTS)
+    assert ",\"'=SUM" in (tmp_path / "scores.csv").read_text("utf-8")
+    assert score_file.read(tmp_path / "scores.csv", "random", name) == RESULTS
+    # Matplotlib would fail on this name if it took it for a formula.
+    score_plot.draw(tmp_path / "scores.png", score_summary.summarize("random", name, {"pong": (1.0,)}))
+
+
+def summarize(**shares):
+    """Of scores that are given as shares of the way from random to human."""
+    scores = {}
+    for game, values in shares.items():
+        random, human = score_summary.references().get(game, (0, 1))
+        scores[game] = tuple(random + value * (human - random) for value in values)
+    return score_summary.summarize("agent", "recipe", scores)
+
+
+def test_published_scores_normalise_to_0_and_1():
+    result = score_summary.summarize("a", "r", {"pong": (-20.7,), "breakout": (30.5,), "skiing": (-4336.9,)})
+    assert result.normalized == pytest.approx({"pong": 0, "breakout": 1, "skiing": 1})
+    assert result.median == (pytest.approx(1), None)
+
+
+def test_aggregates_are_over_each_games_mean_and_leave_out_games_without_a_human_score():
+    games = ["alien", "amidar", "assault", "asterix", "boxing", "breakout", "pong", "qbert", "air_raid"]
+    means = dict(zip(games, [-5, 0, 0.1, 0.2, 0.4, 1.3, 2, 90, 7], strict=True))
+    result = summarize(**{game: [mean - 0.1, mean - 0.1, mean + 0.2] for game, mean in means.items()})
+    assert "air_raid" not in result.normalized
+    assert result.median.value == pytest.approx(0.3)
+    assert result.interquartile_mean.value == pytest.approx(0.5)
+    for value, (low, high) in result.median, result.interquartile_mean:
+        assert value - 0.11 < low < value < high < value + 0.21  # Episodes are resampled, and games are not.
+    assert summarize(air_raid=[1, 2]).median is None
+
+
+def test_the_interval_of_one_game_is_that_of_its_mean_and_is_repeatable():
+    shares = np.random.default_rng(0).normal(0.5, 0.2, 400)
+    margin = 1.96 * shares.std() / 20
+    interval = summarize(pong=shares).median.interval
+    assert interval == pytest.approx((shares.mean() - margin, shares.mean() + margin), abs=margin / 10)
+    assert summarize(pong=shares).median.interval == interval
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("games", [["pong"], ["air_raid"], ["pong", "air_raid", "alien"]])
+def test_the_plot_marks_a_mean_for_every_game(tmp_path, games):
+    score_plot.draw(tmp_path / "plot.png", summarize(**{game: [20 * index] * 2 for index, game in enumerate(games)}))
+    with Image.open(tmp_path / "plot.png") as plot:
+        orange = (np.asarray(plot.convert("RGB")) == (255, 127, 14)).all(axis=2).any(axis=1)
+    assert np.count_nonzero(np.diff(orange.astype(int)) == 1) == len(games) + 1  # And one in the legend.

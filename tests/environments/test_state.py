@@ -1,0 +1,119 @@
+"""Saving and restoring single environments."""
+
+import copy
+import json
+import pickle
+import zlib
+
+import numpy as np
+import pytest
+from support import ScriptedGame, assert_same_timestep, random_actions, run_python
+
+import framestep
+from framestep import environments, recipes
+from framestep._internal import states
+
+
+def stored(state):
+    return json.loads(json.dumps(state))
+
+
+@pytest.mark.parametrize("game", environments.games())
+def test_every_game_plays_and_goes_on_after_a_restore(game):
+    env = framestep.make(game, recipe="gymnasium", seed=1, max_episode_frames=290)
+    actions = random_actions(env, 90)
+    for action in actions[:40]:
+        saved = env.step(action)
+    state = stored(env.get_state())
+    expected = [env.step(action) for action in actions[40:]]
+    assert_same_timestep(env.set_state(state), saved)
+    for action, timestep in zip(actions[40:], expected, strict=True):
+        assert_same_timestep(env.step(action), timestep)
+
+
+@pytest.mark.parametrize("name", recipes.names())
+def test_a_state_from_any_moment_fits_another_environment(name):
+    recipe = recipes.get(name, sticky_actions=0.5, max_episode_frames=330, difficulty=1)
+    env, other = (framestep.make("breakout", recipe=recipe, seed=seed) for seed in (1, 2))
+    actions, states, timesteps = random_actions(env, 130), [], []
+    for action in actions:
+        states.append(env.get_state())
+        timesteps.append(env.step(action))
+    after_last = [index + 1 for index, timestep in enumerate(timesteps[:-1]) if timestep.last()]
+    for start in 0, 1, 17, after_last[0], after_last[-1]:
+        assert_same_timestep(other.set_state(stored(states[start])), timesteps[start - 1] if start else None)
+        for action, timestep in zip(actions[start : start + 40], timesteps[start:], strict=False):
+            assert_same_timestep(other.step(action), timestep)
+
+
+def test_a_run_goes_on_in_another_process(tmp_path):
+    env = framestep.make_gymnasium("qbert", recipe="sb3", sticky_actions=0.25)
+    observation, _ = env.reset(seed=1)
+    (tmp_path / "state.json").write_text(json.dumps(env.get_state()))
+    play = """
+sums = [zlib.crc32(observation), zlib.crc32(env.render())]
+for step in range(300):
+    observation, reward, terminated, truncated, info = env.step(step % 6)
+    sums.append((zlib.crc32(observation), reward, info, terminated and zlib.crc32(env.reset()[0])))
+"""
+    env.render_mode = "rgb_array"
+    here = {"env": env, "observation": observation, "zlib": zlib}
+    exec(play, here)
+    there = run_python(
+        "import framestep, json, sys, zlib\n"
+        "env = framestep.make_gymnasium('qbert', recipe='sb3', sticky_actions=0.25, render_mode='rgb_array')\n"
+        f"observation = env.set_state(json.load(open(sys.argv[1])))\n{play}\nprint(sums)",
+        tmp_path / "state.json",
+    )
+    assert there.stdout == f"{here['sums']}\n"
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_goes_on_identically(clone):
+    env = framestep.make_gymnasium("breakout", recipe="sb3", sticky_actions=0.25)
+    env.reset(seed=1)
+    env.step(2)
+    twin = clone(env)
+    for step in range(100):
+        results = [each.step(step % 4) for each in (env, twin)]
+        np.testing.assert_equal(*results)
+        if results[0][2]:
+            np.testing.assert_equal(env.reset(), twin.reset())
+
+
+def test_a_refused_state_changes_nothing():
+    def state_of(game="pong", **overrides):
+        other = framestep.make(game, seed=2, **overrides)
+        other.reset()
+        return other.get_state()
+
+    def damaged(change):
+        state = state_of()
+        change(state["inner"]["inner"]["inner"]["own"]["recording"])
+        return state
+
+    env = framestep.make("pong", seed=1)
+    env.reset()
+    env.step(1)
+    before = env.get_state()
+    for state, message in [
+        (state_of("breakout"), "breakout.* does not fit .*pong"),
+        (state_of(sticky_actions=0.25), "sticky_actions=0.25"),
+        (state_of(num_stacked_frames=2), "num_frames=2"),
+        (state_of(max_noops=0), "does not fit"),
+        (state_of() | {"version": 2}, "upgrade framestep"),
+        (damaged(lambda saved: saved.pop("buttons")), "damaged"),
+        (damaged(lambda saved: saved["before_reset"].update({"$bytes": "AAAA"})), "damaged"),
+        (damaged(lambda saved: saved.update(before_reset=states.encode(b""))), "cannot read this state"),
+        (damaged(lambda saved: saved.update(check=1)), "did not lead to the saved screen"),
+        ("text", "expected a state"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            env.set_state(state)
+        assert env.get_state() == before
+
+
+def test_a_foreign_environment_cannot_be_saved():
+    env = environments.FrameCap(environments.FromGymnasium(ScriptedGame()), 5)
+    with pytest.raises(TypeError, match="FromGymnasium cannot be saved"):
+        env.get_state()
