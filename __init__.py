@@ -6,7 +6,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .recipes.making import make, make_gymnasium, make_sb3, make_vector
+    from .recipes.making import make, make_gymnasium
+    from .recipes.vectors import make_sb3, make_vector
 
 __all__ = ["make", "make_gymnasium", "make_sb3", "make_vector"]
 
@@ -16,7 +17,8 @@ _SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes")
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `import framestep` loads neither NumPy nor the emulator."""
     if name in __all__:
-        return getattr(importlib.import_module(".recipes.making", __name__), name)
+        module = ".recipes.vectors" if name in ("make_sb3", "make_vector") else ".recipes.making"
+        return getattr(importlib.import_module(module, __name__), name)
     if name in _SUBPACKAGES:
         return importlib.import_module(f".{name}", __name__)
     if name == "__version__":

@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import copy
-import functools
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.vector import AutoresetMode
 
-from .. import environments, processors
-from .._internal import checks, extras
-from ..environments.vector.environment import MAX_ENVS, VectorEnvironment
+from .. import environments
 from . import assembly
 from .catalog import get
 from .recipe import Recipe
-
-if TYPE_CHECKING:
-    from ..environments.vector.sb3 import SB3VecEnv
 
 _FRAMES_PER_SECOND = 60
 
@@ -37,7 +28,7 @@ def make_gymnasium(
     game: str, *, recipe: str | Recipe = "dqn_zoo", render_mode: str | None = None, **overrides: Any
 ) -> environments.ToGymnasium:
     """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`."""
-    recipe = _unseeded(recipe, overrides)
+    recipe = unseeded(recipe, overrides)
     env = environments.ToGymnasium(make(game, recipe=recipe), render_mode)
     env.metadata["render_fps"] = max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
     game = environments.game_name(game)
@@ -46,65 +37,7 @@ def make_gymnasium(
     return env
 
 
-def make_vector(
-    game: str | Sequence[str],
-    num_envs: int,
-    *,
-    recipe: str | Recipe = "dqn_zoo",
-    num_workers: int | None = None,
-    render_mode: str | None = None,
-    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-    **overrides: Any,
-) -> VectorEnvironment:
-    """`num_envs` of `make_gymnasium`, in `num_workers` processes: by default one a core, and for 0 in this one.
-
-    A list of games is dealt out in turn. Different games share the full action set.
-    """
-    num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
-    names: Any = game if isinstance(game, list | tuple) else [game]
-    games = [environments.game_name(name) for name in names]
-    if not 1 <= len(games) <= num_envs:
-        raise ValueError(f"num_envs={num_envs} needs from 1 to {num_envs} games, got {len(games)}")
-    if len(set(games)) > 1 and not overrides.setdefault("full_action_space", True):
-        raise ValueError("different games need one action set: leave out full_action_space=False")
-    recipe = _unseeded(recipe, overrides)
-    if recipe.pipeline is not None:
-        recipe = recipe.replace(pipeline=functools.partial(_unshared, recipe.pipeline))
-    build = functools.partial(make_gymnasium, recipe=recipe, render_mode=render_mode)
-    return VectorEnvironment(build, [games[i % len(games)] for i in range(num_envs)], num_workers, autoreset_mode)
-
-
-def make_sb3(
-    game: str | Sequence[str],
-    num_envs: int,
-    *,
-    recipe: str | Recipe = "sb3",
-    seed: int | None = None,
-    num_workers: int | None = None,
-    **overrides: Any,
-) -> SB3VecEnv:
-    """`make_vector` as a Stable-Baselines3 VecEnv, in place of `make_atari_env` and `VecFrameStack`."""
-    extras.require("stable_baselines3", extra="sb3")
-    from ..environments.vector.sb3 import SB3VecEnv
-
-    seed = checks.seed(seed)
-    options = {"render_mode": "rgb_array", **overrides}
-    mode = AutoresetMode.SAME_STEP
-    envs = SB3VecEnv(
-        make_vector(game, num_envs, recipe=recipe, num_workers=num_workers, autoreset_mode=mode, **options)
-    )
-    if seed is not None:
-        envs.seed(seed)
-        envs.action_space.seed(seed)
-    return envs
-
-
-def _unshared(build: Callable[[], processors.Processor]) -> processors.Processor:
-    """`build` may hand out the same stages each time, and the games of one worker would then mix their frames."""
-    return copy.deepcopy(build())
-
-
-def _unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:
+def unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:
     if "seed" in overrides:
         raise ValueError(f"a Gymnasium environment is seeded by reset(seed={overrides['seed']!r})")
     return get(recipe, **overrides)
