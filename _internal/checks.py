@@ -58,3 +58,8 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
 
 def seed(value: Any) -> int | None:
     return None if value is None else integer("seed", value, 0)
+
+
+def store(frozen: Any, **checked: Any) -> None:
+    """Replaces fields of a frozen dataclass by their checked values."""
+    vars(frozen).update(checked)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -78,13 +78,13 @@ def reading(kind: str, state: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def undone_on_error(owner: Any) -> Iterator[None]:
-    """Puts `owner` back if the block fails, so that a refused state changes nothing."""
-    before = owner.get_state()
+def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -> Iterator[None]:
+    """Restores what `save` gave if the block fails, so that a refused state changes nothing."""
+    before = save()
     try:
         yield
     except Exception:
-        owner._restore(before)
+        restore(before)
         raise
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import dm_env
 
 from .. import processors
-from ..processors.joining import is_built_in
+from ..processors.sequential import flatten
+from ..processors.stage import describe
 from . import synthetic
 
 
@@ -20,12 +21,12 @@ class StageError(ValueError):
 
 
 class Stages:
-    """Runs the stages of `processor` one by one, without the joining that `Sequential` does for speed."""
+    """Runs the stages of `processor` one by one, so that the engine fuses none of them."""
 
     def __init__(self, processor: processors.Processor) -> None:
         processors.reset(processor)
-        stages = list(_flatten(processor))
-        self.descriptions = [repr(stage) if is_built_in(stage) else processors.stage_name(stage) for stage in stages]
+        stages = list(flatten(processor))
+        self.descriptions = list(map(describe, stages))
         self._alone = [processors.Sequential(stage) for stage in stages]
         self.output: dm_env.TimeStep | None = None
         self._num_outputs = 0
@@ -62,11 +63,3 @@ class Game:
 
 def name_of(description: str) -> str:
     return description.partition("(")[0]
-
-
-def _flatten(processor: processors.Processor) -> Iterator[processors.Processor]:
-    if type(processor) is processors.Sequential:
-        for stage in processor:
-            yield from _flatten(stage)
-    else:
-        yield processor

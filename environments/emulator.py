@@ -1,103 +1,101 @@
-"""ALE's emulator, with cheap screens and an exact snapshot."""
+"""ALE's emulator: loading a game, playing a frame, and an exact snapshot."""
 
 from __future__ import annotations
 
-import functools
 import zlib
-from collections.abc import Callable
 from typing import Any
 
 import ale_py
 import numpy as np
 
-from ..processors import arithmetic
-from ..processors._fast import kernels
-from ..processors.screens import Palette, Wanted
-
-Player = Callable[[int, int, Wanted, int], tuple[tuple[Any, ...], float, bool]]
+from ..processors import origins
 
 
-def learn_colors(ale: ale_py.ALEInterface, palette: Palette, indices: np.ndarray) -> None:
-    """Adds the colours of the current screen, `indices`. ale-py does not expose its palette."""
-    if palette.known.take(indices).all():
-        return
-    seen, positions = np.unique(indices, return_index=True)
-    palette.table[seen] = ale.getScreenRGB().reshape(-1, 3)[positions]
-    palette.gray.table[seen] = ale.getScreenGrayscale().ravel()[positions]
-    palette.ambiguous = not np.array_equal(arithmetic.GRAY["emulator"](palette.table), palette.gray.table)
-    palette.known[seen] = 1
+class Emulator:
+    """One game in ale-py. The arguments are those of `GymAtari`, which has checked them."""
 
+    def __init__(
+        self,
+        game: str,
+        *,
+        sticky_actions: float,
+        full_action_space: bool,
+        max_episode_frames: int | None,
+        mode: int | None,
+        difficulty: int | None,
+    ) -> None:
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
+        self.gym = ale_py.AtariEnv(
+            game,
+            frameskip=1,
+            repeat_action_probability=sticky_actions,
+            full_action_space=full_action_space,
+            max_num_frames_per_episode=max_episode_frames,
+        )
+        self.ale = self.gym.ale
+        self._game, self._mode, self._difficulty = game, mode, difficulty
+        self._choose_variant()
 
-def play_frames(
-    ale: ale_py.ALEInterface, palette: Palette, button: int, count: int, wanted: Wanted, lives: int
-) -> tuple[tuple[Any, ...], float, bool]:
-    """Plays `count` frames, but stops once the game is over or its lives are no longer `lives`.
+    def seed(self, seed: int | None) -> None:
+        self.gym.seed_game(seed)
+        self.gym.load_game()
+        self._choose_variant()
 
-    Returns the frames' indices, their summed reward, and whether one of those two things happened. Frames that
-    are not wanted are None.
-    """
-    unread, kept = wanted
-    frames: list[Any] = []
-    reward, eventful = 0.0, False
-    while len(frames) < count and not eventful:
-        reward += ale.act(button)
-        eventful = ale.lives() != lives or ale.game_over()
-        if len(frames) >= kept:
-            frames[-kept] = None
-        if len(frames) >= unread or len(frames) + 1 == count or eventful:
-            frames.append(ale.getScreen())
-            learn_colors(ale, palette, frames[-1])
-        else:
-            frames.append(None)
-    return tuple(frames), reward, eventful
+    def _choose_variant(self) -> None:
+        for name, value, available, choose in (
+            ("mode", self._mode, self.ale.getAvailableModes(), self.ale.setMode),
+            ("difficulty", self._difficulty, self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
+        ):
+            if value is not None:
+                if value not in available:
+                    raise ValueError(f"{self._game} has no {name} {value}. Choose from: {available}")
+                choose(value)
+        self._start_recording(started=False)
 
+    def reset(self) -> None:
+        self._start_recording(started=True)
+        self.ale.reset_game()
 
-def player(ale: ale_py.ALEInterface, palette: Palette) -> Player:
-    """`play_frames` for this game, natively where possible."""
-    if kernels.native():
-        return kernels.native().player(ale, palette.known, functools.partial(learn_colors, ale, palette)).play
-    return functools.partial(play_frames, ale, palette)
+    def play(self, button: int) -> float:
+        """Plays one frame, and returns its reward."""
+        self.buttons.append(button)
+        return float(self.ale.act(button))
 
+    def picture(self) -> np.ndarray:
+        """The screen in RGB. The gray of an odd palette index does not follow from its colour, so it goes along."""
+        rgb = self.ale.getScreenRGB()
+        if (self.ale.getScreen() & 1).any():
+            return origins.with_origin(rgb, origins.Origin(gray=self.ale.getScreenGrayscale()))
+        return rgb
 
-class Recording:
-    """A game so far: the emulator's state before the game's reset, and every frame's buttons since.
-
-    ALE's own snapshot of a running game leaves out the screen, the held action and parts of the video
-    chip, so that a restored game can drift. A reset rebuilds all of those, so a replay is exact.
-    """
-
-    def __init__(self, ale: ale_py.ALEInterface) -> None:
-        self._before_reset = ale.cloneState(include_rng=True)
+    def _start_recording(self, started: bool) -> None:
+        # ALE's own snapshot of a running game leaves out the screen, the held action and parts of the video chip,
+        # so that a restored game can drift. A reset rebuilds all of those, so a replay from before it is exact.
+        self._before_reset, self._started = self.ale.cloneState(include_rng=True), started
         self.buttons = bytearray()
 
-    def save(self, ale: ale_py.ALEInterface, started: bool) -> dict[str, Any]:
-        check = _checksum(ale) if started else None
-        return {"before_reset": self._before_reset.serialize(), "buttons": self.buttons, "check": check}
+    def get_state(self) -> dict[str, Any]:
+        return {"before_reset": self._before_reset.serialize(), "buttons": self.buttons, "check": self._checksum()}
 
-    @classmethod
-    def replay(cls, ale: ale_py.ALEInterface, saved: dict[str, Any]) -> Recording:
+    def set_state(self, saved: dict[str, Any]) -> None:
         if max(saved["buttons"], default=0) > ale_py.Action.DOWNLEFTFIRE.value:
             raise ValueError("the state holds buttons that do not exist: use it as it was saved")
         try:
-            ale.restoreState(ale_py.ALEState(saved["before_reset"]))
+            self.ale.restoreState(ale_py.ALEState(saved["before_reset"]))
         except (SystemError, RuntimeError) as error:
             raise ValueError("the emulator cannot read this state: it is damaged, or from another ale-py") from error
-        recording = cls(ale)
-        recording.buttons += saved["buttons"]
+        self._start_recording(started=False)
         if saved["check"] is not None:
-            ale.reset_game()
-            for button in recording.buttons:
-                ale.act(button)
-        return recording
+            self.reset()
+            for button in saved["buttons"]:
+                self.play(button)
 
-    @staticmethod
-    def verify(ale: ale_py.ALEInterface, saved: dict[str, Any]) -> None:
-        if saved["check"] is not None and saved["check"] != _checksum(ale):
+    def verify(self, saved: dict[str, Any]) -> None:
+        if saved["check"] != self._checksum():
             raise ValueError(
                 "replaying the state did not lead to the saved screen and RAM. It was saved with another "
                 "version of ale-py, or the emulator was changed directly through `ale`"
             )
 
-
-def _checksum(ale: ale_py.ALEInterface) -> int:
-    return zlib.crc32(ale.getScreen().tobytes() + ale.getRAM().tobytes())
+    def _checksum(self) -> int | None:
+        return zlib.crc32(self.ale.getScreen().tobytes() + self.ale.getRAM().tobytes()) if self._started else None

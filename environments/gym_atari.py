@@ -12,11 +12,9 @@ import numpy as np
 from dm_env import specs
 
 from .._internal import checks, states
-from ..processors.screens import Palette, Screen, Wanted
-from ..processors.stage import FIRST, LAST, MID, Fields
+from ._fast.emulator import fastest_emulator
 from .actions import action_index
-from .base import Ending, Holding, Run, Tally, as_timestep
-from .emulator import Recording, learn_colors, player
+from .base import Ending, Tally
 from .games import game_name
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
@@ -29,17 +27,21 @@ class _Joystick(enum.Enum):
     AT_REST = enum.auto()  # The no-op of an action set that has none.
 
 
-_AT_REST = _Joystick.AT_REST
-_PLAIN_ACTIONS = (np.int64, int, np.int32, _Joystick)  # Types that need no conversion.
-_AS_BYTE = [bytes([button]) for button in range(256)]
+class GymAtari(dm_env.Environment):
+    """An Atari game, one frame a step. The observation is (rgb, lives).
 
-
-class GymAtari(Holding):
-    """Gymnasium's ale-py environment, one frame a step. The observation is (rgb, lives).
-
-    `seed` acts as in Gymnasium's `reset(seed=seed)`, once. `sticky_actions` is the probability that a frame
-    repeats the previous action. `max_episode_frames` is ALE's cap, which counts from the game's reset.
+    Args:
+        game: The game's name, in any spelling that `game_name` takes.
+        seed: Acts once, as in Gymnasium's `reset(seed=seed)`. None takes a random seed.
+        sticky_actions: The probability that a frame repeats the previous action.
+        full_action_space: Whether there are all 18 actions, and not only the game's own.
+        max_episode_frames: ALE's cap on a game's frames, which counts from the game's reset.
+        mode: One of ALE's variants of the game.
+        difficulty: One of ALE's difficulties for the game.
     """
+
+    ending: Ending | None
+    latest: Any  # The step type, reward and discount last given.
 
     def __init__(
         self,
@@ -52,8 +54,7 @@ class GymAtari(Holding):
         mode: int | None = None,
         difficulty: int | None = None,
     ) -> None:
-        self.game = game_name(game)
-        seed = checks.seed(seed)
+        self.game, seed = game_name(game), checks.seed(seed)
         if max_episode_frames is not None:
             max_episode_frames = checks.integer("max_episode_frames", max_episode_frames, 1, MAX_FRAMES)
         self._settings: dict[str, Any] = {
@@ -63,93 +64,54 @@ class GymAtari(Holding):
             "mode": None if mode is None else checks.integer("mode", mode, 0),
             "difficulty": None if difficulty is None else checks.integer("difficulty", difficulty, 0),
         }
-        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
-        self._gym = ale_py.AtariEnv(
-            self.game,
-            frameskip=1,
-            repeat_action_probability=self._settings["sticky_actions"],
-            full_action_space=self._settings["full_action_space"],
-            max_num_frames_per_episode=max_episode_frames,
-        )
-        self.ale = self._gym.ale
-        self.action_meanings = tuple(self._gym.get_action_meanings())
-        self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _AT_REST
-        buttons = [getattr(ale_py.Action, name).value for name in self.action_meanings]
-        self._button_of: dict[Any, int] = {_AT_REST: 0, **dict(enumerate(buttons))}
-        self._use_palette(Palette(*self.ale.getScreenDims()))
-        if seed is None:
-            self._prepare_loaded_game()
-        else:
-            self.reseed(seed)
+        self.emulator = fastest_emulator(self.game, **self._settings)
+        self.ale = self.emulator.ale
+        self.action_meanings = tuple(self.emulator.gym.get_action_meanings())
+        self.buttons = {index: getattr(ale_py.Action, name).value for index, name in enumerate(self.action_meanings)}
+        self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _Joystick.AT_REST
+        if seed is not None:
+            self.emulator.seed(seed)
+        self._forget_game()
+
+    def reset(self) -> dm_env.TimeStep:
+        self.emulator.reset()
+        self.running, self.ending, self.tally = True, None, Tally()
+        return self._observe(dm_env.StepType.FIRST, None, None)
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self.running:
+            return self.reset()
+        reward = self.emulator.play(self.button_of(action))
+        self.tally.score += reward
+        self.tally.frames += 1
+        if not self.ale.game_over():
+            return self._observe(dm_env.StepType.MID, reward, 1.0)
+        game_over = self.ale.game_over(with_truncation=False)
+        self.running, self.ending = False, Ending.of(game_over=game_over, cap=self.ale.game_truncated())
+        return self._observe(dm_env.StepType.LAST, reward, 0.0 if game_over else 1.0)
+
+    def _observe(self, *scalars: Any) -> dm_env.TimeStep:
+        self.latest, self.lives = scalars, self.ale.lives()
+        return dm_env.TimeStep(*scalars, (self.emulator.picture(), np.int32(self.lives)))
+
+    def button_of(self, action: Any) -> int:
+        """ALE's own number for an action."""
+        return 0 if action is _Joystick.AT_REST else self.buttons[action_index(action, len(self.buttons))]
 
     @property
     def np_random(self) -> np.random.Generator:
         """The Gymnasium environment's generator, from which some protocols draw their no-ops."""
-        return self._gym.np_random
+        return self.emulator.gym.np_random
 
     def reseed(self, seed: int) -> None:
         """Makes the next `reset` start a new game, as in a new environment with this seed."""
-        self._gym.seed_game(checks.seed(seed))
-        self._gym.load_game()
-        self._prepare_loaded_game()
+        self.emulator.seed(checks.seed(seed))
+        self._forget_game()
 
-    def _prepare_loaded_game(self) -> None:
-        for name, available, choose in (
-            ("mode", self.ale.getAvailableModes(), self.ale.setMode),
-            ("difficulty", self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
-        ):
-            if (value := self._settings[name]) is not None:
-                if value not in available:
-                    raise ValueError(f"{self.game} has no {name} {value}. Choose from: {available}")
-                choose(value)
-        self._recording = Recording(self.ale)
-        self._latest: Fields | None = None
-        self._running = False
-        self._note_lives()
-        self.ending: Ending | None = None
-        self.tally = Tally()
-
-    def _use_palette(self, palette: Palette) -> None:
-        self._palette, self._play = palette, player(self.ale, palette)
-
-    def _note_lives(self) -> None:
-        self.lives = self.ale.lives()
-        self._observed_lives = np.int32(self.lives)
-
-    def _observe(self) -> tuple[Any, np.int32]:
-        self._note_lives()
-        indices = self.ale.getScreen()
-        learn_colors(self.ale, self._palette, indices)
-        return Screen((indices,), self._palette), self._observed_lives
-
-    def reset(self) -> dm_env.TimeStep:
-        self._recording = Recording(self.ale)
-        self.ale.reset_game()
-        self._running, self.ending, self.tally = True, None, Tally()
-        self._latest = FIRST, None, None, self._observe()
-        return as_timestep(self._latest)
-
-    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
-        if not self._running:
-            return self.reset(), 0
-        button = self._button_of.get(action) if type(action) in _PLAIN_ACTIONS else None
-        if button is None:
-            button = self._button_of[action_index(action, len(self.action_meanings))]
-        frames, reward, eventful = self._play(button, count, wanted, self.lives)
-        played, tally = len(frames), self.tally
-        self._recording.buttons += _AS_BYTE[button] * played
-        tally.score += reward
-        tally.frames += played
-        step_type, discount = self._note_event() if eventful else (MID, 1.0)
-        self._latest = fields = step_type, reward, discount, (Screen(frames, self._palette), self._observed_lives)
-        return fields, played
-
-    def _note_event(self) -> tuple[dm_env.StepType, float]:
-        self._note_lives()
-        game_over, capped = self.ale.game_over(with_truncation=False), self.ale.game_truncated()
-        if game_over or capped:
-            self._running, self.ending = False, Ending.of(game_over=game_over, cap=capped)
-        return MID if self._running else LAST, 0.0 if game_over else 1.0
+    def _forget_game(self) -> None:
+        self.running, self.lives, self.tally = False, self.ale.lives(), Tally()
+        self.ending = None
+        self.latest = None
 
     def render(self) -> np.ndarray:
         return self.ale.getScreenRGB()
@@ -161,52 +123,45 @@ class GymAtari(Holding):
         return specs.DiscreteArray(len(self.action_meanings), np.int32, "action")
 
     def close(self) -> None:
-        self._gym.close()
+        self.emulator.gym.close()
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
         own = {
-            "recording": self._recording.save(self.ale, started=self._latest is not None),
+            "recording": self.emulator.get_state(),
             "random": self.np_random.bit_generator.state,
-            "latest": self._latest and self._latest[:3],
+            "latest": self.latest,
             "ending": self.ending and self.ending.value,
             "tally": dataclasses.asdict(self.tally),
         }
         return states.stamp(repr(self), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
-        """Goes on from `state`, and returns the timestep last given before it was saved, if any.
-
-        It replays the saved game from its start, about 0.1 s for each 1,000 frames.
-        """
+        """Goes on from `state`, and returns the timestep last given before it was saved, if any."""
         with states.reading(repr(self), state):
             saved = states.decode(state["own"]["recording"])
-        with states.undone_on_error(self):
+        with states.undone_on_error(self.get_state, self._restore):
             self._restore(state)
-            Recording.verify(self.ale, saved)
-        return self._latest and as_timestep(self._latest)
+            self.emulator.verify(saved)
+        return self.latest and self._observe(*self.latest)
 
     def _restore(self, state: dict[str, Any]) -> None:
         with states.reading(repr(self), state):
             own = states.decode(state["own"])
-            self._recording = Recording.replay(self.ale, own["recording"])
+            self.emulator.set_state(own["recording"])
             self.np_random.bit_generator.state = own["random"]
-            latest, observation = own["latest"], self._observe()
-            self._latest = latest and (dm_env.StepType(latest[0]), latest[1], latest[2], observation)
+            self.latest = own["latest"] and (dm_env.StepType(own["latest"][0]), *own["latest"][1:])
             self.ending, self.tally = own["ending"] and Ending(own["ending"]), Tally(**own["tally"])
-            self._running = latest is not None and self.ending is None
+            self.running, self.lives = self.latest is not None and self.ending is None, self.ale.lives()
 
     def __repr__(self) -> str:
         return f"GymAtari({self.game!r}, {', '.join(f'{k}={v!r}' for k, v in self._settings.items())})"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        # The palette goes along because the screens that a pipeline holds share it.
-        rebuilt = ("_gym", "ale", "_play", "_recording", "_latest")
-        return {name: value for name, value in vars(self).items() if name not in rebuilt}, self.get_state()
+        return {name: value for name, value in vars(self).items() if name not in ("emulator", "ale")}, self.get_state()
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
         attributes, state = pickled
         GymAtari.__init__(self, attributes["game"], **attributes["_settings"])
         self.__dict__.update(attributes)
-        self._use_palette(self._palette)
         self.set_state(state)

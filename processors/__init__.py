@@ -1,7 +1,7 @@
 """Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
 
 from ._fast.kernels import kernel_variant
-from .arrays import Crop, FillRows, ScaleToFloat, SwapAxes, TruncateToBytes
+from .arrays import Crop, FillRows, ScaleToFloat, SwapAxes, Thin, TruncateToBytes
 from .dqn import atari
 from .health import HealthReward
 from .history import ChannelHistory
@@ -13,7 +13,6 @@ from .sequential import Sequential
 from .specs import output_spec
 from .stack import FrameStack
 from .stage import Processor, reset, stage_name
-from .thinning import Thin
 
 __all__ = [
     "ActionRepeat",

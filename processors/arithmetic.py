@@ -5,6 +5,7 @@ Every product and sum is rounded on its own and in the order written: nothing go
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-_WEIGHT_ONE = 1 << 22
 _NEGLIGIBLE_OVERLAP = 1e-3
 
 
@@ -25,8 +25,15 @@ GRAY: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "float64": lambda rgb: _weigh(rgb, 0.299, 0.587, 1 - (0.299 + 0.587), np.float64).astype(np.uint8),
     "float32": lambda rgb: _weigh(rgb, 0.299, 0.587, 0.114, np.float32),
     "fixed_point": lambda rgb: ((_weigh(rgb, 9798, 19235, 3735, np.int32) + 16384) >> 15).astype(np.uint8),
+    "bt709": lambda rgb: _weigh(rgb, 0.2125, 0.7154, 0.0721, np.float64).astype(np.uint8),
     "emulator": lambda rgb: ((_weigh(rgb, 2989, 5870, 1140, np.int32) + 5000) // 10000).astype(np.uint8),
 }
+
+
+def gray(picture: np.ndarray, method: str) -> np.ndarray:
+    if picture.shape[2:] == (3,):
+        return np.ascontiguousarray(GRAY[method](picture))
+    return picture.reshape(picture.shape[:2]).astype(np.float32 if method == "float32" else np.uint8, "C")
 
 
 class Taps(NamedTuple):
@@ -37,7 +44,7 @@ class Taps(NamedTuple):
     weights: list[float]  # One row for each output pixel, padded with zeros and flattened.
 
 
-def _taps(spans: list[tuple[int, list[float]]]) -> Taps:
+def padded_taps(spans: list[tuple[int, list[float]]]) -> Taps:
     lengths = [len(weights) for _, weights in spans]
     most = max(lengths)
     padded = [weight for _, weights in spans for weight in weights + [0.0] * (most - len(weights))]
@@ -52,26 +59,11 @@ def bilinear(frame: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.array(image).reshape(height, width, *frame.shape[2:])
 
 
-def bilinear_taps(source: int, target: int) -> Taps:
-    """Pillow's filter, for the native kernels: a triangle widened by the scale, in 22-bit fixed point."""
-    scale = source / target
-    reach = max(scale, 1.0)
-    spans = []
-    for pixel in range(target):
-        centre = (pixel + 0.5) * scale
-        covered = range(max(int(centre - reach + 0.5), 0), min(int(centre + reach + 0.5), source))
-        heights = [max(1 - abs((x - centre + 0.5) * (1 / reach)), 0.0) for x in covered]
-        total = 0.0
-        for height in heights:  # Not sum(), which rounds differently from Python 3.12 on.
-            total += height
-        spans.append((covered.start, [float(int(0.5 + height / total * _WEIGHT_ONE)) for height in heights]))
-    return _taps(spans)
-
-
 def _area_scale(source: int, target: int) -> float:
     return 1 / (target / source)  # As OpenCV rounds it, which is not always source / target.
 
 
+@functools.lru_cache
 def area_taps(source: int, target: int) -> Taps:
     """Each source pixel weighs as much as it overlaps the output pixel."""
     scale = _area_scale(source, target)
@@ -83,7 +75,7 @@ def area_taps(source: int, target: int) -> Taps:
         overlaps = {x: min(x + 1, end) - max(x, start) for x in range(int(start), min(math.ceil(end), source))}
         kept = [x for x, overlap in overlaps.items() if overlap > _NEGLIGIBLE_OVERLAP]
         spans.append((kept[0], [min(overlaps[x], size) / size for x in kept]))
-    return _taps(spans)
+    return padded_taps(spans)
 
 
 def averages_blocks(frame: np.ndarray, height: int, width: int) -> bool:

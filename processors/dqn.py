@@ -23,8 +23,18 @@ def atari(
 ) -> Sequential:
     """The preprocessing of Mnih et al. (2015), exactly as DQN Zoo does it, for observations (rgb, lives).
 
-    `max_abs_reward=None` leaves rewards raw, and `resize_shape=None` keeps the frame's (height, width).
-    Observations are (height, width, stack), or (height, width, 3, stack) without `grayscaling`.
+    Args:
+        additional_discount: The factor on each step's discount.
+        max_abs_reward: The bound on each step's summed reward, or None for raw rewards.
+        resize_shape: The picture's (height, width), or None to keep the frame's.
+        num_action_repeats: The frames in each step.
+        num_pooled_frames: How many of a repeat's last frames are max-pooled.
+        zero_discount_on_life_loss: Whether a lost life gives discount 0.
+        num_stacked_frames: The pictures in each observation.
+        grayscaling: Whether pictures are gray.
+
+    Returns:
+        A new pipeline. Its observations are (height, width, stack), or (height, width, 3, stack) in colour.
     """
     zero_discount_on_life_loss = checks.boolean("zero_discount_on_life_loss", zero_discount_on_life_loss)
     grayscaling = checks.boolean("grayscaling", grayscaling)

@@ -5,34 +5,37 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+import dm_env
+
 from .._internal import checks
+from . import inputs
 from .repeat import MAX_REPEATS
-from .stage import FIRST, LAST, MID, Fields, Stage
 
 # Hurting the enemy counts for more than being hurt, so that keeping away does not pay.
 _ATTACK_WEIGHT = 3
 
 
 @dataclasses.dataclass(eq=False)
-class HealthReward(Stage):
+class HealthReward:
     """Replaces the reward of timesteps whose observation is (picture, (own health, enemy's health)).
 
-    Health is read on every `num_frames`-th timestep and on a LAST; the others get reward 0. With F for
-    `full_health`, the reward is `scale` times the first that applies:
+    With F for `full_health`, the reward is `scale` times the first that applies:
 
         own < 0       -F ** ((enemy + 1) / (F + 1))
         enemy < 0     3 * F ** ((own + 1) / (F + 1))
         otherwise     3 * (the enemy's loss) - (own loss), since this line last applied
 
-    With `knockout_ends_episode`, the first two give a LAST with discount 0.
+    Args:
+        full_health: Each fighter's health at the start.
+        scale: The factor on every reward.
+        num_frames: Health is read on every `num_frames`-th timestep and on a LAST. The others get reward 0.
+        knockout_ends_episode: Whether the first two lines give a LAST with discount 0.
     """
 
     full_health: int = 176
     scale: float = 0.001
     num_frames: int = 1
     knockout_ends_episode: bool = False
-
-    _keeps_bounds = True
 
     def __post_init__(self) -> None:
         self.full_health = checks.integer("full_health", self.full_health, 1)
@@ -42,22 +45,18 @@ class HealthReward(Stage):
         self.reset()
 
     def reset(self) -> None:
-        self._health: tuple[float, float] | None = None
+        self._health: Any = None
         self._count = 0
-        self._before: tuple[Any, int] = None, 0
 
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, _, discount, observation = fields
-        own, enemy = self._read(observation)
-        self._before = self._health, self._count
-        if step_type == FIRST:
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        own, enemy = self._read(timestep.observation)
+        if timestep.first():
             self._health, self._count = (self.full_health, self.full_health), 0
-            return fields
-        if self._health is None:
-            raise self._needs_first()
+            return timestep
+        inputs.after_first(self, self._health)
         self._count = (self._count + 1) % self.num_frames
-        if self._count and step_type == MID:
-            return step_type, 0.0, discount, observation
+        if self._count and timestep.mid():
+            return timestep._replace(reward=0.0)
 
         if own < 0:
             reward = -self._margin(enemy)
@@ -67,11 +66,8 @@ class HealthReward(Stage):
             reward = _ATTACK_WEIGHT * (self._health[1] - enemy) - (self._health[0] - own)
             self._health = own, enemy
         if self.knockout_ends_episode and min(own, enemy) < 0:
-            step_type, discount = LAST, 0.0
-        return step_type, self.scale * reward, discount, observation
-
-    def _take_back(self) -> None:
-        self._health, self._count = self._before
+            return dm_env.termination(self.scale * reward, timestep.observation)
+        return timestep._replace(reward=self.scale * reward)
 
     def _margin(self, winners_health: float) -> float:
         return self.full_health ** ((winners_health + 1) / (self.full_health + 1))

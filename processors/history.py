@@ -5,23 +5,25 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+import dm_env
 import numpy as np
 
 from .._internal import checks, states
+from . import inputs
 from .stack import MAX_FRAMES
-from .stage import FIRST, Fields, Stage
 
 
 @dataclasses.dataclass(eq=False)
-class ChannelHistory(Stage):
+class ChannelHistory:
     """Takes channel i of a (height, width, channels) picture from `ages[i]` timesteps ago.
 
     Pictures before an episode's first count as that first one.
+
+    Args:
+        ages: For each channel, how many timesteps old it is.
     """
 
     ages: tuple[int, ...] = (6, 3, 0)
-
-    _keeps_bounds = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.ages, tuple | list) or not self.ages:
@@ -32,24 +34,21 @@ class ChannelHistory(Stage):
     def reset(self) -> None:
         self._newest_first: tuple[np.ndarray, ...] = ()
 
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        frame = self._array(observation).copy()
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        frame = inputs.array(self, timestep.observation).copy()
         if frame.shape[2:] != (len(self.ages),):
             raise ValueError(
                 f"{self!r} needs a picture of shape (height, width, {len(self.ages)}), got {frame.shape}: "
                 "give one age for each channel"
             )
-        if step_type == FIRST:
+        if timestep.first():
             self._newest_first = (frame,) * (max(self.ages) + 1)
-        elif not self._newest_first:
-            raise self._needs_first()
         else:
-            before = self._newest_first[0]
-            self._check_unchanged((before.dtype.name, before.shape), (frame.dtype.name, frame.shape))
+            inputs.after_first(self, self._newest_first)
+            inputs.same_form(self, inputs.form(self._newest_first[0]), frame)
             self._newest_first = (frame, *self._newest_first[:-1])
         channels = [self._newest_first[age][..., channel] for channel, age in enumerate(self.ages)]
-        return step_type, reward, discount, np.stack(channels, axis=-1)
+        return timestep._replace(observation=np.stack(channels, axis=-1))
 
     def get_state(self) -> dict[str, Any]:
         return states.encode({"frames": self._newest_first})

@@ -1,4 +1,4 @@
-"""Stages that change rewards and discounts. They leave a FIRST timestep as it is."""
+"""Stages that change rewards and discounts. They leave a FIRST timestep as it is, and a NaN stays NaN."""
 
 from __future__ import annotations
 
@@ -6,50 +6,46 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping
 
+import dm_env
+
 from .._internal import checks
-from .stage import FIRST, LAST, Fields, Stage
-
-
-class _ScalarStage(Stage):
-    _takes_screens = True
-    _keeps_bounds = True
-
-
-def _sign(reward: float) -> float:
-    return 1.0 if reward > 0 else -1.0 if reward < 0 else 0.0
 
 
 @dataclasses.dataclass(frozen=True)
-class ClipReward(_ScalarStage):
-    """Clips the reward to plus and minus `bound`."""
+class ClipReward:
+    """Clips the reward.
+
+    Args:
+        bound: The largest size that a reward may have, whatever its sign.
+    """
 
     bound: float = 1.0
 
     def __post_init__(self) -> None:
-        self._set(bound=checks.positive("max_abs_reward (None for raw rewards)", self.bound))
+        checks.store(self, bound=checks.positive("max_abs_reward (None for raw rewards)", self.bound))
 
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        if step_type == FIRST or -self.bound < reward < self.bound:
-            return fields
-        return step_type, max(-self.bound, min(self.bound, reward)), discount, observation
-
-
-@dataclasses.dataclass(frozen=True)
-class SignReward(_ScalarStage):
-    """The reward's sign: -1, 0 or 1."""
-
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        return fields if step_type == FIRST else (step_type, _sign(reward) if reward else 0.0, discount, observation)
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if not timestep.first() and abs(timestep.reward) >= self.bound:
+            return timestep._replace(reward=self.bound * _sign(timestep.reward))
+        return timestep
 
 
 @dataclasses.dataclass(frozen=True)
-class MapReward(_ScalarStage):
-    """Replaces the reward by the first rule that matches.
+class SignReward:
+    """Replaces the reward by its sign: -1, 0 or 1."""
 
-    The rules, in order: its entry in `values`; `at_end` on a LAST timestep; `above[1]` if it is more
-    than `above[0]`; its sign.
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        return timestep if timestep.first() else timestep._replace(reward=_sign(timestep.reward))
+
+
+@dataclasses.dataclass(frozen=True)
+class MapReward:
+    """Replaces the reward by the first of these rules that matches, or else by its sign.
+
+    Args:
+        values: The new reward for each listed one.
+        at_end: The reward of a LAST timestep.
+        above: A threshold, and the reward for anything above it.
     """
 
     values: Mapping[float, float] | Iterable[tuple[float, float]]
@@ -61,32 +57,37 @@ class MapReward(_ScalarStage):
         numbers = [*(number for pair in pairs for number in pair), self.at_end or 0, *(self.above or ())]
         if any(map(math.isnan, numbers)) or (self.above is not None and len(self.above) != 2):
             raise ValueError(f"MapReward needs numbers, and `above` as (threshold, reward), got {self!r}")
-        self._set(values=pairs, _table=dict(pairs))
+        checks.store(self, values=pairs)
 
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        if step_type == FIRST:
-            return fields
-        if (listed := vars(self)["_table"].get(float(reward))) is not None:
-            reward = listed
-        elif step_type == LAST and self.at_end is not None:
-            reward = float(self.at_end)
-        elif self.above is not None and reward > self.above[0]:
-            reward = float(self.above[1])
-        else:
-            reward = _sign(reward)
-        return step_type, reward, discount, observation
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if timestep.first() or math.isnan(timestep.reward):
+            return timestep
+        reward, values = float(timestep.reward), dict(self.values)
+        if reward in values:
+            return timestep._replace(reward=values[reward])
+        if timestep.last() and self.at_end is not None:
+            return timestep._replace(reward=float(self.at_end))
+        if self.above is not None and reward > self.above[0]:
+            return timestep._replace(reward=float(self.above[1]))
+        return timestep._replace(reward=_sign(reward))
 
 
 @dataclasses.dataclass(frozen=True)
-class ScaleDiscount(_ScalarStage):
-    """Multiplies the discount by `factor`."""
+class ScaleDiscount:
+    """Multiplies the discount.
+
+    Args:
+        factor: The factor, from 0 to 1.
+    """
 
     factor: float
 
     def __post_init__(self) -> None:
-        self._set(factor=checks.fraction("additional_discount", self.factor))
+        checks.store(self, factor=checks.fraction("additional_discount", self.factor))
 
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        return fields if step_type == FIRST else (step_type, reward, self.factor * discount, observation)
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        return timestep if timestep.first() else timestep._replace(discount=self.factor * timestep.discount)
+
+
+def _sign(reward: float) -> float:
+    return 1.0 if reward > 0 else -1.0 if reward < 0 else 0.0 if reward == 0 else math.nan

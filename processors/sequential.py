@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import dm_env
 
 from .._internal import states
-from . import joining
-from .stage import Processor, reset, stage_name
+from ._fast.fusing import fuse
+from .health import HealthReward
+from .history import ChannelHistory
+from .lives import ZeroDiscountOnLifeLoss
+from .repeat import ActionRepeat
+from .stack import FrameStack
+from .stage import Processor, describe, is_built_in, reset, stage_name
 
-_new_tuple, _TimeStep = tuple.__new__, dm_env.TimeStep
+# A frame that is refused before any of _STORING has taken it can be sent again, because _COUNTING forget it.
+_STORING = (ActionRepeat, FrameStack, ChannelHistory)
+_COUNTING = (ZeroDiscountOnLifeLoss, HealthReward)
 
 
 class Sequential(Sequence[Processor]):
-    """Applies `stages` in order, and stops at the first that gives None.
+    """Applies stages in order, and stops at the first that gives None.
 
-    It is a sequence of its stages, so `Sequential(*pipeline[:4], mine, *pipeline[4:])` inserts one. The
-    stages are shared, not copied.
+    It is a sequence of its stages, so `Sequential(*pipeline[:4], mine, *pipeline[4:])` inserts one.
+
+    Args:
+        *stages: Functions or callable objects. They are shared, not copied.
     """
 
     def __init__(self, *stages: Processor) -> None:
@@ -29,54 +39,75 @@ class Sequential(Sequence[Processor]):
                     "Write Sequential(MaxPool(), my_function)"
                 )
         self._stages = stages
-        self._join()
+        self._prepare()
 
-    def _join(self) -> None:
-        self._flat = tuple(_flatten(self._stages))
-        self._calls = joining.join(self._flat)
-        self._repeat = joining.leading_repeat(self._flat)
+    def _prepare(self) -> None:
+        self._flat: list[Any] = [part for stage in self._stages for part in flatten(stage)]
+        stored = next((i + 1 for i, stage in enumerate(self._flat) if isinstance(stage, _STORING)), len(self._flat))
+        self._counters = [vars(stage) for stage in self._flat[:stored] if type(stage) in _COUNTING]
+        checked = [stage if is_built_in(stage) else functools.partial(_call_checked, stage) for stage in self._flat]
+        self.fused = fuse(checked[:stored], checked[stored:])
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
-        if not isinstance(timestep, _TimeStep):
+        if not isinstance(timestep, dm_env.TimeStep):
             raise TypeError(
                 f"a processor takes a dm_env.TimeStep, got a {type(timestep).__name__}: "
                 "build one with dm_env.restart or dm_env.transition"
             )
-        fields = joining.run_calls(self._calls, timestep)
-        return None if fields is None else _new_tuple(_TimeStep, fields)
+        until_stored, rest = self.fused
+        before = tuple(map(dict.copy, self._counters))
+        try:
+            for stage in until_stored:
+                if (timestep := stage(timestep)) is None:
+                    return None
+        except Exception:
+            for attributes, old in zip(self._counters, before, strict=True):
+                attributes.update(old)
+            raise
+        for stage in rest:
+            if (timestep := stage(timestep)) is None:
+                return None
+        return timestep
 
     def reset(self) -> None:
+        """Makes every stage forget its episode."""
         for stage in self._stages:
             reset(stage)
 
     def get_state(self) -> dict[str, Any]:
-        """The state of every stage, as plain data that JSON can hold."""
+        """Saves the state of every stage.
+
+        Returns:
+            Plain data that JSON can hold.
+        """
         for stage in self._flat:
             if hasattr(stage, "reset") and not _can_save(stage):
                 raise TypeError(
                     f"the stage {stage_name(stage)} has reset(), so it holds state, but cannot be saved: "
                     "give it get_state() and set_state()"
                 )
-        stages: tuple[Any, ...] = self._flat
-        saved = [stage.get_state() if _can_save(stage) else None for stage in stages]
+        saved = [stage.get_state() if _can_save(stage) else None for stage in self._flat]
         # Built-in stages give plain data already. Others may hand over arrays.
-        plain = [s if joining.is_built_in(o) else states.encode(s) for o, s in zip(stages, saved, strict=True)]
+        plain = [s if is_built_in(stage) else states.encode(s) for stage, s in zip(self._flat, saved, strict=True)]
         return states.stamp(self._kind(), stages=plain)
 
     def set_state(self, state: dict[str, Any]) -> None:
-        """Goes on from `state`, which an equal pipeline saved. A refused state changes nothing."""
-        with states.undone_on_error(self):
+        """Goes on from a saved state. A refused state changes nothing.
+
+        Args:
+            state: What `get_state` of an equal pipeline gave.
+        """
+        with states.undone_on_error(self.get_state, self._restore):
             self._restore(state)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        stages: tuple[Any, ...] = self._flat
         with states.reading(self._kind(), state):
-            for stage, saved in zip(stages, state["stages"], strict=True):
+            for stage, saved in zip(self._flat, state["stages"], strict=True):
                 if _can_save(stage):
-                    stage.set_state(saved if joining.is_built_in(stage) else states.decode(saved))
+                    stage.set_state(saved if is_built_in(stage) else states.decode(saved))
 
     def _kind(self) -> str:
-        return f"[{', '.join(map(_describe, self._flat))}]"
+        return f"[{', '.join(map(describe, self._flat))}]"
 
     @overload
     def __getitem__(self, index: int) -> Processor: ...
@@ -89,25 +120,32 @@ class Sequential(Sequence[Processor]):
         return len(self._stages)
 
     def __repr__(self) -> str:
-        lines = [repr(stage) if isinstance(stage, Sequential) else _describe(stage) for stage in self._stages]
+        lines = [repr(stage) if isinstance(stage, Sequential) else describe(stage) for stage in self._stages]
         return "Sequential(" + "".join(f"\n{line}," for line in lines).replace("\n", "\n    ") + "\n)"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_flat", "_calls", "_repeat")}
+        return {name: value for name, value in vars(self).items() if name not in ("_flat", "_counters", "fused")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._join()
+        self._prepare()
 
 
-def _flatten(stages: Sequence[Processor]) -> Iterator[Processor]:
-    for stage in stages:
-        yield from stage._flat if type(stage) is Sequential else (stage,)
+def flatten(processor: Processor, *, open_subclasses: bool = False) -> Iterator[Processor]:
+    """The stages in nested Sequentials. A subclass may have a `__call__` of its own, so it counts as one stage."""
+    if isinstance(processor, Sequential) and (open_subclasses or type(processor) is Sequential):
+        for stage in processor:
+            yield from flatten(stage, open_subclasses=open_subclasses)
+    else:
+        yield processor
+
+
+def _call_checked(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
+    result = stage(timestep)
+    if result is None or isinstance(result, dm_env.TimeStep):
+        return result
+    raise TypeError(f"the stage {stage_name(stage)} must return a TimeStep or None, got {result!r:.100}")
 
 
 def _can_save(stage: Processor) -> bool:
     return hasattr(stage, "get_state") and hasattr(stage, "set_state")
-
-
-def _describe(stage: Processor) -> str:
-    return repr(stage) if joining.is_built_in(stage) else stage_name(stage)

@@ -10,14 +10,29 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from .arrays import ScaleToFloat
-from .joining import is_built_in
-from .sequential import Sequential
+from .arrays import Crop, ScaleToFloat, SwapAxes, Thin
+from .health import HealthReward
+from .history import ChannelHistory
+from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
+from .sequential import Sequential, flatten
+from .stack import FrameStack
 from .stage import Processor
+
+# What comes out of these lies within the bounds of what went in.
+_KEEP_BOUNDS: set[type] = {Crop, SwapAxes, Thin, FrameStack, ChannelHistory}
+_KEEP_BOUNDS |= {ClipReward, SignReward, MapReward, HealthReward, ScaleDiscount}
 
 
 def output_spec(processor: Processor, observation_spec: Any) -> Any:
-    """The spec of what `processor` makes of `observation_spec`. A blank FIRST goes through a copy of it."""
+    """Derives the spec of a processor's observations, by passing a blank FIRST timestep through a copy of it.
+
+    Args:
+        processor: Any processor. Its episode is left as it is.
+        observation_spec: The spec of the observations that go in.
+
+    Returns:
+        A `dm_env.specs.Array`, or a structure of them.
+    """
     blank = map_structure(lambda spec: spec.generate_value(), observation_spec)
     pipeline = Sequential(processor)
     try:
@@ -28,7 +43,7 @@ def output_spec(processor: Processor, observation_spec: Any) -> Any:
     if first is None:
         raise ValueError("the processor gave None for a FIRST timestep, when there is no action to repeat yet")
 
-    changing = [stage for stage in pipeline._flat if not (is_built_in(stage) and stage._keeps_bounds)]
+    changing = [stage for stage in flatten(pipeline) if type(stage) not in _KEEP_BOUNDS]
     if changing and type(changing[-1]) is ScaleToFloat:
         return specs.BoundedArray(first.observation.shape, np.float32, 0, 1, name="observation")
     return map_structure(lambda x: specs.Array(np.shape(x), np.asarray(x).dtype, "observation"), first.observation)

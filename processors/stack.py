@@ -5,11 +5,11 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+import dm_env
 import numpy as np
 
 from .._internal import checks, states
-from ._fast import kernels
-from .stage import FIRST, Fields, Stage
+from . import inputs
 
 MAX_FRAMES = 1024
 MAX_BYTES = 1 << 30
@@ -17,19 +17,19 @@ PADDINGS = ("zeros_after", "zeros_before", "repeat_first")
 
 
 @dataclasses.dataclass(eq=False)
-class FrameStack(Stage):
-    """The last `num_frames` observations, oldest first, along a new `axis`: -1 or 0.
+class FrameStack:
+    """Stacks the last pictures, oldest first, along a new axis.
 
-    `padding` fills the stack at an episode's start. With frames a and b so far:
-
-        "zeros_after"  a b 0 0        "zeros_before"  0 0 a b        "repeat_first"  a a a b
+    Args:
+        num_frames: The pictures in a stack.
+        padding: What fills the stack at an episode's start. After the pictures a and b, "zeros_after" gives
+            `a b 0 0`, "zeros_before" gives `0 0 a b` and "repeat_first" gives `a a a b`.
+        axis: Where the new axis goes: -1 for last, or 0 for first.
     """
 
     num_frames: int = 4
     padding: str = "zeros_after"
     axis: int = -1
-
-    _keeps_bounds = True
 
     def __post_init__(self) -> None:
         self.num_frames = checks.integer("num_stacked_frames", self.num_frames, 1, MAX_FRAMES)
@@ -38,48 +38,35 @@ class FrameStack(Stage):
         self.reset()
 
     def reset(self) -> None:
-        self._frames: tuple[np.ndarray, ...] = ()
-        self._trailing_zeros = 0
+        self.frames: tuple[np.ndarray, ...] = ()
 
-    def _apply(self, fields: Fields) -> Fields:
-        step_type, reward, discount, observation = fields
-        return self._adopt((step_type, reward, discount, self._array(observation).copy()))
-
-    def _adopt(self, fields: Fields) -> Fields:
-        """`_apply` for a contiguous array that nobody else holds."""
-        step_type, reward, discount, frame = fields
-        frames, zeros = self._frames, self._trailing_zeros
-        if step_type == FIRST:
-            frames, zeros = self._start(frame)
-        elif not frames:
-            raise self._needs_first()
-        elif zeros:
-            frames, zeros = (*frames[:-zeros], frame, *frames[len(frames) - zeros + 1 :]), zeros - 1
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        frame = inputs.array(self, timestep.observation).copy()
+        if timestep.first():
+            earlier = self._before_first(frame)
         else:
-            frames = frames[1:] + (frame,)  # noqa: RUF005
+            inputs.after_first(self, self.frames)
+            inputs.same_form(self, inputs.form(self.frames[-1]), frame)
+            earlier = self.frames
+        self.frames = (*earlier, frame)[-self.num_frames :]
+        return timestep._replace(observation=np.stack(self._with_zeros_after(), self.axis))
 
-        native = kernels.native()
-        stack = native and native.stack(frames, self.axis == -1)
-        if stack is None or self.num_frames == 1:  # Otherwise the kernel has compared the frames.
-            before = frame if step_type == FIRST else self._frames[0]
-            if before.shape != frame.shape or before.dtype != frame.dtype:
-                self._check_unchanged((before.dtype.name, before.shape), (frame.dtype.name, frame.shape))
-            stack = np.stack(frames, self.axis)
-        self._frames, self._trailing_zeros = frames, zeros
-        return step_type, reward, discount, stack
-
-    def _start(self, frame: np.ndarray) -> tuple[tuple[np.ndarray, ...], int]:
+    def _before_first(self, frame: np.ndarray) -> tuple[np.ndarray, ...]:
         if frame.nbytes * self.num_frames > MAX_BYTES:
             raise ValueError(
                 f"a stack of {self.num_frames} frames of shape {frame.shape} is past the limit of 1 GiB: "
                 "use fewer or smaller frames"
             )
-        filler = (frame if self.padding == "repeat_first" else np.zeros_like(frame),) * (self.num_frames - 1)
-        return ((frame, *filler), len(filler)) if self.padding == "zeros_after" else ((*filler, frame), 0)
+        filler = frame if self.padding == "repeat_first" else np.zeros_like(frame)
+        return () if self.padding == "zeros_after" else (filler,) * self.num_frames
+
+    def _with_zeros_after(self) -> list[np.ndarray]:
+        return [*self.frames, *(np.zeros_like(self.frames[0]) for _ in range(len(self.frames), self.num_frames))]
 
     def get_state(self) -> dict[str, Any]:
-        return states.encode({"frames": list(self._frames), "trailing_zeros": self._trailing_zeros})
+        frames = self._with_zeros_after() if self.frames else []
+        return states.encode({"frames": frames, "trailing_zeros": len(frames) - len(self.frames)})
 
     def set_state(self, state: dict[str, Any]) -> None:
-        state = states.decode(state)
-        self._frames, self._trailing_zeros = tuple(state["frames"]), state["trailing_zeros"]
+        frames = states.decode(state["frames"])
+        self.frames = tuple(frames[: len(frames) - state["trailing_zeros"]])

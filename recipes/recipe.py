@@ -13,7 +13,7 @@ from .._internal import checks
 from ..environments.gym_atari import MAX_FRAMES
 from ..environments.wrappers.starts import MAX_NOOPS
 from ..processors import arithmetic, stack
-from . import assembly
+from . import assembly, shorthand
 
 _CHOICES = {
     "noop_generator": ("np_random", "random_state"),
@@ -113,12 +113,12 @@ class Recipe:
         if not isinstance(self.filled_rows, tuple):
             raise ValueError(f"filled_rows must be a tuple of row numbers, got {self.filled_rows!r}")
         if self.reward_rule is not None:
-            checks.choice("reward_rule", self.reward_rule, assembly.REWARD_RULES)
+            checks.choice("reward_rule", self.reward_rule, shorthand.REWARD_RULES)
             if self.max_abs_reward is not None:
                 raise ValueError(f"give max_abs_reward or reward_rule={self.reward_rule!r}, not both")
         if self.grayscaling and self.gray_method == "float32" and self.resize_shape and self.resize_method != "area":
             raise ValueError("gray_method='float32' can be resized by area only: change resize_method too")
-        assembly.declared_pipeline(self)  # Each stage checks its own arguments.
+        shorthand.stages(self)  # Each stage checks its own arguments.
 
     def replace(self, **overrides: Any) -> Recipe:
         """A copy with other settings. One that would have no effect, or break another, is refused."""
@@ -147,14 +147,10 @@ class Recipe:
                 )
         return recipe
 
-    def _in_effect(self, field: str) -> Any:
-        """The field's value, or None while the setting that it depends on is off."""
-        return None if field in _NEEDS and not getattr(self, _NEEDS[field]) else getattr(self, field)
-
     def processor(self) -> processors.Sequential:
         """A new pipeline, for timesteps whose observation is (rgb, lives)."""
         if self.pipeline is None:
-            return assembly.declared_pipeline(self)
+            return processors.Sequential(*shorthand.stages(self))
         built = self.pipeline()
         if not callable(built):
             raise TypeError(f"the pipeline function of {self.name} must return a processor, got {built!r:.100}")
@@ -187,12 +183,21 @@ class Recipe:
         return cls(**{checks.choice("recipe field", name, FIELDS): value for name, value in settings.items()})
 
     def __repr__(self) -> str:
-        changed = [field.name for field in dataclasses.fields(self) if getattr(self, field.name) != field.default]
-        return f"Recipe({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
+        return f"Recipe({', '.join(f'{name}={value!r}' for name, value in changed_fields(Recipe(), self).items())})"
 
 
 FIELDS = tuple(field.name for field in dataclasses.fields(Recipe))
 PIPELINE_FIELDS = FIELDS[FIELDS.index("pipeline") + 1 :]
+
+
+def in_effect(recipe: Recipe, field: str) -> Any:
+    """The field's value, or None while the setting that it depends on is off."""
+    return None if field in _NEEDS and not getattr(recipe, _NEEDS[field]) else getattr(recipe, field)
+
+
+def changed_fields(base: Recipe, recipe: Recipe) -> dict[str, Any]:
+    """The values of `recipe` that differ from those of `base`."""
+    return {name: getattr(recipe, name) for name in FIELDS if getattr(recipe, name) != getattr(base, name)}
 
 
 def _plain(value: Any) -> Any:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from .catalog import get, names
-from .recipe import FIELDS, Recipe
+from .recipe import FIELDS, Recipe, in_effect
 
 
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     """Each recipe's value, for each field in which they differ. None for a setting that is not in use."""
-    values = {field: [recipe._in_effect(field) for recipe in recipes] for field in FIELDS if field != "name"}
+    values = {field: [in_effect(recipe, field) for recipe in recipes] for field in FIELDS if field != "name"}
     return {field: row for field, row in values.items() if any(value != row[0] for value in row)}
 
 

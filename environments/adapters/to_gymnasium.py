@@ -14,7 +14,6 @@ from gymnasium import spaces
 
 from ..._internal import checks, states
 from ...processors.specs import map_structure
-from ...processors.stage import LAST
 from ..base import ending_of
 from ..wrappers.base import EpisodeWrapper, Wrapper, counted
 
@@ -43,7 +42,7 @@ class ToGymnasium(gymnasium.Env):
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_lives(self.environment)
-        self._running = False
+        self.running = False
         self._game_goes_on = False
         self._steps = 0
 
@@ -66,11 +65,11 @@ class ToGymnasium(gymnasium.Env):
             if resuming:
                 self._report(game, info)
             self._steps = 0
-        self._running, self._game_goes_on = True, False
+        self.running, self._game_goes_on = True, False
         return self._observation(first.observation), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if not self._running:
+        if not self.running:
             raise gymnasium.error.ResetNeeded("call reset() before step(), and again after an episode ends")
         timestep = self.environment.step(action)
         step_type, reward, discount, observation = timestep
@@ -78,10 +77,10 @@ class ToGymnasium(gymnasium.Env):
         info = self._info(float(discount))
         if not self._is_array:
             observation = self._observation(observation)
-        if step_type != LAST:
+        if step_type != dm_env.StepType.LAST:
             return observation, float(reward), False, False, info
         ending = ending_of(self.environment, timestep)
-        self._running, self._game_goes_on = False, not ending.ends_game
+        self.running, self._game_goes_on = False, not ending.ends_game
         if ending.ends_game:
             self._report(self.environment.tally, info)
         return observation, float(reward), ending.terminated, ending.truncated, info
@@ -104,7 +103,7 @@ class ToGymnasium(gymnasium.Env):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
-        own = [self._running, self._game_goes_on, self._steps, self.np_random.bit_generator.state]
+        own = [self.running, self._game_goes_on, self._steps, self.np_random.bit_generator.state]
         return states.stamp("ToGymnasium", inner=self.environment.get_state(), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> Any:
@@ -114,7 +113,7 @@ class ToGymnasium(gymnasium.Env):
             running, game_goes_on, steps, random.bit_generator.state = states.decode(state["own"])
             inner = state["inner"]
         timestep = self.environment.set_state(inner)
-        self._running, self._game_goes_on, self._steps, self.np_random = running, game_goes_on, steps, random
+        self.running, self._game_goes_on, self._steps, self.np_random = running, game_goes_on, steps, random
         return timestep and self._observation(timestep.observation)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -128,7 +127,7 @@ def _source_of_lives(wrapper: Wrapper) -> Any:
     """Where the forwarding of `lives` ends, so that each step need not walk there."""
     source: Any = wrapper
     while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
-        source = source._inner
+        source = source.inner
     return source if hasattr(source, "lives") else wrapper
 
 

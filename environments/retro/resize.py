@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from ..._internal import checks, extras
-from ...processors.rendering import MAX_SIDE
+from ...processors.inputs import MAX_SIDE
 
 
 class ResizeWrapper(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):

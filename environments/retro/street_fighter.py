@@ -48,7 +48,7 @@ class StreetFighterCustomWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstr
             processors.ActionRepeat(_FRAMES_PER_STEP, num_kept_frames=1),
             processors.MaxPool(),
         )
-        low, high = thin._convert(space.low), thin._convert(space.high)
+        low, high = (thin(dm_env.restart(bound)).observation for bound in (space.low, space.high))
         self.observation_space = gymnasium.spaces.Box(low, high, dtype=low.dtype.type)
         self._running = False
 

@@ -61,12 +61,13 @@ class Batch:
         actions = board.actions.tolist()
         for index, env in self._envs.items():
             self._current = index
-            env.environment._play_ahead(actions[index])
+            if env.running:
+                env.environment.engine.play_ahead(actions[index])
 
         extras: Extras = []
         for index, env in self._envs.items():
             self._current = index
-            if env._running:
+            if env.running:
                 observation, reward, terminated, truncated, info = env.step(actions[index])
                 if same_step and (terminated or truncated):
                     extras.append((index, {"final_obs": observation, "final_info": info}))

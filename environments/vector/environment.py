@@ -190,7 +190,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """Goes on from `state`, and returns the observations last given before it was saved."""
         with states.reading(self._kind(), state):
             states.decode(state["own"])
-        with states.undone_on_error(self):
+        with states.undone_on_error(self.get_state, self._restore):
             self._restore(state)
         return self._workers.board.observations.copy()
 

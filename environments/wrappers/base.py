@@ -9,9 +9,7 @@ import dm_env
 import numpy as np
 
 from ..._internal import states
-from ...processors.screens import Wanted
-from ...processors.stage import LAST, Fields
-from ..base import Ending, Holding, Run, Tally, as_timestep, ending_of, holder
+from ..base import Ending, Tally, ending_of
 
 
 def _state_of(environment: Any) -> dict[str, Any]:
@@ -36,8 +34,11 @@ class _Forwarded:
 class Wrapper(dm_env.Environment):
     """Hands everything on to `environment`. Subclass it, and override `step` or `reset`.
 
-    A step after LAST starts the inner environment's next episode without calling this one's `reset`.
-    A subclass with state of its own extends `get_state` and `set_state`.
+    A step after LAST starts the inner environment's next episode without calling this one's `reset`. A subclass with
+    state of its own extends `get_state` and `set_state`.
+
+    Args:
+        environment: Any dm_env environment.
     """
 
     def __init__(self, environment: dm_env.Environment) -> None:
@@ -133,22 +134,42 @@ def counted(environment: Any) -> Any:
     return environment if isinstance(getattr(environment, "tally", None), Tally) else _Counted(environment)
 
 
-class EpisodeWrapper(Holding, Wrapper):
-    """A wrapper that decides how episodes start or end. Subclasses write `_start` and `_describe`."""
+class EpisodeWrapper(Wrapper):
+    """The base of the built-in wrappers that decide how episodes start or end.
+
+    It keeps whether an episode is `running`, its `ending`, and the `latest` timestep for a saved state. A `latest` of
+    None in a running episode stands for the inner environment's.
+    """
 
     ending: Ending | None = None
-    tally: Any = _Forwarded(source="_inner")
-    lives: Any = _Forwarded(0, source="_inner")
+    tally: Any = _Forwarded(source="inner")
+    lives: Any = _Forwarded(0, source="inner")
 
     def __init__(self, environment: dm_env.Environment) -> None:
-        Wrapper.__init__(self, environment)
-        self._inner = counted(environment)
-        self._hold_inner = holder(self._inner)
-        self._running = False
-        self._latest: Fields | None = None
+        super().__init__(environment)
+        self.inner = counted(environment)
+        self.running = False
+        self.latest: dm_env.TimeStep | None = None
 
-    def _start(self) -> dm_env.TimeStep:
-        raise NotImplementedError
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._hand_on(self.inner.step(action)) if self.running else self.reset()
+
+    def _begin(self, first: dm_env.TimeStep) -> dm_env.TimeStep:
+        self.running, self.ending, self.latest = True, None, first
+        return first
+
+    def _hand_on(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        self.latest = timestep
+        if timestep.last():
+            self.running, self.ending = False, ending_of(self.environment, timestep)
+        return timestep
+
+    def _end(self, timestep: dm_env.TimeStep, reason: Ending) -> dm_env.TimeStep:
+        """Makes `timestep` end the episode, for `reason` besides any that it has already."""
+        discount = 0.0 if reason.terminated else timestep.discount
+        self.latest = dm_env.truncation(timestep.reward, timestep.observation, discount)
+        self.running, self.ending = False, reason | self.ending if self.ending else reason
+        return self.latest
 
     def _describe(self) -> str:
         """The class and the settings that a state must have been saved with."""
@@ -160,54 +181,32 @@ class EpisodeWrapper(Holding, Wrapper):
     def _set_own_state(self, state: dict[str, Any]) -> None:
         pass
 
-    def reset(self) -> dm_env.TimeStep:
-        self._running = False
-        self._latest = first = self._start()
-        self._running, self.ending = True, None
-        return first
-
-    def _hold(self, action: Any, count: int, wanted: Wanted) -> Run:
-        if not self._running:
-            return self.reset(), 0
-        run = self._hold_inner(action, count, wanted)
-        self._latest = last = run[0]
-        if last[0] == LAST:
-            self._running, self.ending = False, ending_of(self.environment, last)
-        return run
-
-    def _end(self, fields: Fields, reason: Ending) -> Fields:
-        """Makes `fields` end the episode, for `reason` besides any that it has already."""
-        _, reward, discount, observation = fields
-        self._latest = LAST, reward, 0.0 if reason.terminated else discount, observation
-        self._running, self.ending = False, reason | self.ending if self.ending else reason
-        return self._latest
-
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
-        self._running, self.ending, self._latest = False, None, None
+        self.running, self.ending, self.latest = False, None, None
 
     def get_state(self) -> dict[str, Any]:
         own = {
-            "running": self._running,
+            "running": self.running,
             "ending": self.ending and self.ending.value,
-            "latest": self._latest and tuple(as_timestep(self._latest)),
+            "latest": self.latest and tuple(self.latest),
             **self._own_state(),
         }
-        return states.stamp(self._describe(), inner=_state_of(self._inner), own=states.encode(own))
+        return states.stamp(self._describe(), inner=_state_of(self.inner), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
         # Outermost first, the emulator last: each layer undoes its own part if one below refuses.
-        before = self._running, self.ending, self._latest, self._own_state()
+        before = self.running, self.ending, self.latest, self._own_state()
         try:
             with states.reading(self._describe(), state):
                 own = states.decode(state["own"])
-                self._running, self.ending = own["running"], own["ending"] and Ending(own["ending"])
-                self._latest = own["latest"] and (dm_env.StepType(own["latest"][0]), *own["latest"][1:])
+                self.running, self.ending = own["running"], own["ending"] and Ending(own["ending"])
+                self.latest = own["latest"] and dm_env.TimeStep(dm_env.StepType(own["latest"][0]), *own["latest"][1:])
                 self._set_own_state(own)
                 inner = state["inner"]
-            self._inner.set_state(inner)
+            inner_latest = self.inner.set_state(inner)
         except Exception:
-            self._running, self.ending, self._latest = before[:3]
+            self.running, self.ending, self.latest = before[:3]
             self._set_own_state(before[3])
             raise
-        return self._latest and as_timestep(self._latest)
+        return self.latest or (inner_latest if self.running else None)

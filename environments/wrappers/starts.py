@@ -10,10 +10,9 @@ import dm_env
 import numpy as np
 
 from ..._internal import checks
-from ...processors import screens
+from ...processors import origins
 from ...processors.repeat import MAX_REPEATS
-from ...processors.stage import LAST, Fields
-from ..base import as_timestep, ending_of
+from ..base import ending_of
 from .base import EpisodeWrapper
 
 MAX_NOOPS = 100_000
@@ -29,28 +28,29 @@ def require_raw_frames(wrapper: EpisodeWrapper) -> None:
         )
 
 
-def hold_and_pool(wrapper: EpisodeWrapper, action: Any, count: int, pooled: int) -> tuple[dm_env.TimeStep, Fields]:
-    """Holds `action` inside `wrapper` for `count` frames, or up to a LAST.
-
-    Returns a FIRST that shows the maximum of the last `pooled` frames, and the last frame itself.
-    """
-    pictures: collections.deque[Any] = collections.deque(maxlen=pooled)
-    while True:
-        last, played = wrapper._hold_inner(action, count, (0, pooled))
-        picture, lives = last[3]
-        # Copied, since a foreign game may draw on in the same array.
-        pictures.extend(screens.sources_of(picture) or screens.single_frames([picture.copy()]))
-        count -= played
-        if count <= 0 or last[0] == LAST:
-            return dm_env.restart((screens.pooled(pictures), lives)), last
+def hold(environment: dm_env.Environment, action: Any, count: int, pooled: int) -> dm_env.TimeStep:
+    """Plays `action` for `count` frames, or up to a LAST. The last timestep shows the last `pooled` frames, pooled."""
+    frames: collections.deque[np.ndarray] = collections.deque(maxlen=pooled)
+    for _ in range(count):
+        timestep = environment.step(action)
+        picture, lives = timestep.observation
+        frames.append(origins.copy(picture))  # A foreign game may draw its next frame in the same array.
+        if timestep.last():
+            break
+    return timestep._replace(observation=(origins.pool(frames), lives))
 
 
 class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
-    """Starts each episode with `min_noop_steps` to `max_noop_steps` no-ops, both inclusive.
+    """Starts each episode with a random number of no-ops. If it ends among them, the rest are played in the next.
 
-    The count comes from `RandomState(seed)`, or with `use_np_random` from the environment's generator.
-    `noop_action=0` is the joystick at rest, also in the games whose action 0 is FIRE. If the episode ends
-    among the no-ops, the rest are played in the next one. `already_played` frames are taken off each draw.
+    Args:
+        environment: Any dm_env environment.
+        max_noop_steps: The most no-ops, inclusive.
+        min_noop_steps: The fewest.
+        noop_action: The action to play. 0 is the joystick at rest, also in the games whose action 0 is FIRE.
+        seed: Seeds the `RandomState` from which the number is drawn.
+        use_np_random: Draws from the environment's own generator instead, as Gymnasium's wrappers do.
+        already_played: How many no-ops are taken off each draw.
     """
 
     def __init__(
@@ -84,17 +84,16 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         super().reseed(seed)
         self._seed(checks.seed(seed))
 
-    def _start(self) -> dm_env.TimeStep:
-        latest: Fields = self._inner.reset()
+    def reset(self) -> dm_env.TimeStep:
+        self.running = False
+        timestep = self.inner.reset()
         draw = self.np_random.integers if self._use_np_random else self._random.randint
-        remaining = int(draw(self._least, self._most + 1)) - self._already_played
         action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
-        while remaining > 0:
-            latest, played = self._hold_inner(action, remaining, (remaining, 1))
-            remaining -= max(played, 1)
-            if latest[0] == LAST:
-                latest = self._inner.reset()
-        return dm_env.restart(as_timestep(latest).observation)
+        for _ in range(int(draw(self._least, self._most + 1)) - self._already_played):
+            timestep = self.inner.step(action)
+            if timestep.last():
+                timestep = self.inner.reset()
+        return self._begin(dm_env.restart(timestep.observation))
 
     def _describe(self) -> str:
         source = "np_random" if self._use_np_random else "RandomState"
@@ -109,10 +108,13 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
 
 
 class PressOnReset(EpisodeWrapper):
-    """Starts each episode by holding each of `actions` for `num_frames`, and drops their rewards.
+    """Starts each episode by pressing buttons, and drops their rewards. If the game ends among them, they start over.
 
-    The first observation is the maximum of the last `num_pooled_frames`. If the game ends among the
-    presses, they start over in a new game.
+    Args:
+        environment: A game that gives every frame.
+        actions: The actions to play, one after the other.
+        num_frames: For how many frames each is held.
+        num_pooled_frames: How many of the last frames the first picture pools.
     """
 
     def __init__(
@@ -130,11 +132,12 @@ class PressOnReset(EpisodeWrapper):
         self._num_frames = checks.integer("num_frames", num_frames, 1, MAX_REPEATS)
         self._num_pooled = checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
 
-    def _start(self) -> dm_env.TimeStep:
+    def reset(self) -> dm_env.TimeStep:
+        self.running = False
         for _ in range(MAX_START_ATTEMPTS):
-            self._inner.reset()
-            if first := self._press():
-                return first
+            self.inner.reset()
+            if pressed := self._press():
+                return self._begin(dm_env.restart(pressed.observation))
         raise RuntimeError(
             f"the game ended during its opening presses {MAX_START_ATTEMPTS} times in a row: "
             "raise max_episode_frames, or set fire_reset=False"
@@ -142,15 +145,15 @@ class PressOnReset(EpisodeWrapper):
 
     def _press(self) -> dm_env.TimeStep | None:
         for action in self._actions:
-            first, last = hold_and_pool(self, action, self._num_frames, self._num_pooled)
-            if last[0] == LAST:
-                if ending_of(self.environment, last).ends_game:
+            timestep = hold(self.inner, action, self._num_frames, self._num_pooled)
+            if timestep.last():
+                if ending_of(self.environment, timestep).ends_game:
                     return None
                 game = self.tally
-                self._inner.reset()  # A lost life: the references go on, and keep the press's picture.
+                self.inner.reset()  # A lost life: the references go on, and keep the press's picture.
                 if self.tally is not game:
                     return None
-        return first
+        return timestep
 
     def _describe(self) -> str:
         return f"PressOnReset({self._actions}, {self._num_frames}, {self._num_pooled})"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import pathlib
+import sys
 import warnings
 from typing import Any
 
@@ -18,19 +20,28 @@ def variants() -> dict[str, Any]:
         return importlib.import_module("._native", __package__).VARIANTS | {"numpy": None}
     except ImportError as error:
         if not os.environ.get(ENVIRONMENT_VARIABLE):
-            warnings.warn(
-                f"framestep's native kernels are missing ({error}). Results are the same, but slower. "
-                "Install a C++ compiler and reinstall framestep, or set "
-                f"{ENVIRONMENT_VARIABLE}=numpy to silence this.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+            message = f"framestep's native kernels are missing ({error}). Results are the same, but slower. {_advice()}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return {"numpy": None}
+
+
+def _advice() -> str:
+    package = pathlib.Path(__file__).absolute().parents[2]
+    if (package / "setup.py").exists() and package.parent in (pathlib.Path(entry).absolute() for entry in sys.path):
+        return (
+            f"Python imported the unbuilt checkout {package}, which shadows any installed framestep: "
+            "run from another folder, or rename the checkout."
+        )
+    return f"Install a C++ compiler and reinstall framestep, or set {ENVIRONMENT_VARIABLE}=numpy to silence this."
 
 
 @functools.cache
 def kernel_variant() -> str:
-    """The name of the kernels in use: "avx2", "avx2_light", "portable" or "numpy". All give the same bytes."""
+    """Names the kernels in use. All give the same bytes.
+
+    Returns:
+        "avx2", "avx2_light", "portable" or "numpy".
+    """
     name = os.environ.get(ENVIRONMENT_VARIABLE, "").strip().lower() or next(iter(variants()))
     if name not in variants():
         raise ValueError(f"{ENVIRONMENT_VARIABLE}={name} cannot run here. Choose from: {', '.join(variants())}")

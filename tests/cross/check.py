@@ -4,12 +4,14 @@ import itertools
 import subprocess
 import sys
 
+import dm_env
 import numpy as np
 
 from framestep import processors
+from framestep.processors._fast.table import KERNELS
 
 # In the order of the native enumerations.
-GRAYS = ["none", "float64", "float32", "fixed_point", "emulator"]
+GRAYS = ["none", "float64", "float32", "fixed_point", "emulator", "bt709"]
 RESIZES = ["none", "bilinear", "area", "blocks"]
 
 
@@ -29,8 +31,8 @@ def cases(random):
 def define(frames, stages):
     picture, options = frames.max(axis=0), {"gray": "none", "resize": "none"}
     for stage in stages:
-        options |= stage._native_options(picture)
-        picture = stage._define(picture)
+        options |= KERNELS[type(stage)][1](stage, picture)
+        picture = stage(dm_env.restart(picture)).observation
     return np.frombuffer(picture.tobytes(), np.uint8), options
 
 

@@ -13,13 +13,16 @@ from support import assert_same_timestep, random_actions, run_python
 import framestep
 from framestep import processors
 from framestep.processors._fast import kernels
-from framestep.processors.screens import Palette, Screen
+from framestep.processors._fast.screens import Palette, Screens
 
 NATIVE = [name for name in kernels.variants() if name != "numpy"]
 
 
 def apply(stage, observation):
-    return stage(dm_env.restart(observation)).observation
+    """In a Sequential, where the engine runs it. Each stage keeps one, and with it the engine's cache."""
+    if not hasattr(stage, "pipeline"):
+        vars(stage)["pipeline"] = processors.Sequential(stage)
+    return stage.pipeline(dm_env.restart(observation)).observation
 
 
 def assert_equal(actual, expected):
@@ -51,6 +54,7 @@ GRAYS = {
     "float64": lambda rgb: weighted(rgb, [0.299, 0.587, 1 - (0.299 + 0.587)]).astype(np.uint8),
     "float32": lambda rgb: weighted(rgb.astype(np.float32), np.float32([0.299, 0.587, 0.114])),
     "fixed_point": lambda rgb: cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY),
+    "bt709": lambda rgb: weighted(rgb, [0.2125, 0.7154, 0.0721]).astype(np.uint8),
     "emulator": lambda rgb: np.floor(weighted(rgb, [0.2989, 0.587, 0.114]) + 0.5 + 1e-9).astype(np.uint8),
 }
 
@@ -123,13 +127,14 @@ def test_one_channel_keeps_its_axis(variant, method):
 
 
 @pytest.mark.parametrize("axis", [0, -1])
-def test_stack_equals_numpy(variant, axis):
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_stack_equals_numpy(variant, axis, dtype):
     random = np.random.RandomState(4)
     for depth, shape in itertools.product([1, 2, 4, 5], [(84, 84), (7, 5), (33, 2, 3), (1, 1)]):
-        frames = random.randint(256, size=(depth, *shape), dtype=np.uint8)
-        stage = processors.FrameStack(depth, axis=axis)
+        frames = random.randint(256, size=(depth + 1, *shape)).astype(dtype)
+        stage = processors.Sequential(processors.FrameStack(depth, axis=axis))
         outputs = [stage(dm_env.transition(0, f) if i else dm_env.restart(f)) for i, f in enumerate(frames)]
-        assert_equal(outputs[-1].observation, np.stack(frames, axis))
+        assert_equal(outputs[-1].observation, np.stack(frames[1:], axis))
 
 
 def random_chain(random, shape):
@@ -164,15 +169,15 @@ def test_redoing_only_changed_rows_is_exact(variant):
     for _ in range(120):
         shape = tuple(random.randint(1, random.choice([9, 60, 200]), size=2))
         pipeline, check = random_chain(random, shape)
-        palette, indices = Palette(*shape), random.randint(256, size=(3, *shape), dtype=np.uint8)
+        palette, indices = Palette((*shape, 3)), random.randint(256, size=(3, *shape), dtype=np.uint8)
         for step in range(12):
             if step % 8 == 0:
-                palette.table[:] = random.randint(256, size=(256, 3))
+                palette.colors[:] = random.randint(256, size=(256, 3))
             for _ in range(random.randint(3)):
                 indices[tuple(map(random.randint, indices.shape))] = random.randint(256)
             chosen = indices[: random.randint(1, 4)].copy()
-            frames = palette.table[chosen]
-            given = tuple(frames) if random.rand() < 0.4 else Screen(tuple(chosen), palette)
+            frames = palette.colors[chosen]
+            given = tuple(frames) if random.rand() < 0.4 or variant == "numpy" else Screens(tuple(chosen), palette)
             check(apply(pipeline, given), frames)
 
 
@@ -264,7 +269,7 @@ def test_a_player_notices_any_new_index_anywhere(name):
         game.position = game.index * 7 % 405
         for flag in 0, 1:
             known[game.index] = flag
-            player.play(0, 1, (0, 1), 0)
+            player.play(0, 1, 0, 1, 0)
     assert noticed == list(range(256))
 
 
@@ -287,6 +292,8 @@ TAPS = [0], [2], [0.5, 0.5]
         {"crop": (0, 4, 2, 2)},
         {"filled_rows": [4]},
         {"filled_rows": [0], "floats": True},
+        {"values": [0.0] * 256, "floats": True},
+        {"axes": "sideways"},
         {"resize": "area"},
         {"resize": "area", "across": ([3], [2], [0.5, 0.5]), "down": TAPS},
         {"resize": "area", "across": TAPS, "down": ([-1], [2], [0.5, 0.5])},

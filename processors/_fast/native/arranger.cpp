@@ -20,7 +20,8 @@ bool truncate(const float* values, size_t size, u8* out) {
 
 Arranger::Arranger(const Format& source, const Arrangement& arrangement)
     : truncate_(arrangement.truncate && source.floats),
-      swap_(arrangement.swap),
+      axes_(arrangement.axes),
+      values_(arrangement.values),
       fill_value_(arrangement.fill_value),
       upright_(source) {
   if (arrangement.crop) {
@@ -38,9 +39,14 @@ Arranger::Arranger(const Format& source, const Arrangement& arrangement)
   }
   out_of_range_.resize(upright_.height);
   row_.resize(upright_.row_bytes());
-  picture_.resize(upright_.height * upright_.row_bytes());
   result = upright_;
-  if (swap_) std::swap(result.height, result.width);
+  if (values_) {
+    require(!upright_.floats, "only bytes can be mapped to values");
+    result.floats = true;
+    mapped_row_.resize(row_.size());
+  }
+  picture_.resize(result.height * result.row_bytes());
+  if (axes_ == Axes::kSwapped) std::swap(result.height, result.width);
 }
 
 void Arranger::take_row(size_t source_y, const u8* row) {
@@ -50,15 +56,29 @@ void Arranger::take_row(size_t source_y, const u8* row) {
   if (truncate_) out_of_range_[y] = !truncate(reinterpret_cast<const float*>(row), size, row_.data());
   if (filled_[y]) std::fill(row_.begin(), row_.end(), fill_value_);
   if (truncate_ || filled_[y]) row = row_.data();
+  if (values_) {
+    const float* values = values_->data();
+    float* mapped = mapped_row_.data();
+    for (size_t i = 0; i < size; ++i) mapped[i] = values[row[i]];
+    row = reinterpret_cast<const u8*>(mapped);
+  }
+  result.floats ? place_row<float>(y, row) : place_row<u8>(y, row);
+}
 
-  const size_t pixel = result.pixel_bytes(), stride = result.row_bytes(), width = upright_.width;
-  u8* out = picture_.data() + y * (swap_ ? pixel : stride);
-  if (!swap_) {
-    std::memcpy(out, row, size);
-  } else if (pixel == 1) {
-    for (size_t x = 0; x < width; ++x) out[x * stride] = row[x];
-  } else {
-    for (size_t x = 0; x < width; ++x) std::memcpy(out + x * stride, row + x * pixel, pixel);
+template <typename Value>
+void Arranger::place_row(size_t y, const u8* row) {
+  constexpr size_t kSize = sizeof(Value);
+  const size_t height = upright_.height, width = upright_.width, channels = upright_.channels;
+  u8* const picture = picture_.data();
+  if (axes_ == Axes::kUpright) {
+    std::memcpy(picture + y * width * channels * kSize, row, width * channels * kSize);
+    return;
+  }
+  const bool swapped = axes_ == Axes::kSwapped;
+  const size_t step = (swapped ? height * channels : 1) * kSize;
+  for (size_t channel = 0; channel < channels; ++channel) {
+    u8* out = picture + (swapped ? y * channels + channel : (channel * height + y) * width) * kSize;
+    for (size_t x = 0; x < width; ++x) std::memcpy(out + x * step, row + (x * channels + channel) * kSize, kSize);
   }
 }
 

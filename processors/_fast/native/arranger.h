@@ -1,4 +1,5 @@
-// What may follow the resize, in this order: crop, truncate to bytes, fill rows, and swap height with width.
+// What may follow the resize, in this order: crop, truncate to bytes, fill rows, map bytes to floats, and
+// reorder the axes.
 // It takes only the rows that changed, and keeps the rest.
 #pragma once
 
@@ -10,12 +11,16 @@
 
 namespace framestep {
 
+// kSwapped exchanges height and width. kChannelsFirst gives (channels, height, width).
+enum class Axes { kUpright, kSwapped, kChannelsFirst };
+
 struct Arrangement {
   std::optional<std::array<size_t, 4>> crop;  // Top, bottom, left, right; the ends are exclusive.
   bool truncate = false;
   std::vector<size_t> filled_rows;
   u8 fill_value = 0;
-  bool swap = false;
+  std::optional<std::array<float, 256>> values;
+  Axes axes = Axes::kUpright;
 };
 
 struct Format {
@@ -38,11 +43,17 @@ class Arranger {
   Format result;
 
  private:
-  const bool truncate_, swap_;
+  template <typename Value>
+  void place_row(size_t y, const u8* row);
+
+  const bool truncate_;
+  const Axes axes_;
+  const std::optional<std::array<float, 256>> values_;
   const u8 fill_value_;
   size_t top_ = 0, left_bytes_ = 0;
   Format upright_;
   std::vector<u8> filled_, out_of_range_, row_, picture_;
+  std::vector<float> mapped_row_;
 };
 
 }  // namespace framestep

@@ -56,10 +56,17 @@ class VectorArithmetic {
   // Rounding errors can only matter where the true value is a whole number, so only then are doubles used.
   AVX2 static Ints gray_float64(Ints pixels) {
     const Ints sum = weigh(pixels, 299, 587, 114), quotient = divide(sum, 0, 1000);
-    if (!Lanes::share_a_bit(Lanes::dot(quotient, Ints{} + 1000) == sum, sum)) return quotient;
+    return Lanes::share_a_bit(Lanes::dot(quotient, Ints{} + 1000) == sum, sum) ? truncated<in_doubles>(pixels)
+                                                                               : quotient;
+  }
+
+  AVX2 static Doubles in_bt709(Doubles r, Doubles g, Doubles b) { return (r * 0.2125 + g * 0.7154) + b * 0.0721; }
+
+  template <Doubles (*formula)(Doubles, Doubles, Doubles)>
+  AVX2 static Ints truncated(Ints pixels) {
     const Ints r = channels<0>(pixels), g = channels<1>(pixels), b = channels<2>(pixels);
-    return Lanes::truncated(in_doubles(Lanes::low_half(r), Lanes::low_half(g), Lanes::low_half(b)),
-                            in_doubles(Lanes::high_half(r), Lanes::high_half(g), Lanes::high_half(b)));
+    return Lanes::truncated(formula(Lanes::low_half(r), Lanes::low_half(g), Lanes::low_half(b)),
+                            formula(Lanes::high_half(r), Lanes::high_half(g), Lanes::high_half(b)));
   }
 
   AVX2 static Ints gray_fixed_point(Ints pixels) { return (weigh(pixels, 9798, 19235, 3735) + 16384) >> 15; }
@@ -87,6 +94,7 @@ class VectorArithmetic {
       case Gray::kFixedPoint: return gray_bytes<gray_fixed_point>(rgb, pixels, out);
       case Gray::kEmulator: return gray_bytes<gray_emulator>(rgb, pixels, out);
       case Gray::kFloat32: return gray_floats(rgb, pixels, out);
+      case Gray::kBt709: return gray_bytes<truncated<in_bt709>>(rgb, pixels, out);
       case Gray::kNone: return;
     }
   }

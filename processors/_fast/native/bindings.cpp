@@ -49,7 +49,10 @@ class BoundRenderer {
       : renderer_(kernels, std::move(plan)), shape_(std::move(shape)) {
     const Format& result = renderer_.result();
     out_shape_ = {static_cast<py::ssize_t>(result.height), static_cast<py::ssize_t>(result.width)};
-    if (shape_.size() == 3 && renderer_.plan.gray == Gray::kNone) out_shape_.push_back(shape_[2]);
+    if (shape_.size() == 3 && renderer_.plan.gray == Gray::kNone) {
+      const bool first = renderer_.plan.arrangement.axes == Axes::kChannelsFirst;
+      out_shape_.insert(first ? out_shape_.begin() : out_shape_.end(), shape_[2]);
+    }
   }
 
   py::object pixels(const py::tuple& frames) {
@@ -99,7 +102,9 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
                                              const std::string& resize, const std::optional<TapLists>& across,
                                              const std::optional<TapLists>& down,
                                              const std::optional<std::array<size_t, 4>>& crop, bool truncate,
-                                             const std::vector<size_t>& filled_rows, u8 fill_value, bool swap) {
+                                             const std::vector<size_t>& filled_rows, u8 fill_value,
+                                             const std::optional<std::array<float, 256>>& values,
+                                             const std::string& axes) {
   if (shape.size() != 2 && shape.size() != 3) throw std::invalid_argument("frames need 2 or 3 axes");
   Plan plan{};
   plan.height = shape[0], plan.width = shape[1], plan.channels = shape.size() == 3 ? shape[2] : 1;
@@ -110,7 +115,8 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
                            {"float64", Gray::kFloat64},
                            {"float32", Gray::kFloat32},
                            {"fixed_point", Gray::kFixedPoint},
-                           {"emulator", Gray::kEmulator}},
+                           {"emulator", Gray::kEmulator},
+                           {"bt709", Gray::kBt709}},
                           gray);
   plan.resize = named<Resize>(
       {{"none", Resize::kNone}, {"bilinear", Resize::kBilinear}, {"area", Resize::kArea}, {"blocks", Resize::kBlocks}},
@@ -120,35 +126,49 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
   };
   if (across) plan.across = taps(plan.width, plan.gray == Gray::kNone ? plan.channels : 1, *across);
   if (down) plan.down = taps(plan.height, 1, *down);
-  plan.arrangement = {crop, truncate, filled_rows, fill_value, swap};
+  plan.arrangement = {
+      crop,
+      truncate,
+      filled_rows,
+      fill_value,
+      values,
+      named<Axes>({{"upright", Axes::kUpright}, {"swapped", Axes::kSwapped}, {"channels_first", Axes::kChannelsFirst}},
+                  axes)};
   return std::make_unique<BoundRenderer>(kernels, shape, std::move(plan));
 }
 
-py::object stack(const Kernels& kernels, const py::tuple& frames, bool last_axis) {
-  if (frames.empty() || !py::isinstance<py::array>(frames[0])) return py::none();
-  const auto first = py::reinterpret_borrow<py::array>(frames[0]);
-  const auto memories = memories_of<u8>(frames, first.shape(), first.ndim());
+template <typename Value>
+py::object stack_of(const Kernels& kernels, const py::tuple& frames, const py::array& first, bool last_axis) {
+  const auto memories = memories_of<Value>(frames, first.shape(), first.ndim());
   if (memories.empty()) return py::none();
+  const size_t size = first.size(), depth = memories.size();
   Shape shape;
   shape.reserve(first.ndim() + 1);
   shape.assign(first.shape(), first.shape() + first.ndim());
-  shape.insert(last_axis ? shape.end() : shape.begin(), memories.size());
-  py::array_t<u8> out(std::move(shape));
-  u8* memory = out.mutable_data();
-  const size_t size = first.size();
+  shape.insert(last_axis ? shape.end() : shape.begin(), depth);
+  py::array_t<Value> out(std::move(shape));
+  u8* memory = reinterpret_cast<u8*>(out.mutable_data());
+  const size_t bytes = size * sizeof(Value);
   {
     py::gil_scoped_release release;
-    if (last_axis) {
-      kernels.interleave(memories.data(), memories.size(), size, memory);
+    if (!last_axis) {
+      for (size_t f = 0; f < depth; ++f) std::memcpy(memory + f * bytes, memories[f], bytes);
+    } else if (sizeof(Value) == 1) {
+      kernels.interleave(memories.data(), depth, size, memory);
     } else {
-      for (size_t f = 0; f < memories.size(); ++f) std::memcpy(memory + f * size, memories[f], size);
+      interleave_floats(memories.data(), depth, size, reinterpret_cast<float*>(memory));
     }
   }
   return std::move(out);
 }
 
-// The loop of `environments.emulator.play_frames`, which is its definition. It calls Python throughout, so it
-// keeps the GIL.
+py::object stack(const Kernels& kernels, const py::tuple& frames, bool last_axis) {
+  if (frames.empty() || !py::isinstance<py::array>(frames[0])) return py::none();
+  const auto first = py::reinterpret_borrow<py::array>(frames[0]);
+  return (first.itemsize() == 1 ? stack_of<u8> : stack_of<float>)(kernels, frames, first, last_axis);
+}
+
+// Plays frames through ale-py's Python interface, and so keeps the GIL.
 class Player {
  public:
   Player(const Kernels& kernels, const py::object& game, py::object known, py::object learn)
@@ -161,21 +181,35 @@ class Player {
         learn_(std::move(learn)),
         shape_(game.attr("getScreenDims")().cast<std::array<py::ssize_t, 2>>()) {}
 
-  py::tuple play(py::handle button, size_t count, std::pair<size_t, size_t> wanted, long lives) {
-    const auto [unread, kept] = wanted;
-    py::tuple frames(count);
-    double reward = 0;
-    bool eventful = false;
-    size_t played = 0;
-    while (played < count && !eventful) {
-      reward += whole(PyObject_CallOneArg(act_.ptr(), button.ptr()));
-      eventful = whole(PyObject_CallNoArgs(lives_.ptr())) != lives || whole(PyObject_CallNoArgs(game_over_.ptr()));
-      if (kept > 0 && played >= kept) frames[played - kept] = py::none();
-      py::object frame = played >= unread || played + 1 == count || eventful ? read() : py::none();
-      PyTuple_SET_ITEM(frames.ptr(), played++, frame.release().ptr());
+  // Plays up to `count` frames, and stops after one that ends the game or leaves other `lives`. Returns the indices
+  // of the last `kept` frames before that one, but for the first `unread`; how many frames came before it; their
+  // summed reward; and the reward of the last frame played.
+  py::tuple play(py::handle button, long count, long unread, size_t kept, long lives) {
+    std::vector<py::object> frames;
+    double sum = 0, reward = 0;
+    long quiet = 0;
+    for (; quiet < count; ++quiet) {
+      reward = whole(PyObject_CallOneArg(act_.ptr(), button.ptr()));
+      if (whole(PyObject_CallNoArgs(lives_.ptr())) != lives || whole(PyObject_CallNoArgs(game_over_.ptr()))) break;
+      sum += reward;
+      if (quiet < unread || kept == 0) continue;
+      if (frames.size() == kept) frames.erase(frames.begin());
+      frames.push_back(read());
     }
-    if (played < count) frames = owned(PyTuple_GetSlice(frames.ptr(), 0, played));
-    return py::make_tuple(frames, reward, eventful);
+    py::tuple indices(frames.size());
+    for (size_t f = 0; f < frames.size(); ++f) PyTuple_SET_ITEM(indices.ptr(), f, frames[f].release().ptr());
+    return py::make_tuple(indices, quiet, sum, reward);
+  }
+
+  // The screen's indices. `learn` is called first if any of them is not `known`.
+  py::object read() {
+    py::object screen = spare_screen();
+    const py::ssize_t known_shape[] = {256};
+    owned(PyObject_CallOneArg(screen_.ptr(), screen.ptr()));
+    const u8 *indices = memory_of<u8>(screen, shape_.data(), 2), *known = memory_of<u8>(known_, known_shape, 1);
+    if (!indices || !known) throw std::invalid_argument("a player needs uint8 screens, and 256 uint8 flags");
+    if (!kernels_.all_known(indices, shape_[0] * shape_[1], known)) learn_(screen);
+    return screen;
   }
 
  private:
@@ -202,16 +236,6 @@ class Player {
     return std::move(screen);
   }
 
-  py::object read() {
-    py::object screen = spare_screen();
-    const py::ssize_t known_shape[] = {256};
-    owned(PyObject_CallOneArg(screen_.ptr(), screen.ptr()));
-    const u8 *indices = memory_of<u8>(screen, shape_.data(), 2), *known = memory_of<u8>(known_, known_shape, 1);
-    if (!indices || !known) throw std::invalid_argument("a player needs uint8 screens, and 256 uint8 flags");
-    if (!kernels_.all_known(indices, shape_[0] * shape_[1], known)) learn_(screen);
-    return screen;
-  }
-
   const Kernels& kernels_;
   py::object act_, lives_, game_over_, screen_, known_, learn_;
   std::array<py::ssize_t, 2> shape_;
@@ -226,12 +250,13 @@ PYBIND11_MODULE(_native, module) {
   py::class_<BoundRenderer>(module, "Renderer", "Its methods return None for frames that it was not made for.")
       .def("pixels", &BoundRenderer::pixels)
       .def("indices", &BoundRenderer::indices);
-  py::class_<Player>(module, "Player").def("play", &Player::play);
+  py::class_<Player>(module, "Player").def("play", &Player::play).def("read", &Player::read);
   py::class_<Kernels>(module, "Kernels")
       .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
            "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none(), "crop"_a = py::none(),
-           "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0, "swap"_a = false)
-      .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes.")
+           "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0, "values"_a = py::none(),
+           "axes"_a = "upright")
+      .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes or float32.")
       .def("player", [](const Kernels& kernels, py::object game, py::object known, py::object learn) {
         return Player(kernels, game, std::move(known), std::move(learn));
       });

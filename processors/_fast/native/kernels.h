@@ -19,7 +19,7 @@ constexpr size_t kSlack = 64;
 constexpr size_t kBlock = 32;
 constexpr int kWeightBits = 22;
 
-enum class Gray { kNone, kFloat64, kFloat32, kFixedPoint, kEmulator };
+enum class Gray { kNone, kFloat64, kFloat32, kFixedPoint, kEmulator, kBt709 };
 
 struct Arithmetic {
   // `out` holds floats for Gray::kFloat32, and otherwise bytes.
@@ -52,6 +52,9 @@ struct Kernels {
   // The same for a frame in which few rows changed, where not slowing the emulator down matters more.
   Arithmetic light_arithmetic;
 };
+
+// Kernels::interleave for values of four bytes.
+void interleave_floats(const u8* const* frames, size_t num_frames, size_t size, float* out);
 
 extern const Kernels kPortable;
 // Those that this build and this CPU can run, best first.

@@ -81,6 +81,9 @@ void gray(Gray method, const u8* rgb, size_t pixels, void* out) {
     case Gray::kEmulator:
       return map_pixels<u8>(rgb, pixels, out,
                             [](int r, int g, int b) { return (2989 * r + 5870 * g + 1140 * b + 5000) / 10000; });
+    case Gray::kBt709:
+      return map_pixels<u8>(rgb, pixels, out,
+                            [](double r, double g, double b) { return (r * 0.2125 + g * 0.7154) + b * 0.0721; });
     case Gray::kNone: return;
   }
 }
@@ -139,18 +142,25 @@ void round(const float* values, size_t size, u8* out) {
   }
 }
 
-void interleave(const u8* const* frames, size_t num_frames, size_t size, u8* out) {
+// The frames are read through memcpy, since an array of floats need not be aligned.
+template <typename Value>
+void interleave(const u8* const* frames, size_t num_frames, size_t size, Value* out) {
+  auto at = [](const u8* frame, size_t i) {
+    Value value;
+    std::memcpy(&value, frame + i * sizeof value, sizeof value);
+    return value;
+  };
   if (num_frames == 4) {  // The usual depth, spelled out so that it is vectorised.
     const u8 *a = frames[0], *b = frames[1], *c = frames[2], *d = frames[3];
     for (size_t i = 0; i < size; ++i) {
-      const u8 pixel[4] = {a[i], b[i], c[i], d[i]};
+      const Value pixel[4] = {at(a, i), at(b, i), at(c, i), at(d, i)};
       for (size_t f = 0; f < 4; ++f) out[4 * i + f] = pixel[f];
     }
     return;
   }
   for (size_t f = 0; f < num_frames; ++f) {
     const u8* frame = frames[f];
-    for (size_t i = 0; i < size; ++i) out[i * num_frames + f] = frame[i];
+    for (size_t i = 0; i < size; ++i) out[i * num_frames + f] = at(frame, i);
   }
 }
 
@@ -159,6 +169,11 @@ constexpr Arithmetic kArithmetic = {
 
 }  // namespace
 
-const Kernels kPortable = {"portable", pool, find_changes, all_known, look_up, interleave, kArithmetic, kArithmetic};
+void interleave_floats(const u8* const* frames, size_t num_frames, size_t size, float* out) {
+  interleave(frames, num_frames, size, out);
+}
+
+const Kernels kPortable = {"portable", pool,           find_changes, all_known,
+                           look_up,    interleave<u8>, kArithmetic,  kArithmetic};
 
 }  // namespace framestep

@@ -1,0 +1,54 @@
+"""An emulator that reads palette indices in place of RGB, and can play several frames in one native call."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import ale_py
+import numpy as np
+
+from ...processors import origins
+from ...processors._fast import kernels
+from ...processors._fast.screens import Palette
+from ..emulator import Emulator
+
+
+def fastest_emulator(game: str, **settings: Any) -> Emulator:
+    return (NativeEmulator if kernels.native() else Emulator)(game, **settings)
+
+
+class NativeEmulator(Emulator):
+    def __init__(self, game: str, **settings: Any) -> None:
+        super().__init__(game, **settings)
+        size = tuple(self.ale.getScreenDims())
+        self.rgb, self.gray, known = Palette((*size, 3)), Palette(size), np.zeros(256, np.uint8)
+        self._odd_seen: list[int] = []
+        learn = functools.partial(_learn_colors, self.ale, self.rgb, self.gray, known, self._odd_seen)
+        self.player = kernels.native().player(self.ale, known, learn)
+        # The reward of a frame that the engine has played already, and that the next `play` stands for.
+        self.played_ahead: float | None = None
+
+    def play(self, button: int) -> float:
+        if self.played_ahead is None:
+            return Emulator.play(self, button)
+        reward, self.played_ahead = self.played_ahead, None
+        return reward
+
+    def picture(self) -> np.ndarray:
+        indices = self.player.read()
+        rgb = self.rgb.look_up(indices)
+        if self._odd_seen and (indices & 1).any():
+            return origins.with_origin(rgb, origins.Origin(gray=self.gray.look_up(indices)))
+        return rgb
+
+
+def _learn_colors(
+    ale: ale_py.ALEInterface, rgb: Palette, gray: Palette, known: np.ndarray, odd_seen: list[int], indices: np.ndarray
+) -> None:
+    """Adds the colours of the current screen, `indices`, since ale-py does not expose its palette."""
+    seen, positions = np.unique(indices, return_index=True)
+    rgb.colors[seen] = ale.getScreenRGB().reshape(-1, 3)[positions]
+    gray.colors[seen] = ale.getScreenGrayscale().ravel()[positions]
+    odd_seen.extend(index for index in seen.tolist() if index % 2)
+    known[seen] = 1

@@ -1,0 +1,141 @@
+"""The seam between environments and the engine: it plays the quiet frames of a repeat in one native call.
+
+A frame is quiet if the game goes on, its lives stay as they are, and no wrapper has to look at it. All that the
+definitions would do with such frames is count them. The first frame that is not quiet is left to the definitions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from dm_env import StepType, TimeStep
+
+from ... import processors
+from ...processors._fast.fusing import leading_repeat
+from ...processors._fast.passes import new_timestep
+from ...processors._fast.screens import Screens
+from ...processors.repeat import MAX_REPEATS
+from ...processors.sequential import flatten
+from ..gym_atari import GymAtari
+from ..wrappers.endings import EpisodicLife, FrameCap
+from ..wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
+from .emulator import NativeEmulator
+
+MID = StepType.MID
+_WHOLE_NUMBERS = (np.int64, int, np.int32)
+_AS_BYTE = [bytes([button]) for button in range(256)]
+
+
+class _Rule(NamedTuple):
+    step: Any  # The definition that the rule stands for. Once anyone replaces it, every frame goes through `step`.
+    quiet_frames: Callable[[Any, int], int] | None = None  # How many are certain, for a wrapper and the game's lives.
+    skip: Callable[[Any, int], None] | None = None  # Counts that many frames as played.
+
+
+def _quiet_lives(wrapper: EpisodicLife, lives: int) -> int:
+    return MAX_REPEATS if lives == wrapper.checked_lives else wrapper.until_check - 1
+
+
+def _skip_lives(wrapper: EpisodicLife, count: int) -> None:
+    wrapper.until_check = (wrapper.until_check - count - 1) % wrapper.num_frames + 1
+
+
+def _skip_cap(wrapper: FrameCap, count: int) -> None:
+    wrapper.remaining -= count
+
+
+_RULES: dict[type, _Rule] = {
+    GymAtari: _Rule(GymAtari.step),
+    RandomNoopsEnvironmentWrapper: _Rule(RandomNoopsEnvironmentWrapper.step),
+    PressOnReset: _Rule(PressOnReset.step),
+    EpisodicLife: _Rule(EpisodicLife.step, _quiet_lives, _skip_lives),
+    FrameCap: _Rule(FrameCap.step, lambda wrapper, _: wrapper.remaining - 1, _skip_cap),
+}
+
+
+class Engine:
+    """Plays for a ProcessedEnvironment, if it knows every wrapper and the stages up to the pooling."""
+
+    def __init__(self, environment: Any, pipeline: processors.Sequential) -> None:
+        self._parts = environment, pipeline
+        self._layers: list[tuple[Any, Any, Any]] | None = None
+        self._ahead: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, self._parts
+
+    def _recognise(self) -> list[tuple[Any, Any, Any]]:
+        """Done at the first step, since the parts of a copy may still be empty when it is made."""
+        layers, pipeline = [self._parts[0]], self._parts[1]
+        while type(layers[-1]) in _RULES.keys() - {GymAtari}:
+            layers.append(layers[-1].inner)
+        game, lead = layers[-1], leading_repeat([*flatten(pipeline)])
+        self._layers = []
+        if type(game) is GymAtari and isinstance(game.emulator, NativeEmulator) and lead:
+            self._watcher, gray, self._repeat = lead
+            self._game, self._emulator, self._tail = game, game.emulator, pipeline.fused.tail
+            self._palette = game.emulator.gray if gray else game.emulator.rgb
+            self._form = self._palette.shape, np.dtype(np.uint8)
+            rules = [(layer, _RULES[type(layer)]) for layer in layers]
+            self._layers = [(layer, rule.step.__get__(layer), rule.quiet_frames) for layer, rule in rules]
+            self._wrappers = [(layer, rule.skip) for layer, rule in rules[:-1]]
+        return self._layers
+
+    def play_ahead(self, action: Any) -> None:
+        """Does the emulator's share of the environment's `step(action)`, which must be the next call."""
+        self._ahead = self._emulate(action)
+
+    def _emulate(self, action: Any) -> Any:
+        if not (layers := self._recognise() if self._layers is None else self._layers):
+            return None
+        game, repeat, watcher = self._game, self._repeat, self._watcher
+        lives, count = game.lives, repeat.num_repeats - repeat.count
+        unread = count - repeat.num_kept_frames if repeat.short_repeat == "black" else 0
+        for layer, step, quiet_frames in layers:
+            if layer.step != step or not layer.running:
+                return None
+            if quiet_frames and (most := quiet_frames(layer, lives)) < count:
+                count = most
+        if count <= 0 or repeat.form != self._form or (watcher and watcher.lives != lives):
+            return None
+        button = game.buttons.get(action) if type(action) in _WHOLE_NUMBERS else None
+        if button is None:
+            button = game.button_of(action)
+        return button, count, self._emulator.player.play(button, count, unread, repeat.num_kept_frames, lives)
+
+    def play_repeat(self, action: Any) -> TimeStep | None:
+        """The pipeline's next timestep, or None if the next frame must go through the definitions."""
+        played, self._ahead = self._ahead or self._emulate(action), None
+        if played is None:
+            return None
+        button, count, (indices, quiet, reward, last_reward) = played
+        game, repeat = self._game, self._repeat
+        if quiet < count:
+            self._emulator.played_ahead = last_reward
+        self._emulator.buttons += _AS_BYTE[button] * (quiet + (quiet < count))
+        game.tally.score += reward
+        game.tally.frames += quiet
+        game.latest = MID, last_reward, 1.0
+        for wrapper, skip in self._wrappers:
+            wrapper.latest = None
+            if skip:
+                skip(wrapper, quiet)
+
+        frames: Any = Screens(indices, self._palette)
+        if quiet == repeat.num_repeats:
+            discount = 1.0
+        else:
+            frames = (*repeat.frames, *frames)[-min(repeat.num_kept_frames, repeat.num_repeats) :]
+            reward, discount = repeat.reward + reward, repeat.discount * 1.0
+            if repeat.count + quiet < repeat.num_repeats:
+                repeat.frames, repeat.count, repeat.reward = frames, repeat.count + quiet, reward
+                return None
+            repeat.count, repeat.reward, repeat.discount = 0, 0, 1
+        repeat.frames = () if repeat.short_repeat == "black" else frames
+        timestep = new_timestep((MID, reward, discount, frames))
+        for stage in self._tail:
+            if (timestep := stage(timestep)) is None:
+                break
+        return timestep
