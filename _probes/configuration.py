@@ -11,6 +11,7 @@ from typing import Any
 
 from .. import environments, processors, recipes
 from .._internal import checks
+from ..recipes.recipe import changed_fields
 
 MAX_STEPS = 10_000
 
@@ -67,13 +68,14 @@ def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
 def changed_settings(recipe: recipes.Recipe) -> tuple[str | None, dict[str, Any]]:
     """The built-in recipe that `recipe` is named after, if any, and the settings that differ from that one's."""
     name = recipe.name if recipe.name in recipes.names() else None
-    base, settings = _settings(name), dataclasses.replace(recipe, pipeline=None).to_dict()
-    return name, {field: value for field, value in settings.items() if value != base[field]}
+    declared = dataclasses.replace(recipe, pipeline=None)
+    settings = declared.to_dict()
+    return name, {field: settings[field] for field in changed_fields(_base(name), declared)}
 
 
 def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
     """Reverses `changed_settings`. It starts from today's declaration, so that a change in that shows."""
-    return recipes.Recipe.from_dict(_settings(name) | settings)
+    return recipes.Recipe.from_dict(_base(name).to_dict() | settings)
 
 
 def describe_recipe(recipe: recipes.Recipe) -> str:
@@ -83,5 +85,5 @@ def describe_recipe(recipe: recipes.Recipe) -> str:
     return f"{name} with {', '.join(changes)}" if name and changes else recipe.name
 
 
-def _settings(name: str | None) -> dict[str, Any]:
-    return (recipes.Recipe() if name is None else recipes.get(name)).to_dict()
+def _base(name: str | None) -> recipes.Recipe:
+    return recipes.Recipe() if name is None else recipes.get(name)

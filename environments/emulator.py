@@ -10,6 +10,22 @@ import numpy as np
 
 from ..processors import origins
 
+SEEDINGS = ("gymnasium", "default_rng")
+
+
+class _SeededGame(ale_py.AtariEnv):
+    """Takes its seed before the game is first loaded, since each load takes as long as hundreds of steps."""
+
+    def __init__(self, game: str, seed: int | None, seeding: str, **settings: Any) -> None:
+        self.next_seed, self._seeding = seed, seeding
+        super().__init__(game, **settings)
+
+    def seed_game(self, seed: int | None = None) -> Any:
+        if self._seeding == "gymnasium":
+            return super().seed_game(self.next_seed)
+        self.np_random = np.random.default_rng(self.next_seed)
+        return self.ale.setInt("random_seed", int(self.np_random.integers(0, 2**31)))
+
 
 class Emulator:
     """One game in ale-py. The arguments are those of `GymAtari`, which has checked them."""
@@ -17,16 +33,20 @@ class Emulator:
     def __init__(
         self,
         game: str,
+        seed: int | None,
         *,
         sticky_actions: float,
         full_action_space: bool,
         max_episode_frames: int | None,
         mode: int | None,
         difficulty: int | None,
+        seeding: str = "gymnasium",
     ) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
-        self.gym = ale_py.AtariEnv(
+        self.gym = _SeededGame(
             game,
+            seed,
+            seeding,
             frameskip=1,
             repeat_action_probability=sticky_actions,
             full_action_space=full_action_space,
@@ -37,7 +57,8 @@ class Emulator:
         self._choose_variant()
 
     def seed(self, seed: int | None) -> None:
-        self.gym.seed_game(seed)
+        self.gym.next_seed = seed
+        self.gym.seed_game()
         self.gym.load_game()
         self._choose_variant()
 

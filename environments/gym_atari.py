@@ -15,6 +15,7 @@ from .._internal import checks, states
 from ._fast.emulator import fastest_emulator
 from .actions import action_index
 from .base import Ending, Tally
+from .emulator import SEEDINGS
 from .games import game_name
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
@@ -38,6 +39,8 @@ class GymAtari(dm_env.Environment):
         max_episode_frames: ALE's cap on a game's frames, which counts from the game's reset.
         mode: One of ALE's variants of the game.
         difficulty: One of ALE's difficulties for the game.
+        seeding: "gymnasium" seeds ALE and `np_random` as Gymnasium does. With "default_rng", as in DreamerV3,
+            `np_random` is `numpy.random.default_rng(seed)`, and its first draw seeds ALE.
     """
 
     ending: Ending | None
@@ -53,6 +56,7 @@ class GymAtari(dm_env.Environment):
         max_episode_frames: int | None = None,
         mode: int | None = None,
         difficulty: int | None = None,
+        seeding: str = "gymnasium",
     ) -> None:
         self.game, seed = game_name(game), checks.seed(seed)
         if max_episode_frames is not None:
@@ -64,13 +68,13 @@ class GymAtari(dm_env.Environment):
             "mode": None if mode is None else checks.integer("mode", mode, 0),
             "difficulty": None if difficulty is None else checks.integer("difficulty", difficulty, 0),
         }
-        self.emulator = fastest_emulator(self.game, **self._settings)
+        if checks.choice("seeding", seeding, SEEDINGS) != "gymnasium":  # Saved states are keyed on the settings.
+            self._settings["seeding"] = seeding
+        self.emulator = fastest_emulator(self.game, seed, **self._settings)
         self.ale = self.emulator.ale
         self.action_meanings = tuple(self.emulator.gym.get_action_meanings())
         self.buttons = {index: getattr(ale_py.Action, name).value for index, name in enumerate(self.action_meanings)}
         self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _Joystick.AT_REST
-        if seed is not None:
-            self.emulator.seed(seed)
         self._forget_game()
 
     def reset(self) -> dm_env.TimeStep:

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import copy
+import inspect
+import weakref
 from typing import Any
 
 import dm_env
 
 from .. import environments, processors
 from ..processors.sequential import flatten
+from ..processors.stage import is_built_in
+
+# The environment that runs each stage, by the stage's id. A user's function may hand out the same stages again, and
+# two games would then mix their frames.
+_IN_USE: weakref.WeakValueDictionary[int, dm_env.Environment] = weakref.WeakValueDictionary()
 
 
 def wrap(recipe: Any, environment: dm_env.Environment, seed: int | None = None) -> dm_env.Environment:
@@ -37,6 +45,17 @@ def wrap(recipe: Any, environment: dm_env.Environment, seed: int | None = None) 
         environment = environments.PressOnReset(environment, [1, 2], *repeat)
     if recipe.max_episode_frames is not None and recipe.cap_from == "first":
         environment = environments.FrameCap(environment, recipe.max_episode_frames)
+    return environment
+
+
+def processed(recipe: Any, frames: dm_env.Environment) -> environments.ProcessedEnvironment:
+    """Puts the recipe's pipeline around `frames`, which has the recipe's wrappers already."""
+    pipeline = recipe.processor()
+    if any(id(stage) in _IN_USE for stage in flatten(pipeline)):
+        pipeline = copy.deepcopy(pipeline)
+    environment = environments.ProcessedEnvironment(frames, pipeline)
+    stateful = (stage for stage in flatten(pipeline) if hasattr(stage, "reset") or not is_built_in(stage))
+    _IN_USE.update({id(stage): environment for stage in stateful if not inspect.isfunction(stage)})
     return environment
 
 

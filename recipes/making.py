@@ -21,7 +21,7 @@ def make(
     if "render_mode" in overrides:
         raise ValueError(f"make has no render_mode={overrides['render_mode']!r}: call render(), or use make_gymnasium")
     recipe = get(recipe, **overrides)
-    return environments.ProcessedEnvironment(recipe.environment(game, seed), recipe.processor())
+    return assembly.processed(recipe, recipe.environment(game, seed))
 
 
 def make_gymnasium(

@@ -88,7 +88,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         frames: dm_env.Environment = environments.FromGymnasium(self._with_options)
         if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
             frames = environments.FrameCap(frames, recipe.max_episode_frames)
-        processed = environments.ProcessedEnvironment(assembly.wrap(recipe, frames), recipe.processor())
+        processed = assembly.processed(recipe, assembly.wrap(recipe, frames))
         self._processed = environments.ToGymnasium(processed)
         self.observation_space = self._processed.observation_space
 

@@ -14,13 +14,13 @@ from ...processors._fast.screens import Palette
 from ..emulator import Emulator
 
 
-def fastest_emulator(game: str, **settings: Any) -> Emulator:
-    return (NativeEmulator if kernels.native() else Emulator)(game, **settings)
+def fastest_emulator(game: str, seed: int | None, **settings: Any) -> Emulator:
+    return (NativeEmulator if kernels.native() else Emulator)(game, seed, **settings)
 
 
 class NativeEmulator(Emulator):
-    def __init__(self, game: str, **settings: Any) -> None:
-        super().__init__(game, **settings)
+    def __init__(self, game: str, seed: int | None, **settings: Any) -> None:
+        super().__init__(game, seed, **settings)
         size = tuple(self.ale.getScreenDims())
         self.rgb, self.gray, known = Palette((*size, 3)), Palette(size), np.zeros(256, np.uint8)
         self._odd_seen: list[int] = []
