@@ -25,14 +25,21 @@ def make(
 
 
 def make_gymnasium(
-    game: str, *, recipe: str | Recipe = "dqn_zoo", render_mode: str | None = None, **overrides: Any
+    game: str,
+    *,
+    recipe: str | Recipe = "dqn_zoo",
+    render_mode: str | None = None,
+    episode_statistics: bool = False,
+    ram: bool = False,
+    **overrides: Any,
 ) -> environments.ToGymnasium:
     """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`."""
     recipe = unseeded(recipe, overrides)
-    env = environments.ToGymnasium(make(game, recipe=recipe), render_mode)
+    options: dict[str, Any] = {"render_mode": render_mode, "episode_statistics": episode_statistics, "ram": ram}
+    env = environments.ToGymnasium(make(game, recipe=recipe), **options)
     env.metadata["render_fps"] = max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
     game = environments.game_name(game)
-    arguments = {"game": game, "recipe": recipe, "render_mode": render_mode}
+    arguments = {"game": game, "recipe": recipe, **options}
     env.spec = EnvSpec(f"framestep/{game}", "framestep:make_gymnasium", kwargs=arguments, order_enforce=False)
     return env
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,14 +24,28 @@ GAME_KEY = "game"
 class ToGymnasium(gymnasium.Env):
     """Any dm_env environment behind Gymnasium's interface.
 
-    `info` has `lives` and the step's `discount`. When a whole game has ended, `info["game"]` has its raw
-    `score` and its length in `frames` and in `steps`. With lives as episodes, a game can end in the frames
-    that `reset` plays after a lost life, and then that reset reports it.
+    `info` has `lives`, the step's `discount`, and its `raw_reward` before any rule. When a whole game has ended,
+    `info["game"]` has its raw `score` and its length in `frames` and in `steps`. With lives as episodes, a game can
+    end in the frames that `reset` plays after a lost life, and then that reset reports it.
+
+    Args:
+        environment: Any dm_env environment.
+        render_mode: None or "rgb_array".
+        episode_statistics: Reports each whole game as `info["episode"]` too, in the form of Gymnasium's
+            `RecordEpisodeStatistics`: the raw score `r`, the steps `l` and the seconds `t`.
+        ram: Adds the console's 128 bytes as `info["ram"]`.
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
 
-    def __init__(self, environment: dm_env.Environment, render_mode: str | None = None) -> None:
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        render_mode: str | None = None,
+        *,
+        episode_statistics: bool = False,
+        ram: bool = False,
+    ) -> None:
         if render_mode is not None:
             checks.choice("render_mode", render_mode, self.metadata["render_modes"])
         environment = counted(environment)
@@ -41,10 +56,14 @@ class ToGymnasium(gymnasium.Env):
         self.action_space = _space(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._forwards_info = isinstance(self.environment.info, dict)
-        self._game = _source_of_lives(self.environment)
+        self._game = _source_of_tally(self.environment)
+        self._episode_statistics = checks.boolean("episode_statistics", episode_statistics)
+        self._ram = checks.boolean("ram", ram)
+        if self._ram and self.ale is None:
+            raise ValueError("ram=True needs an Atari game, and this environment has no `ale`: leave it out")
         self.running = False
         self._game_goes_on = False
-        self._steps = 0
+        self._steps, self._start_time = 0, time.perf_counter()
 
     @property
     def ale(self) -> Any:
@@ -60,21 +79,23 @@ class ToGymnasium(gymnasium.Env):
             self.environment.reseed(seed)
         game, resuming = self.environment.tally, self._game_goes_on and seed is None
         first = self.environment.reset()
-        info = self._info(1.0)
+        info = self._info(1.0, 0.0)
         if not (resuming and self.environment.tally is game):
             if resuming:
                 self._report(game, info)
-            self._steps = 0
+            self._steps, self._start_time = 0, time.perf_counter()
         self.running, self._game_goes_on = True, False
         return self._observation(first.observation), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.running:
             raise gymnasium.error.ResetNeeded("call reset() before step(), and again after an episode ends")
+        tally = self._game.tally
+        score = tally.score
         timestep = self.environment.step(action)
         step_type, reward, discount, observation = timestep
         self._steps += 1
-        info = self._info(float(discount))
+        info = self._info(float(discount), tally.score - score)
         if not self._is_array:
             observation = self._observation(observation)
         if step_type != dm_env.StepType.LAST:
@@ -88,12 +109,17 @@ class ToGymnasium(gymnasium.Env):
     def _observation(self, observation: Any) -> Any:
         return observation if self._is_array else map_structure(np.asarray, observation)
 
-    def _info(self, discount: float) -> dict[str, Any]:
-        own = {"lives": self._game.lives, "discount": discount}
+    def _info(self, discount: float, raw_reward: float) -> dict[str, Any]:
+        own = {"lives": self._game.lives, "discount": discount, "raw_reward": raw_reward}
+        if self._ram:
+            own["ram"] = self.ale.getRAM()
         return self.environment.info | own if self._forwards_info else own
 
     def _report(self, tally: Any, info: dict[str, Any]) -> None:
         info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self._steps}
+        if self._episode_statistics:
+            seconds = round(time.perf_counter() - self._start_time, 6)
+            info["episode"] = {"r": tally.score, "l": self._steps, "t": seconds}
 
     def render(self) -> Any:
         return self.environment.render() if self.render_mode else None
@@ -123,8 +149,8 @@ class ToGymnasium(gymnasium.Env):
         vars(self).update(attributes, spec=cloudpickle.loads(attributes["spec"]))
 
 
-def _source_of_lives(wrapper: Wrapper) -> Any:
-    """Where the forwarding of `lives` ends, so that each step need not walk there."""
+def _source_of_tally(wrapper: Wrapper) -> Any:
+    """Where the forwarding of `tally` and `lives` ends, so that each step need not walk there."""
     source: Any = wrapper
     while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
         source = source.inner
