@@ -5,12 +5,15 @@ from __future__ import annotations
 import base64
 import contextlib
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import dm_env
 import numpy as np
 
-VERSION = 1
+# Each part stamps its own state. Environments write version 2, whose emulator has a recent snapshot in place of the
+# whole game's buttons. Parts whose format has never changed write version 1.
+VERSION, NEWEST_VERSION = 1, 2
 _MAX_BYTES = 1 << 31
 
 
@@ -57,9 +60,9 @@ def decode(value: Any) -> Any:
     return {key: decode(item) for key, item in value.items()}
 
 
-def stamp(kind: str, **fields: Any) -> dict[str, Any]:
+def stamp(kind: str, version: int = VERSION, **fields: Any) -> dict[str, Any]:
     """A state with the format version and a description of what it belongs to. `fields` must be plain."""
-    return {"version": VERSION, "kind": kind, **fields}
+    return {"version": version, "kind": kind, **fields}
 
 
 @contextlib.contextmanager
@@ -67,8 +70,8 @@ def reading(kind: str, state: Any) -> Iterator[None]:
     """Checks the stamp, and turns what a damaged state raises inside the block into a clear error."""
     if not isinstance(state, dict) or "version" not in state:
         raise ValueError(f"expected a state from get_state(), got {state!r:.100}")
-    if state["version"] != VERSION:
-        raise ValueError(f"the state has format version {state['version']!r}, not {VERSION}: upgrade framestep")
+    if (version := state["version"]) not in range(1, NEWEST_VERSION + 1):
+        raise ValueError(f"the state has format version {version!r}, not 1 to {NEWEST_VERSION}: upgrade framestep")
     if state.get("kind") != kind:
         raise ValueError(f"the state was saved from {state.get('kind')} and does not fit {kind}")
     try:
@@ -77,13 +80,30 @@ def reading(kind: str, state: Any) -> Iterator[None]:
         raise ValueError(f"the state of {kind} is damaged ({error!r:.200}): use it as it was saved") from error
 
 
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(f"the state is damaged ({problem}): use it as it was saved")
+
+
+def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:
+    """Requires that there are as many frames as one of `counts`, and that they are alike."""
+    require(len(frames) in counts, f"it has {len(frames)} frames in place of {max(counts)}")
+    require(all(isinstance(frame, np.ndarray) for frame in frames), "a frame is no array")
+    require(len({(frame.shape, frame.dtype) for frame in frames}) <= 1, "its frames differ in shape or type")
+
+
+def timestep_fields(saved: Sequence[Any], num_fields: int) -> tuple[Any, ...]:
+    require(len(saved) == num_fields, f"a timestep has {len(saved)} fields in place of {num_fields}")
+    return dm_env.StepType(saved[0]), *saved[1:]
+
+
 @contextlib.contextmanager
 def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -> Iterator[None]:
     """Restores what `save` gave if the block fails, so that a refused state changes nothing."""
     before = save()
     try:
         yield
-    except Exception:
+    except BaseException:
         restore(before)
         raise
 

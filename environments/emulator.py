@@ -1,30 +1,52 @@
-"""ALE's emulator: loading a game, playing a frame, and an exact snapshot."""
+"""ALE's emulator: loading a game, playing a frame, saving and restoring."""
 
 from __future__ import annotations
 
-import zlib
+import operator
 from typing import Any
 
 import ale_py
 import numpy as np
+from ale_py import roms
 
 from ..processors import origins
+from . import snapshots
+from .history import History
+from .recordings import SNAPSHOT_ENCODING, Recording
 
 SEEDINGS = ("gymnasium", "default_rng")
 
 
-class _SeededGame(ale_py.AtariEnv):
-    """Takes its seed before the game is first loaded, since each load takes as long as hundreds of steps."""
+class RecordedALE(ale_py.ALEInterface):
+    """ALE's own interface. Each call that changes the game becomes part of its state."""
 
-    def __init__(self, game: str, seed: int | None, seeding: str, **settings: Any) -> None:
-        self.next_seed, self._seeding = seed, seeding
-        super().__init__(game, **settings)
+    def __init__(self) -> None:
+        super().__init__()
+        self.history = History(self)
 
-    def seed_game(self, seed: int | None = None) -> Any:
-        if self._seeding == "gymnasium":
-            return super().seed_game(self.next_seed)
-        self.np_random = np.random.default_rng(self.next_seed)
-        return self.ale.setInt("random_seed", int(self.np_random.integers(0, 2**31)))
+    def loadROM(self, rom: Any) -> None:
+        super().loadROM(rom)
+        self.history.start()
+
+    def act(self, action: Any, paddle_strength: float = 1.0) -> int:
+        return self.history.call("act", operator.index(getattr(action, "value", action)), float(paddle_strength))
+
+    def reset_game(self) -> None:
+        self.history.call("reset_game")
+
+    def restoreState(self, state: ale_py.ALEState) -> None:
+        self.history.call("restoreState", snapshots.as_bytes(state).decode(SNAPSHOT_ENCODING))
+
+    restoreSystemState = restoreState
+
+    def setRAM(self, index: int, value: int) -> None:
+        self.history.call("setRAM", operator.index(index), operator.index(value))
+
+    def setMode(self, mode: int) -> None:
+        self.history.call("setMode", operator.index(mode))
+
+    def setDifficulty(self, difficulty: int) -> None:
+        self.history.call("setDifficulty", operator.index(difficulty))
 
 
 class Emulator:
@@ -43,26 +65,25 @@ class Emulator:
         seeding: str = "gymnasium",
     ) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
-        self.gym = _SeededGame(
-            game,
-            seed,
-            seeding,
-            frameskip=1,
-            repeat_action_probability=sticky_actions,
-            full_action_space=full_action_space,
-            max_num_frames_per_episode=max_episode_frames,
-        )
-        self.ale = self.gym.ale
-        self._game, self._mode, self._difficulty = game, mode, difficulty
-        self._choose_variant()
+        self.ale = RecordedALE()
+        self.history = self.ale.history
+        self.ale.setFloat("repeat_action_probability", sticky_actions)
+        if max_episode_frames is not None:
+            self.ale.setInt("max_num_frames_per_episode", max_episode_frames)
+        self._game, self._mode, self._difficulty, self._seeding = game, mode, difficulty, seeding
+        self.seed(seed)
+        self.actions = self.ale.getLegalActionSet() if full_action_space else self.ale.getMinimalActionSet()
 
     def seed(self, seed: int | None) -> None:
-        self.gym.next_seed = seed
-        self.gym.seed_game()
-        self.gym.load_game()
-        self._choose_variant()
-
-    def _choose_variant(self) -> None:
+        """Loads the game anew, since ALE takes its seed only then."""
+        if self._seeding == "gymnasium":
+            own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
+            self.np_random, ale_seed = np.random.default_rng(int(own_seed)), ale_seed.astype(np.int32)
+        else:
+            self.np_random = np.random.default_rng(seed)
+            ale_seed = self.np_random.integers(0, 2**31)
+        self.ale.setInt("random_seed", int(ale_seed))
+        self.ale.loadROM(roms.get_rom_path(self._game))
         for name, value, available, choose in (
             ("mode", self._mode, self.ale.getAvailableModes(), self.ale.setMode),
             ("difficulty", self._difficulty, self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
@@ -71,16 +92,13 @@ class Emulator:
                 if value not in available:
                     raise ValueError(f"{self._game} has no {name} {value}. Choose from: {available}")
                 choose(value)
-        self._start_recording(started=False)
 
     def reset(self) -> None:
-        self._start_recording(started=True)
         self.ale.reset_game()
 
     def play(self, button: int) -> float:
         """Plays one frame, and returns its reward."""
-        self.buttons.append(button)
-        return float(self.ale.act(button))
+        return float(self.history.play(button))
 
     def picture(self) -> np.ndarray:
         """The screen in RGB. The gray of an odd palette index does not follow from its colour, so it goes along."""
@@ -89,34 +107,9 @@ class Emulator:
             return origins.with_origin(rgb, origins.Origin(gray=self.ale.getScreenGrayscale()))
         return rgb
 
-    def _start_recording(self, started: bool) -> None:
-        # ALE's own snapshot of a running game leaves out the screen, the held action and parts of the video chip,
-        # so that a restored game can drift. A reset rebuilds all of those, so a replay from before it is exact.
-        self._before_reset, self._started = self.ale.cloneState(include_rng=True), started
-        self.buttons = bytearray()
-
     def get_state(self) -> dict[str, Any]:
-        return {"before_reset": self._before_reset.serialize(), "buttons": self.buttons, "check": self._checksum()}
+        return self.history.save().as_state()
 
-    def set_state(self, saved: dict[str, Any]) -> None:
-        if max(saved["buttons"], default=0) > ale_py.Action.DOWNLEFTFIRE.value:
-            raise ValueError("the state holds buttons that do not exist: use it as it was saved")
-        try:
-            self.ale.restoreState(ale_py.ALEState(saved["before_reset"]))
-        except (SystemError, RuntimeError) as error:
-            raise ValueError("the emulator cannot read this state: it is damaged, or from another ale-py") from error
-        self._start_recording(started=False)
-        if saved["check"] is not None:
-            self.reset()
-            for button in saved["buttons"]:
-                self.play(button)
-
-    def verify(self, saved: dict[str, Any]) -> None:
-        if saved["check"] != self._checksum():
-            raise ValueError(
-                "replaying the state did not lead to the saved screen and RAM. It was saved with another "
-                "version of ale-py, or the emulator was changed directly through `ale`"
-            )
-
-    def _checksum(self) -> int | None:
-        return zlib.crc32(self.ale.getScreen().tobytes() + self.ale.getRAM().tobytes()) if self._started else None
+    def set_state(self, state: dict[str, Any]) -> None:
+        """A refused state changes nothing."""
+        self.history.load(Recording.from_state(state))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 from typing import Any
 
-import ale_py
 import dm_env
 import numpy as np
 from dm_env import specs
@@ -72,8 +70,8 @@ class GymAtari(dm_env.Environment):
             self._settings["seeding"] = seeding
         self.emulator = fastest_emulator(self.game, seed, **self._settings)
         self.ale = self.emulator.ale
-        self.action_meanings = tuple(self.emulator.gym.get_action_meanings())
-        self.buttons = {index: getattr(ale_py.Action, name).value for index, name in enumerate(self.action_meanings)}
+        self.action_meanings = tuple(action.name for action in self.emulator.actions)
+        self.buttons = {index: action.value for index, action in enumerate(self.emulator.actions)}
         self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _Joystick.AT_REST
         self._forget_game()
 
@@ -104,8 +102,8 @@ class GymAtari(dm_env.Environment):
 
     @property
     def np_random(self) -> np.random.Generator:
-        """The Gymnasium environment's generator, from which some protocols draw their no-ops."""
-        return self.emulator.gym.np_random
+        """The generator that Gymnasium's environment would have, from which some protocols draw their no-ops."""
+        return self.emulator.np_random
 
     def reseed(self, seed: int) -> None:
         """Makes the next `reset` start a new game, as in a new environment with this seed."""
@@ -126,37 +124,41 @@ class GymAtari(dm_env.Environment):
     def action_spec(self) -> specs.DiscreteArray:
         return specs.DiscreteArray(len(self.action_meanings), np.int32, "action")
 
-    def close(self) -> None:
-        self.emulator.gym.close()
-
     def get_state(self) -> dict[str, Any]:
-        """Everything needed to go on bit for bit, as plain data that JSON can hold."""
+        """Saves the game.
+
+        Returns:
+            Everything needed to go on bit for bit, as plain data that JSON can hold.
+        """
         own = {
             "recording": self.emulator.get_state(),
             "random": self.np_random.bit_generator.state,
             "latest": self.latest,
             "ending": self.ending and self.ending.value,
-            "tally": dataclasses.asdict(self.tally),
+            "tally": vars(self.tally),
         }
-        return states.stamp(repr(self), own=states.encode(own))
+        return states.stamp(repr(self), version=2, own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
-        """Goes on from `state`, and returns the timestep last given before it was saved, if any."""
-        with states.reading(repr(self), state):
-            saved = states.decode(state["own"]["recording"])
-        with states.undone_on_error(self.get_state, self._restore):
-            self._restore(state)
-            self.emulator.verify(saved)
-        return self.latest and self._observe(*self.latest)
+        """Goes on from a saved state. A refused state changes nothing.
 
-    def _restore(self, state: dict[str, Any]) -> None:
+        Args:
+            state: What `get_state` of a game with the same settings gave.
+
+        Returns:
+            The timestep last given before the state was saved, or None if it was saved before the first reset.
+        """
         with states.reading(repr(self), state):
             own = states.decode(state["own"])
+            latest = None if own["latest"] is None else states.timestep_fields(own["latest"], 3)
+            ending = own["ending"] and Ending(own["ending"])
+            tally = Tally(own["tally"]["score"], own["tally"]["frames"])
+            np.random.PCG64(0).state = own["random"]  # A trial, since the emulator must be the last that can refuse.
             self.emulator.set_state(own["recording"])
-            self.np_random.bit_generator.state = own["random"]
-            self.latest = own["latest"] and (dm_env.StepType(own["latest"][0]), *own["latest"][1:])
-            self.ending, self.tally = own["ending"] and Ending(own["ending"]), Tally(**own["tally"])
-            self.running, self.lives = self.latest is not None and self.ending is None, self.ale.lives()
+        self.np_random.bit_generator.state = own["random"]
+        self.latest, self.ending, self.tally = latest, ending, tally
+        self.running, self.lives = latest is not None and ending is None, self.ale.lives()
+        return None if latest is None else self._observe(*latest)
 
     def __repr__(self) -> str:
         return f"GymAtari({self.game!r}, {', '.join(f'{k}={v!r}' for k, v in self._settings.items())})"

@@ -20,18 +20,11 @@ import ale_py
 from ale_py import ALEInterface
 
 from . import snapshots
+from .recordings import SNAPSHOT_ENCODING, Move, Recording
 
 FRAMES_BETWEEN_MARKS = 128
 REDRAW_FRAMES = 4  # Enough to draw both of ALE's frame buffers twice.
 MAX_SHORT_REPLAY = 8
-
-Move = int | list[Any]  # A frame's button, or a method's name and its arguments.
-_METHODS = ("act", "reset_game", "restoreState", "setRAM", "setMode", "setDifficulty")
-_TEXT = "latin-1"  # A snapshot is nearly all digits, so it is kept as it is, a character for each byte.
-
-
-class EmulatorMismatchError(ValueError):
-    """A state is intact, but this ale-py cannot read it or plays it differently."""
 
 
 @dataclasses.dataclass
@@ -42,43 +35,10 @@ class _Mark:
     frames: int = 0
 
 
-class RecordedALE(ALEInterface):
-    """ALE's own interface. Each call that changes the game becomes part of its state."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.history = History(self)
-
-    def loadROM(self, rom: Any) -> None:  # noqa: N802
-        super().loadROM(rom)
-        self.history.start()
-
-    def act(self, action: Any, paddle_strength: float = 1.0) -> int:
-        return self.history.call("act", int(getattr(action, "value", action)), float(paddle_strength))
-
-    def reset_game(self) -> None:
-        self.history.call("reset_game")
-
-    def restoreState(self, state: ale_py.ALEState) -> None:  # noqa: N802
-        self.history.call("restoreState", snapshots.as_bytes(state).decode(_TEXT))
-
-    restoreSystemState = restoreState  # noqa: N815
-
-    def setRAM(self, index: int, value: int) -> None:  # noqa: N802
-        self.history.call("setRAM", int(index), int(value))
-
-    def setMode(self, mode: int) -> None:  # noqa: N802
-        self.history.call("setMode", int(mode))
-
-    def setDifficulty(self, difficulty: int) -> None:  # noqa: N802
-        self.history.call("setDifficulty", int(difficulty))
-
-
 class History:
     """The moves made in `ale` since a snapshot that is old enough to rebuild the present from.
 
-    Whoever plays frames past `call` adds their buttons to `buttons`, and calls `mark` before that grows much longer
-    than FRAMES_BETWEEN_MARKS.
+    Whoever plays frames past `call` adds their buttons to `buttons`, and calls `mark` once they are `mark_interval`.
     """
 
     def __init__(self, ale: ALEInterface) -> None:
@@ -99,15 +59,19 @@ class History:
     def _begin(self, snapshot: bytes, held: snapshots.Held | None) -> None:
         """Forgets all before the present, which is `snapshot`. `held` is None if the way here is unknown."""
         self._marks = [] if held is None else [_Mark(snapshot, held)]
-        self._complete = held is not None  # Whether a replay from the first mark rebuilds the present.
+        self._set_complete(held is not None)
         self._joystick = snapshots.Joystick(self._stickiness, snapshot, held)
         self._screen_is_stale = False
         self.buttons.clear()
         self._frame_number: int | None = self._ale.getFrameNumber()  # None while the record is being changed.
 
+    def _set_complete(self, complete: bool) -> None:
+        """Notes whether a replay from the first mark rebuilds the present. Until it does, marks follow closely."""
+        self._complete, self.mark_interval = complete, FRAMES_BETWEEN_MARKS if complete else 1
+
     def play(self, button: int) -> int:
         """Plays one frame, and returns its reward."""
-        if len(self.buttons) >= FRAMES_BETWEEN_MARKS:
+        if len(self.buttons) >= self.mark_interval:
             self.mark()
         self.buttons.append(button)
         return ALEInterface.act(self._ale, button)
@@ -120,12 +84,13 @@ class History:
             # A reset rebuilds everything except an unfinished frame, so nothing before it is needed.
             if snapshots.frame_is_finished(snapshot := self._snapshot()):
                 self._begin(snapshot, snapshots.AT_REST)
-        elif not self._marks or self._marks[-1].frames >= FRAMES_BETWEEN_MARKS:
+        elif not self._marks or self._marks[-1].frames >= self.mark_interval:
             self.mark()
         before, self._frame_number = ale.getFrameNumber(), None
+        result = None
         try:
             if method == "restoreState":
-                result = snapshots.restore(ale, arguments[0].encode(_TEXT))
+                snapshots.restore(ale, arguments[0].encode(SNAPSHOT_ENCODING))
             else:
                 result = getattr(ALEInterface, method)(ale, *arguments)
         except (TypeError, RuntimeError):  # ALE has refused the arguments.
@@ -174,10 +139,10 @@ class History:
         if snapshots.frame_is_finished(snapshot) and snapshots.frame_is_drawn(snapshot):
             while _frames(marks[1:]) >= REDRAW_FRAMES:
                 del marks[0]
-            self._complete |= _frames(marks) >= REDRAW_FRAMES
+            self._set_complete(self._complete or _frames(marks) >= REDRAW_FRAMES)
             marks.append(_Mark(snapshot, held))
 
-    def get_state(self) -> dict[str, Any]:
+    def save(self) -> Recording:
         self.mark()
         if not self._complete:
             raise RuntimeError(
@@ -187,15 +152,7 @@ class History:
         check = _checksum(self._ale) if _frames(self._marks) else None
         if _frames(self._marks) > MAX_SHORT_REPLAY and not self._marks[-1].moves:
             self._shorten(check)
-        first = self._marks[0]
-        state = {
-            "snapshot": first.snapshot.decode(_TEXT),
-            "held": list(first.held),
-            "moves": [move if isinstance(move, int) else [*move] for move in _moves(self._marks)],
-            "mode": self._mode,
-            "check": check,
-        }
-        return state | {"seal": _seal(state), "ale_py": ale_py.__version__}
+        return Recording(self._marks[0].snapshot, self._marks[0].held, _moves(self._marks), self._mode, check)
 
     def _shorten(self, check: int | None) -> None:
         """Plays the latest moves again, to set a mark just before the present."""
@@ -214,32 +171,24 @@ class History:
                 "Was the emulator changed other than through the methods of `env.ale`?"
             )
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        """Goes on from `state`. If that fails, the game is as it was."""
-        if "before_reset" in state:
-            snapshot, held, moves, mode = _read_version_1(state)
-        elif state["seal"] != _seal(state) or any(move[0] not in _METHODS for move in _calls(state["moves"])):
-            raise LookupError("the emulator's part does not match its checksum")
-        else:
-            snapshot, held, moves = state["snapshot"].encode(_TEXT), tuple(state["held"]), state["moves"]
-            mode = state["mode"]
-        check = state["check"]
-
+    def load(self, recording: Recording) -> None:
+        """Goes on from the end of `recording`. If that fails, the game is as it was."""
         self._take_in_buttons()
         before = self._marks or [_Mark(self._snapshot(), snapshots.AT_REST)], self._complete, self._mode
         try:
             try:
-                self._adopt_mode(mode)
-                self._replay(snapshot, held, moves)
+                self._adopt_mode(recording.mode)
+                self._replay(recording.snapshot, recording.held, recording.moves)
             except (SystemError, RuntimeError, ValueError, MemoryError) as error:
-                raise _mismatch("the emulator cannot read this state", state) from error
-            if check is not None and check != _checksum(self._ale):
-                raise _mismatch("replaying the state did not lead to the saved screen and RAM", state)
+                raise recording.mismatch("the emulator cannot read this state") from error
+            if recording.check not in (None, _checksum(self._ale)):
+                raise recording.mismatch("replaying the state did not lead to the saved screen and RAM")
         except BaseException:
             marks, complete, mode = before
             self._adopt_mode(mode)
             self._replay(marks[0].snapshot, marks[0].held, _moves(marks))
-            self._marks, self._complete = marks, complete
+            self._marks = marks
+            self._set_complete(complete)
             raise
 
     def _adopt_mode(self, mode: int | None) -> None:
@@ -273,31 +222,5 @@ def _moves(marks: list[_Mark]) -> list[Move]:
     return [move for mark in marks for move in mark.moves]
 
 
-def _calls(moves: list[Move]) -> list[list[Any]]:
-    return [move for move in moves if not isinstance(move, int)]
-
-
 def _checksum(ale: ALEInterface) -> int:
-    return zlib.crc32(ale.getRAM(), zlib.crc32(ale.getScreen()))
-
-
-def _seal(state: dict[str, Any]) -> int:
-    """Guards against damage, since ALE trusts a snapshot's bytes and ends the process at an unknown button."""
-    rest = [state[name] for name in ("held", "moves", "mode", "check")]
-    return zlib.crc32(f"{state['snapshot']}{rest}".encode())
-
-
-def _read_version_1(state: dict[str, Any]) -> tuple[bytes, Any, list[Move], None]:
-    """It has the snapshot from before the game's reset, and every frame's button since."""
-    if max(state["buttons"], default=0) > ale_py.Action.DOWNLEFTFIRE.value:
-        raise LookupError("it holds buttons that do not exist")
-    moves = [] if state["check"] is None else [["reset_game"], *state["buttons"]]
-    return state["before_reset"], snapshots.AT_REST, moves, None
-
-
-def _mismatch(what: str, state: dict[str, Any]) -> EmulatorMismatchError:
-    saved_with = state.get("ale_py", "0.12.1")  # The only release that could save version 1.
-    advice = "use it as it was saved" if saved_with == ale_py.__version__ else f"install ale-py=={saved_with}"
-    return EmulatorMismatchError(
-        f"{what}. It was saved with ale-py {saved_with}, and this is {ale_py.__version__}: {advice}"
-    )
+    return zlib.crc32(ale.getRAM().data, zlib.crc32(ale.getScreen().data))

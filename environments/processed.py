@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
 
 from .. import processors
+from ..processors.sequential import restoring
 from ._fast.stepping import Engine
 from .base import Ending, ending_of
 from .wrappers.base import EpisodeWrapper
@@ -25,6 +28,7 @@ class ProcessedEnvironment(EpisodeWrapper):
         self._pipeline = processors.Sequential(processor)
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
         self.engine = Engine(self.inner, self._pipeline)
+        self._in_step = False  # Stays set after Ctrl-C, when some parts have seen a frame that others have not.
 
     @property
     def processor(self) -> processors.Processor:
@@ -36,16 +40,23 @@ class ProcessedEnvironment(EpisodeWrapper):
         self._pipeline.reset()
         if (first := self._pipeline(frame)) is None:
             raise RuntimeError("the processor gave None for a FIRST timestep: it must hand FIRST on")
+        self._in_step = False
         return self._begin(first)
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
             return self.reset()
-        while (timestep := self.engine.play_repeat(action) or self._play_frame(action)) is None:
-            pass
+        self._in_step = True
+        try:
+            while (timestep := self.engine.play_repeat(action) or self._play_frame(action)) is None:
+                pass
+        except Exception:  # Such as a refused action, after which the environment goes on.
+            self._in_step = False
+            raise
         self.latest = timestep
         if timestep.step_type == dm_env.StepType.LAST and self.running:  # The processor ended the episode itself.
             self.running, self.ending = False, Ending.CAP if timestep.discount > 0 else Ending.GAME_OVER
+        self._in_step = False
         return timestep
 
     def _play_frame(self, action: Any) -> dm_env.TimeStep | None:
@@ -64,7 +75,16 @@ class ProcessedEnvironment(EpisodeWrapper):
         return "ProcessedEnvironment"
 
     def _own_state(self) -> dict[str, Any]:
+        if self._in_step:
+            raise RuntimeError(
+                "the environment cannot be saved here, since a step was interrupted, as by Ctrl-C: "
+                "let a signal handler only set a flag, and save between steps"
+            )
         return {"pipeline": self._pipeline.get_state()}
 
-    def _set_own_state(self, state: dict[str, Any]) -> None:
-        self._pipeline.set_state(state["pipeline"])
+    @contextlib.contextmanager
+    def _restoring_own_state(self, state: dict[str, Any]) -> Iterator[None]:
+        with restoring(self._pipeline, state["pipeline"]):
+            yield
+        self._in_step = False
+        self.engine.forget_ahead()

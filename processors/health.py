@@ -7,7 +7,7 @@ from typing import Any
 
 import dm_env
 
-from .._internal import checks
+from .._internal import checks, states
 from . import inputs
 from .repeat import MAX_REPEATS
 
@@ -85,4 +85,5 @@ class HealthReward:
         return {"health": self._health and list(self._health), "count": self._count}
 
     def set_state(self, state: dict[str, Any]) -> None:
+        states.require(state["health"] is None or len(state["health"]) == 2, "it lacks a fighter's health")
         self._health, self._count = state["health"] and tuple(state["health"]), state["count"]

@@ -54,4 +54,6 @@ class ChannelHistory:
         return states.encode({"frames": self._newest_first})
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._newest_first = states.decode(state)["frames"]
+        frames = states.decode(state["frames"])
+        states.require_frames(frames, 0, max(self.ages) + 1)
+        self._newest_first = tuple(frames)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
@@ -97,14 +99,8 @@ class Sequential(Sequence[Processor]):
         Args:
             state: What `get_state` of an equal pipeline gave.
         """
-        with states.undone_on_error(self.get_state, self._restore):
-            self._restore(state)
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        with states.reading(self._kind(), state):
-            for stage, saved in zip(self._flat, state["stages"], strict=True):
-                if _can_save(stage):
-                    stage.set_state(saved if is_built_in(stage) else states.decode(saved))
+        with restoring(self, state):
+            pass
 
     def _kind(self) -> str:
         return f"[{', '.join(map(describe, self._flat))}]"
@@ -129,6 +125,25 @@ class Sequential(Sequence[Processor]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._prepare()
+
+
+@contextlib.contextmanager
+def restoring(pipeline: Sequential, state: dict[str, Any]) -> Iterator[None]:
+    """Gives `pipeline` a saved state, and takes that back if a stage refuses its part or the block fails."""
+    with contextlib.ExitStack() as undo:
+        with states.reading(pipeline._kind(), state):
+            states.require(len(state["stages"]) == len(pipeline._flat), "it lacks a stage")
+            for stage, saved in zip(pipeline._flat, state["stages"], strict=True):
+                if not _can_save(stage):
+                    continue
+                if is_built_in(stage):  # These replace their attributes, and never change one in place.
+                    undo.callback(vars(stage).update, vars(stage).copy())
+                    stage.set_state(saved)
+                else:
+                    undo.callback(stage.set_state, copy.deepcopy(stage.get_state()))
+                    stage.set_state(states.decode(saved))
+        yield
+        undo.pop_all()
 
 
 def flatten(processor: Processor, *, open_subclasses: bool = False) -> Iterator[Processor]:

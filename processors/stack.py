@@ -69,4 +69,6 @@ class FrameStack:
 
     def set_state(self, state: dict[str, Any]) -> None:
         frames = states.decode(state["frames"])
+        states.require_frames(frames, 0, self.num_frames)
+        states.require(state["trailing_zeros"] in range(max(len(frames), 1)), "its stack has too much padding")
         self.frames = tuple(frames[: len(frames) - state["trailing_zeros"]])

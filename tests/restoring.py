@@ -5,6 +5,7 @@ Usage: python tests/restoring.py [--seed N] [--part I N] [--games GAME ...]
 
 import argparse
 import collections
+import functools
 import json
 import sys
 import zlib
@@ -27,47 +28,55 @@ def observe(env, timestep):
     return timestep[:3], pictures, ale.getRAM().tobytes(), env.lives, env.ending, env.tally.score, whole
 
 
-def compare(env, other, *, seed, max_steps, num_steps, num_points, num_brief_points=0, brief_steps=6):
-    """Plays `env` unbroken, then again while saving, and restores into `other` in shuffled order.
+def choose_points(timesteps, lives, endings, rng, num_random, num_brief):
+    """The steps to save at, with their kinds. The "brief" ones are followed for only a few steps."""
+    events = {}
+    for index, timestep in enumerate(timesteps):
+        if timestep.first():
+            events[index] = "reset"
+        elif timestep.last():
+            events[index] = "game over" if endings[index].terminated else "cap"
+        elif lives[index] < lives[index - 1] and "lost life" not in events.values():
+            events[index] = "lost life"
+    near = [index + offset for index in events for offset in (-1, 1, 2, 3, 4) if 0 <= index + offset < len(timesteps)]
+    brief, random = (rng.integers(len(timesteps), size=size).tolist() for size in (num_brief, num_random))
+    return dict.fromkeys(near + brief, "brief") | dict.fromkeys(random, "random") | events
 
-    The points are the first steps of a game, the steps around a lost life and a game's end, and `num_points` random
-    ones. Each is followed for `num_steps`, except that `num_brief_points` more, and the neighbours of those events,
-    are followed for `brief_steps`. Returns the differences, and a count of the points by kind.
+
+def compare(make, *, seed, num_steps, num_random, num_brief, brief_steps=6):
+    """Plays a game and the start of the next unbroken, then again while saving, and restores in shuffled order.
+
+    `make()` gives a seeded environment. Returns the differences, and a count of the points by kind.
     """
+    env, saving = make(), make()
     rng = np.random.default_rng(seed)
-    total = max_steps + num_steps
-    actions = rng.integers(env.action_spec().num_values, size=total).repeat(rng.integers(1, 4, total))[:total].tolist()
-    env.reseed(seed)
-    expected, kinds = [], {0: "reset"}
-    for index, action in enumerate(actions):
-        lives, timestep = env.lives, env.step(action)
+    actions, timesteps, lives, endings, expected = [], [], [], [], []
+    end = None
+    while end is None or len(actions) < end + num_steps:
+        keep = actions and rng.random() < 0.5
+        actions.append(actions[-1] if keep else int(rng.integers(env.action_spec().num_values)))
+        timestep = env.step(actions[-1])
         expected.append(observe(env, timestep))
-        if index >= max_steps:
-            continue
-        if timestep.last() and max_steps > index + 2:
-            kinds[index] = "game over" if env.ending.terminated else "cap"
-            kinds[index + 1], max_steps = "reset", index + 2
-        elif timestep.mid() and env.lives < lives and "lost life" not in kinds.values():
-            kinds[index] = "lost life"
-        if index + 1 >= max_steps + num_steps:
-            break
-    brief = {index + offset for index in kinds for offset in (-1, 1, 2, 3, 4) if 0 <= index + offset < max_steps}
-    brief |= set(rng.integers(max_steps, size=num_brief_points).tolist())
-    kinds = dict.fromkeys(brief, "brief") | dict.fromkeys(rng.integers(max_steps, size=num_points).tolist(), "random") | kinds
+        if end is None:
+            timesteps.append(timestep._replace(observation=None))
+            lives.append(env.lives)
+            endings.append(env.ending)
+            end = len(actions) if timestep.first() and len(actions) > 1 else None
+    kinds = choose_points(timesteps, lives, endings, rng, num_random, num_brief)
 
     differences, saved = [], {}
-    env.reseed(seed)
-    for index, action in enumerate(actions[:max_steps]):
-        if observe(env, env.step(action)) != expected[index]:
+    for index in range(end):
+        if observe(saving, saving.step(actions[index])) != expected[index]:
             differences.append(f"saving changed step {index}")
             break
         if index in kinds:
-            saved[index] = json.dumps(env.get_state())
+            saved[index] = json.dumps(saving.get_state())
 
     for start in rng.permutation(list(saved)).tolist():
-        timestep = other.set_state(json.loads(saved[start]))
-        for index in range(start, min(start + 1 + (brief_steps if kinds[start] == "brief" else num_steps), len(expected))):
-            if observe(other, timestep if index == start else other.step(actions[index])) != expected[index]:
+        timestep = env.set_state(json.loads(saved[start]))
+        length = min(brief_steps, num_steps) if kinds[start] == "brief" else num_steps
+        for index in range(start, start + 1 + length):
+            if observe(env, timestep if index == start else env.step(actions[index])) != expected[index]:
                 differences.append(f"restored at step {start} ({kinds[start]}), differs at step {index}")
                 break
     return differences, collections.Counter(kinds[index] for index in saved)
@@ -83,11 +92,10 @@ def main():
     points, num_different = collections.Counter(), 0
     for game in arguments.games[arguments.part[0] :: arguments.part[1]]:
         # Under the cap every game shows an ending. The longer run lets many come to their own.
-        for sticky_actions, max_steps in (0.25, 150), (0.0, 800):
-            settings = {"sticky_actions": sticky_actions, "max_episode_frames": 4 * max_steps - 20, "max_noops": 0}
-            env, other = (framestep.make(game, recipe="gymnasium", **settings) for _ in range(2))
-            options = {"max_steps": max_steps, "num_steps": 200, "num_points": 2, "num_brief_points": max_steps // 20}
-            differences, counts = compare(env, other, seed=arguments.seed, **options)
+        for sticky_actions, cap in (0.25, 600), (0.0, 3200):
+            settings = {"sticky_actions": sticky_actions, "max_episode_frames": cap, "max_noops": 0}
+            make = functools.partial(framestep.make, game, recipe="gymnasium", seed=arguments.seed, **settings)
+            differences, counts = compare(make, seed=arguments.seed, num_steps=200, num_random=2, num_brief=15)
             points += counts
             num_different += len(differences)
             print(f"{game:22} sticky_actions={sticky_actions:<5} {'; '.join(differences) or 'equal'}", flush=True)

@@ -7,6 +7,7 @@ import os
 import signal
 import statistics
 import threading
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ import tqdm
 
 from ... import environments, golden, recipes
 from ..._internal import checks, extras
+from ...environments.recordings import EmulatorMismatchError
 from . import checkpoints
 from .run_folder import RunFolder, TrainingGame
 from .settings import DQNSettings
@@ -77,7 +79,7 @@ def _run(
 ) -> list[TrainingGame]:
     games: list[TrainingGame] = []
     if folder.has_run():
-        games = folder.restore(agent, environment)
+        games = folder.restore(agent, _ResumedGame(agent, environment))
     else:
         agent.step(environment.reset())
 
@@ -102,6 +104,21 @@ def _run(
                     bar.update()
             folder.save(agent, environment, games)
     return games
+
+
+class _ResumedGame:
+    """Takes a run's saved game. One that this ale-py cannot restore is not worth losing the run for."""
+
+    def __init__(self, agent: DQNAgent, environment: Any) -> None:
+        self._agent, self._environment = agent, environment
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        try:
+            self._environment.set_state(state)
+        except EmulatorMismatchError as error:
+            kept = "the run keeps its network, optimizer and replay, but starts a new game"
+            warnings.warn(f"{kept}, since {error}", RuntimeWarning, stacklevel=1)
+            self._agent.step(self._environment.reset())
 
 
 def _play_frame(agent: DQNAgent, environment: Any) -> environments.Tally | None:

@@ -11,7 +11,7 @@ import numpy as np
 from ...processors import origins
 from ...processors._fast import kernels
 from ...processors._fast.screens import Palette
-from ..emulator import Emulator
+from ..emulator import Emulator, RecordedALE
 
 
 def fastest_emulator(game: str, seed: int | None, **settings: Any) -> Emulator:
@@ -25,7 +25,7 @@ class NativeEmulator(Emulator):
         self.rgb, self.gray, known = Palette((*size, 3)), Palette(size), np.zeros(256, np.uint8)
         self._odd_seen: list[int] = []
         learn = functools.partial(_learn_colors, self.ale, self.rgb, self.gray, known, self._odd_seen)
-        self.player = kernels.native().player(self.ale, known, learn)
+        self.player = kernels.native().player(super(RecordedALE, self.ale), known, learn)  # The engine records.
         # The reward of a frame that the engine has played already, and that the next `play` stands for.
         self.played_ahead: float | None = None
 
@@ -34,6 +34,10 @@ class NativeEmulator(Emulator):
             return Emulator.play(self, button)
         reward, self.played_ahead = self.played_ahead, None
         return reward
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        self.played_ahead = None  # Left over if a step was interrupted.
 
     def picture(self) -> np.ndarray:
         indices = self.player.read()

@@ -76,6 +76,7 @@ class Engine:
         if type(game) is GymAtari and isinstance(game.emulator, NativeEmulator) and lead:
             self._watcher, gray, self._repeat = lead
             self._game, self._emulator, self._tail = game, game.emulator, pipeline.fused.tail
+            self._history = game.emulator.history
             self._palette = game.emulator.gray if gray else game.emulator.rgb
             self._form = self._palette.shape, np.dtype(np.uint8)
             rules = [(layer, _RULES[type(layer)]) for layer in layers]
@@ -86,6 +87,9 @@ class Engine:
     def play_ahead(self, action: Any) -> None:
         """Does the emulator's share of the environment's `step(action)`, which must be the next call."""
         self._ahead = self._emulate(action)
+
+    def forget_ahead(self) -> None:
+        self._ahead = None
 
     def _emulate(self, action: Any) -> Any:
         if not (layers := self._recognise() if self._layers is None else self._layers):
@@ -103,6 +107,8 @@ class Engine:
         button = game.buttons.get(action) if type(action) in _WHOLE_NUMBERS else None
         if button is None:
             button = game.button_of(action)
+        if len(self._history.buttons) >= self._history.mark_interval:
+            self._history.mark()
         return button, count, self._emulator.player.play(button, count, unread, repeat.num_kept_frames, lives)
 
     def play_repeat(self, action: Any) -> TimeStep | None:
@@ -114,7 +120,7 @@ class Engine:
         game, repeat = self._game, self._repeat
         if quiet < count:
             self._emulator.played_ahead = last_reward
-        self._emulator.buttons += _AS_BYTE[button] * (quiet + (quiet < count))
+        self._history.buttons += _AS_BYTE[button] * (quiet + (quiet < count))
         game.tally.score += reward
         game.tally.frames += quiet
         game.latest = MID, last_reward, 1.0

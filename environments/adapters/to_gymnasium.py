@@ -130,12 +130,13 @@ class ToGymnasium(gymnasium.Env):
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
         own = [self.running, self._game_goes_on, self._steps, self.np_random.bit_generator.state]
-        return states.stamp("ToGymnasium", inner=self.environment.get_state(), own=states.encode(own))
+        return states.stamp("ToGymnasium", version=2, inner=self.environment.get_state(), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> Any:
         """Goes on from `state`, and returns the observation last given before it was saved, if any."""
-        random = np.random.default_rng()
+        random = np.random.default_rng(0)
         with states.reading("ToGymnasium", state):
+            states.require(len(state["own"]) == 4, "it lacks a part of ToGymnasium's")
             running, game_goes_on, steps, random.bit_generator.state = states.decode(state["own"])
             inner = state["inner"]
         timestep = self.environment.set_state(inner)

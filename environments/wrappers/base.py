@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
@@ -124,8 +126,9 @@ class _Counted(Wrapper):
         return {"inner": super().get_state(), "tally": dataclasses.asdict(self.tally), "lives": self.lives}
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        tally, lives = Tally(state["tally"]["score"], state["tally"]["frames"]), state["lives"]
         timestep = super().set_state(state["inner"])
-        self.tally, self.lives = Tally(**state["tally"]), state["lives"]
+        self.tally, self.lives = tally, lives
         return timestep
 
 
@@ -181,6 +184,13 @@ class EpisodeWrapper(Wrapper):
     def _set_own_state(self, state: dict[str, Any]) -> None:
         pass
 
+    @contextlib.contextmanager
+    def _restoring_own_state(self, state: dict[str, Any]) -> Iterator[None]:
+        """Takes on `state`, and goes back if the block fails."""
+        with states.undone_on_error(self._own_state, self._set_own_state):
+            self._set_own_state(state)
+            yield
+
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
         self.running, self.ending, self.latest = False, None, None
@@ -192,21 +202,22 @@ class EpisodeWrapper(Wrapper):
             "latest": self.latest and tuple(self.latest),
             **self._own_state(),
         }
-        return states.stamp(self._describe(), inner=_state_of(self.inner), own=states.encode(own))
+        return states.stamp(self._describe(), version=2, inner=_state_of(self.inner), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
         # Outermost first, the emulator last: each layer undoes its own part if one below refuses.
-        before = self.running, self.ending, self.latest, self._own_state()
-        try:
+        with contextlib.ExitStack() as stack:
             with states.reading(self._describe(), state):
-                own = states.decode(state["own"])
-                self.running, self.ending = own["running"], own["ending"] and Ending(own["ending"])
-                self.latest = own["latest"] and dm_env.TimeStep(dm_env.StepType(own["latest"][0]), *own["latest"][1:])
-                self._set_own_state(own)
-                inner = state["inner"]
+                own, inner = states.decode(state["own"]), state["inner"]
+                running, ending = own["running"], own["ending"] and Ending(own["ending"])
+                latest = None if own["latest"] is None else self._read_timestep(own["latest"])
+                stack.enter_context(self._restoring_own_state(own))
             inner_latest = self.inner.set_state(inner)
-        except Exception:
-            self.running, self.ending, self.latest = before[:3]
-            self._set_own_state(before[3])
-            raise
-        return self.latest or (inner_latest if self.running else None)
+        self.running, self.ending, self.latest = running, ending, latest
+        return latest or (inner_latest if running else None)
+
+    def _read_timestep(self, saved: Any) -> dm_env.TimeStep:
+        timestep = dm_env.TimeStep(*states.timestep_fields(saved, 4))
+        if isinstance(timestep.observation, tuple) and isinstance(spec := self.observation_spec(), tuple):
+            states.require(len(timestep.observation) == len(spec), "its observation lacks a part")
+        return timestep

@@ -9,7 +9,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from ..._internal import checks
+from ..._internal import checks, states
 from ...processors import origins
 from ...processors.repeat import MAX_REPEATS
 from ..base import ending_of
@@ -104,6 +104,7 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
         if not self._use_np_random:
+            states.require(len(state["random"]) == 5, "it lacks a part of the no-ops' generator")
             self._random.set_state(state["random"])
 
 

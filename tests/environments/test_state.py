@@ -11,7 +11,6 @@ from support import ScriptedGame, assert_same_timestep, random_actions, run_pyth
 
 import framestep
 from framestep import environments, recipes
-from framestep._internal import states
 
 
 def stored(state):
@@ -87,9 +86,11 @@ def test_a_refused_state_changes_nothing():
         other.reset()
         return other.get_state()
 
-    def damaged(change):
-        state = state_of()
-        change(state["inner"]["inner"]["inner"]["own"]["recording"])
+    sound = state_of()
+
+    def damaged(**changes):
+        state = stored(sound)
+        state["inner"]["inner"]["inner"]["own"]["recording"].update(changes)
         return state
 
     env = framestep.make("pong", seed=1)
@@ -101,16 +102,73 @@ def test_a_refused_state_changes_nothing():
         (state_of(sticky_actions=0.25), "sticky_actions=0.25"),
         (state_of(num_stacked_frames=2), "num_frames=2"),
         (state_of(max_noops=0), "does not fit"),
-        (state_of() | {"version": 2}, "upgrade framestep"),
-        (damaged(lambda saved: saved.pop("buttons")), "damaged"),
-        (damaged(lambda saved: saved["before_reset"].update({"$bytes": "AAAA"})), "damaged"),
-        (damaged(lambda saved: saved.update(before_reset=states.encode(b""))), "cannot read this state"),
-        (damaged(lambda saved: saved.update(check=1)), "did not lead to the saved screen"),
+        (sound | {"version": 3}, "upgrade framestep"),
+        (damaged(snapshot="AAAA"), "damaged"),
+        (damaged(moves=[99]), "damaged"),
+        (damaged(check=1), "damaged"),
         ("text", "expected a state"),
     ]:
         with pytest.raises(ValueError, match=message):
             env.set_state(state)
         assert env.get_state() == before
+
+
+def with_one_part_deleted(value):
+    """Every copy of `value` that lacks one item of one of its lists or dictionaries."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield {other: value[other] for other in value if other != key}
+            yield from (value | {key: changed} for changed in with_one_part_deleted(item))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield value[:index] + value[index + 1 :]
+            yield from ([*value[:index], changed, *value[index + 1 :]] for changed in with_one_part_deleted(item))
+
+
+@pytest.mark.parametrize(("recipe", "num_steps"), [("dqn_zoo", 0), ("sb3", 5)])
+def test_a_state_that_lacks_any_part_is_refused_and_changes_nothing(recipe, num_steps):
+    env = framestep.make_gymnasium("breakout", recipe=recipe)
+    env.reset(seed=1)
+    for _ in range(num_steps):
+        env.step(1)
+    state = stored(env.get_state())
+    env.step(2)
+    before, num_refused = env.get_state(), 0
+    for damaged in with_one_part_deleted(state):
+        try:
+            env.set_state(damaged)
+        except ValueError:
+            num_refused += 1
+            assert env.get_state() == before
+        else:  # The part was redundant.
+            assert env.get_state() == state
+            env.set_state(before)
+    assert num_refused > 100
+
+
+def test_a_stage_of_ones_own_is_put_back_when_the_game_refuses():
+    class Seen:
+        def __init__(self):
+            self.rewards = []
+
+        def __call__(self, timestep):
+            self.rewards.append(timestep.reward)
+            return timestep
+
+        def get_state(self):
+            return self.rewards
+
+        def set_state(self, state):
+            self.rewards[:] = state
+
+    env = environments.ProcessedEnvironment(environments.GymAtari("pong", 1), Seen())
+    env.reset()
+    state = env.get_state()
+    state["inner"]["own"]["recording"]["seal"] += 1
+    env.step(0)
+    with pytest.raises(ValueError, match="damaged"):
+        env.set_state(state)
+    assert env.processor.rewards[-2:] == [None, 0.0]
 
 
 def test_a_foreign_environment_cannot_be_saved():
