@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -46,7 +47,9 @@ def decode(value: Any) -> Any:
         return value
     match value:
         case {"$array": [dtype, shape, text]}:
-            return np.frombuffer(_unpack(text), dtype).reshape(shape).copy()
+            items = np.frombuffer(_unpack(text), dtype)
+            require(items.size == math.prod(shape), "an array does not fit its shape")
+            return items.reshape(shape).copy()
         case {"$scalar": [dtype, _, text]}:
             return np.frombuffer(_unpack(text), dtype)[0]
         case {"$bytes": text}:
@@ -57,6 +60,7 @@ def decode(value: Any) -> Any:
             return dict(decode(pairs))
         case {"$integer": text}:
             return int(text, 16)
+    require(not any(key.startswith("$") for key in value), "an array or a tuple lacks a part")
     return {key: decode(item) for key, item in value.items()}
 
 

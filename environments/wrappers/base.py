@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dm_env
@@ -218,6 +218,11 @@ class EpisodeWrapper(Wrapper):
 
     def _read_timestep(self, saved: Any) -> dm_env.TimeStep:
         timestep = dm_env.TimeStep(*states.timestep_fields(saved, 4))
-        if isinstance(timestep.observation, tuple) and isinstance(spec := self.observation_spec(), tuple):
-            states.require(len(timestep.observation) == len(spec), "its observation lacks a part")
+        states.require(_has_all_parts(timestep.observation, self.observation_spec()), "its observation lacks a part")
         return timestep
+
+
+def _has_all_parts(observation: Any, spec: Any) -> bool:
+    if isinstance(spec, tuple | list) and isinstance(observation, tuple | list):
+        return len(observation) >= len(spec) and all(map(_has_all_parts, observation, spec))
+    return not isinstance(observation, dict) or (isinstance(spec, Mapping) and observation.keys() >= spec.keys())
