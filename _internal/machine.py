@@ -7,14 +7,15 @@ import math
 import os
 import pathlib
 import re
+from collections.abc import Iterator
 
-_CGROUP = pathlib.Path("/sys/fs/cgroup")
+CGROUPS = pathlib.Path("/sys/fs/cgroup")
+MEMBERSHIPS = pathlib.Path("/proc/self/cgroup")
 
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):  # Without a limit, the file is missing or says "max".
-        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
+    for quota, period in *_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
         cores = min(cores, math.ceil(quota / period))
     return cores
 
@@ -27,7 +28,20 @@ def available_memory() -> float:
     with contextlib.suppress(OSError):
         kibibytes = re.findall(r"MemAvailable:\s*(\d+)", pathlib.Path("/proc/meminfo").read_text())
         limits += [int(amount) * 1024 for amount in kibibytes]
-    for name in "memory.max", "memory/memory.limit_in_bytes":
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int((_CGROUP / name).read_text()))
+    limits += [limit for (limit,) in (*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes"))]
     return min(limits)
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in `files`, for this process's cgroup and each one above it. In version 2, `controller` is ""."""
+    own = pathlib.PurePosixPath()
+    with contextlib.suppress(OSError):
+        for _, controllers, path in (line.split(":", 2) for line in MEMBERSHIPS.read_text().splitlines()):
+            if controller in controllers.split(","):
+                own = pathlib.PurePosixPath(path.lstrip("/"))
+    for group in own, *own.parents:
+        with contextlib.suppress(OSError, ValueError):  # Without a limit, a file is missing or says "max" or -1.
+            folder = CGROUPS / controller / group
+            numbers = [int(word) for name in files for word in (folder / name).read_text().split()]
+            if min(numbers) > 0:
+                yield numbers
