@@ -53,18 +53,22 @@ class Group:
 
     Make the group before opening any descriptor that its workers are to inherit.
 
+    Args:
+        **variables: Environment variables for the workers, on top of this process's own.
+
     Attributes:
         workers: Every worker that was started, in order.
         close: Closes the pipes, gives the workers two seconds to end, and kills the rest.
         disowned: Whether this is the copy in a forked child, which can no longer reach the workers.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, **variables: str) -> None:
         if not SUPPORTED:
             raise OSError("worker processes need Linux or macOS: pass num_workers=0")
         _fill_closed_standard_streams()
         self.workers: list[Worker] = []
         self.disowned = False
+        self._variables = variables
         # Never written to: its end tells the workers that this process is gone.
         self._lifeline = connection.Pipe(duplex=False)
         self.close = weakref.finalize(self, _stop, self.workers, self._lifeline)
@@ -89,7 +93,7 @@ class Group:
                 pass_fds=(*ends, *descriptors),
                 stdin=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is the parent's to handle.
-                env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
+                env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ, **self._variables},
             )
         self.workers.append(worker := Worker(process, ours))
         with contextlib.suppress(ConnectionError):  # A worker that died at once shows at the next use of its pipe.

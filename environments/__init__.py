@@ -8,6 +8,7 @@ from .gym_atari import GymAtari
 from .processed import ProcessedEnvironment
 from .retro.resize import ResizeWrapper
 from .retro.street_fighter import StreetFighterCustomWrapper
+from .vector.environment import VectorEnvironment
 from .wrappers.base import Wrapper
 from .wrappers.endings import EpisodicLife, FrameCap
 from .wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
@@ -25,6 +26,7 @@ __all__ = [
     "StreetFighterCustomWrapper",
     "Tally",
     "ToGymnasium",
+    "VectorEnvironment",
     "Wrapper",
     "game_name",
     "games",

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from .. import environments, processors
+from .. import environments
 from .._internal import checks, extras
-from ..environments.vector.environment import MAX_ENVS, VectorEnvironment
+from ..environments.vector.all_actions import MEANINGS, AllActions
+from ..environments.vector.environment import VectorEnvironment
+from ..environments.vector.sizing import MAX_ENVS
 from .making import make_gymnasium, unseeded
 from .recipe import Recipe
 
 if TYPE_CHECKING:
     from ..environments.vector.sb3 import SB3VecEnv
+
+Wrappers = Sequence[Callable[[gymnasium.Env], gymnasium.Env]]
 
 
 def make_vector(
@@ -27,24 +31,46 @@ def make_vector(
     num_workers: int | None = None,
     render_mode: str | None = None,
     autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    wrappers: Wrappers = (),
+    batch_size: int | None = None,
+    episode_statistics: bool = False,
+    ram: bool = False,
     **overrides: Any,
 ) -> VectorEnvironment:
-    """`num_envs` of `make_gymnasium`, in `num_workers` processes: by default one a core, and for 0 in this one.
+    """Many `make_gymnasium` environments as one Gymnasium vector environment.
 
-    A list of games is dealt out in turn. Different games share the full action set.
+    Args:
+        game: A name, or a list that is dealt out in turn. Different games share the console's 18 actions.
+        num_envs: How many environments there are.
+        recipe: A recipe, or its name.
+        num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
+        render_mode: As in `make_gymnasium`.
+        autoreset_mode: Gymnasium's NEXT_STEP, SAME_STEP or DISABLED.
+        wrappers: Gymnasium wrappers, innermost first, that go around each environment in its worker.
+        batch_size: How many results `recv` waits for. Below `num_envs`, the games run out of step.
+        episode_statistics: Reports each whole game's raw score as `infos["episode"]`, in Gymnasium's form.
+        ram: Adds each console's 128 bytes as `infos["ram"]`.
+        **overrides: Replace the recipe's fields.
+
+    Returns:
+        The vector environment. Close it to end its workers.
     """
     num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
     names: Any = game if isinstance(game, list | tuple) else [game]
     games = [environments.game_name(name) for name in names]
     if not 1 <= len(games) <= num_envs:
         raise ValueError(f"num_envs={num_envs} needs from 1 to {num_envs} games, got {len(games)}")
+    if not isinstance(wrappers, list | tuple) or not all(map(callable, wrappers)):
+        raise TypeError(f"wrappers must be a list of wrapper classes or of functions that wrap, got {wrappers!r:.200}")
+    if len(set(games)) > 1:
+        wrappers = [_with_all_actions, *wrappers]
     if len(set(games)) > 1 and not overrides.setdefault("full_action_space", True):
         raise ValueError("different games need one action set: leave out full_action_space=False")
     recipe = unseeded(recipe, overrides)
-    if recipe.pipeline is not None:
-        recipe = recipe.replace(pipeline=functools.partial(_unshared, recipe.pipeline))
-    build = functools.partial(make_gymnasium, recipe=recipe, render_mode=render_mode)
-    return VectorEnvironment(build, [games[i % len(games)] for i in range(num_envs)], num_workers, autoreset_mode)
+    reports: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
+    build = functools.partial(_member, wrappers=wrappers, recipe=recipe, render_mode=render_mode, **reports)
+    dealt = [games[index % len(games)] for index in range(num_envs)]
+    return VectorEnvironment(build, dealt, num_workers, autoreset_mode, batch_size=batch_size, **reports)
 
 
 def make_sb3(
@@ -56,7 +82,21 @@ def make_sb3(
     num_workers: int | None = None,
     **overrides: Any,
 ) -> SB3VecEnv:
-    """`make_vector` as a Stable-Baselines3 VecEnv, in place of `make_atari_env` and `VecFrameStack`."""
+    """`make_vector` for Stable-Baselines3, in place of `make_atari_env` and `VecFrameStack`.
+
+    Args:
+        game: A name, or a list that is dealt out in turn.
+        num_envs: How many environments there are.
+        recipe: A recipe, or its name.
+        seed: Environment i gets `seed + i` at the first reset.
+        num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
+        **overrides: The recipe's fields, and other arguments of `make_vector`.
+
+    Returns:
+        A `VecEnv` whose `info["episode"]` has each whole game's raw score and frames.
+    """
+    if overrides.get("batch_size") not in (None, num_envs):
+        raise ValueError(f"Stable-Baselines3 plays in step: leave out batch_size={overrides['batch_size']!r}")
     extras.require("stable_baselines3", extra="sb3")
     from ..environments.vector.sb3 import SB3VecEnv
 
@@ -72,6 +112,13 @@ def make_sb3(
     return envs
 
 
-def _unshared(build: Callable[[], processors.Processor]) -> processors.Processor:
-    """`build` may hand out the same stages each time, and the games of one worker would then mix their frames."""
-    return copy.deepcopy(build())
+def _member(game: str, wrappers: Wrappers, **settings: Any) -> gymnasium.Env:
+    env: gymnasium.Env = make_gymnasium(game, **settings)
+    for wrapper in wrappers:
+        if not isinstance(env := wrapper(env), gymnasium.Env):
+            raise TypeError(f"a wrapper must return a Gymnasium environment, but {wrapper!r:.100} gave {env!r:.100}")
+    return env
+
+
+def _with_all_actions(env: Any) -> gymnasium.Env:
+    return env if env.action_space.n == len(MEANINGS) else AllActions(env)

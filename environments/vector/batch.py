@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import copy
+import operator
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium
-from gymnasium.vector import AutoresetMode
 
-from .board import Board
+from ..adapters.to_gymnasium import ToGymnasium
+from . import structure
+from .board import HOME, Board
 
-# What does not fit on the board: (environment, info).
-Extras = list[tuple[int, dict[str, Any]]]
+# The info that does not fit on the board, by environment.
+Extras = dict[int, dict[str, Any]]
 
 
 class Failure(NamedTuple):
@@ -25,11 +28,16 @@ class Failure(NamedTuple):
 
 
 class Batch:
-    def __init__(self, board: Board, autoreset_mode: AutoresetMode) -> None:
+    def __init__(self, board: Board) -> None:
         self._board = board
-        self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
         self._envs: dict[int, Any] = {}
+        self._engines: dict[int, Any] = {}
+        self._latest: dict[int, Any] = {}
+        self._planned_resets: dict[int, dict[str, Any]] = {}
         self._current = 0
+        self._columns = frozenset(board.column_names)
+        self._read_columns = operator.itemgetter(*board.column_names)
+        self._no_columns = (0,) * len(self._columns)
 
     def run(self, command: str, *arguments: Any) -> Any:
         """The result of the method `command`, or a Failure."""
@@ -41,54 +49,107 @@ class Batch:
     def failure(self, error: Exception) -> Failure:
         return Failure(self._current, type(error).__name__, str(error), "".join(traceback.format_exception(error)))
 
-    def build(self, games: Mapping[int, str], build: Callable[[str], gymnasium.Env]) -> None:
+    def build(self, games: Mapping[int, str], build: Callable[[str], gymnasium.Env], same_step: bool) -> dict[int, Any]:
+        """Returns the observation and action spaces of each game's first environment."""
+        self._same_step = same_step
+        first: dict[str, Any] = {}
         for index, game in games.items():
             self._current = index
-            self._envs[index] = build(game)
+            env = self._envs[index] = build(game)
+            self._observation_space, self._action_space = env.observation_space, env.action_space
+            first.setdefault(game, (index, (env.observation_space, env.action_space)))
+            if type(env) is ToGymnasium and "step" not in vars(env):  # A wrapper might pass on another action, or none.
+                self._engines[index] = env.environment.engine
+        self._numbered = structure.is_numbered(self._action_space)
+        return dict(first.values())
 
-    def reset(self, seeds: Mapping[int, int | None]) -> Extras:
-        board, extras = self._board, []
-        for index, env in self._each(seeds):
-            observation, info = env.reset(seed=seeds[index])
-            board.put(index, observation, (0.0, False, False, info.pop("lives"), info.pop("discount")))
-            if info:
-                extras.append((index, info))
-        return extras
+    def plan_resets(self, seeds: Mapping[int, int | None], options: dict[str, Any] | None) -> dict[int, Any]:
+        """Makes the next `step` of these environments a reset."""
+        for index, seed in seeds.items():
+            self._planned_resets[index] = {"seed": seed, "options": options}
+            self._board.outcomes["needs_reset"][index] = True
+        return {}
 
-    def step(self) -> Extras:
-        board, same_step = self._board, self._same_step
+    def reset(self, seeds: Mapping[int, int | None], options: dict[str, Any] | None) -> Extras:
+        self.plan_resets(seeds, options)
+        self._show_latest(self._envs.keys() - seeds.keys())
+        return self.step(list(seeds), HOME)
+
+    def step(self, indices: Sequence[int], page: int) -> Extras:
+        board = self._board
+        outcomes, space = board.outcomes, self._observation_space
+        turns = list(zip(indices, self._actions(indices), outcomes["needs_reset"][indices].tolist(), strict=True))
         # All the emulation comes first. Python runs several times faster when no game has evicted its code.
-        actions = board.actions.tolist()
-        for index, env in self._envs.items():
-            self._current = index
-            if env.running:
-                env.environment.engine.play_ahead(actions[index])
+        for index, action, needs_reset in turns:
+            if not needs_reset and index in self._engines:
+                self._current = index
+                self._engines[index].play_ahead(action)
 
-        extras: Extras = []
-        for index, env in self._envs.items():
-            self._current = index
-            if env.running:
-                observation, reward, terminated, truncated, info = env.step(actions[index])
-                if same_step and (terminated or truncated):
-                    extras.append((index, {"final_obs": observation, "final_info": info}))
-                    observation, info = env.reset()
+        extras: Extras = {}
+        for index, action, needs_reset in turns:
+            self._current, env = index, self._envs[index]
+            if needs_reset:
+                observation, info = env.reset(**self._planned_resets.pop(index, {}))
+                outcome = 0.0, False, False, False
             else:
-                observation, info = env.reset()
-                reward, terminated, truncated = 0.0, False, False
-            board.put(index, observation, (reward, terminated, truncated, info.pop("lives"), info.pop("discount")))
-            if info:
-                extras.append((index, info))
+                observation, reward, terminated, truncated, info = env.step(action)
+                outcome = reward, terminated, truncated, terminated or truncated
+                if outcome[3] and self._same_step:
+                    final = {"final_obs": copy.deepcopy(observation), "final_info": copy.deepcopy(info)}
+                    observation, info = env.reset()
+                    outcome, info = (reward, terminated, truncated, False), final | info
+            self._latest[index] = observation
+            board.put_observation(page, index, structure.leaves(space, observation))
+            if info.keys() == self._columns:
+                outcomes[index] = (*outcome, True, *self._read_columns(info))
+            else:
+                extras[index] = self._put_unusual(index, outcome, info)
         return extras
+
+    def _actions(self, indices: Sequence[int]) -> list[Any]:
+        arrays = [rows[indices] for rows in self._board.actions]
+        if self._numbered:
+            return arrays[0].tolist()
+        return [structure.assembled(self._action_space, row) for row in zip(*arrays, strict=True)]
+
+    def _put_unusual(self, index: int, outcome: tuple[Any, ...], info: dict[str, Any]) -> dict[str, Any]:
+        """Returns the part of `info` that has no place on the board."""
+        if info.keys() >= self._columns:
+            self._board.outcomes[index] = (*outcome, True, *self._read_columns(info))
+            return {key: value for key, value in info.items() if key not in self._columns}
+        self._board.outcomes[index] = (*outcome, False, *self._no_columns)
+        return info
+
+    def _show_latest(self, indices: Iterable[int]) -> None:
+        """Puts observations on the home page. The page that had them may be the caller's by now."""
+        for index in indices:
+            if (observation := self._latest.get(index)) is not None:
+                self._board.put_observation(HOME, index, structure.leaves(self._observation_space, observation))
+            else:
+                for rows in self._board.pages[HOME]:
+                    rows[index] = 0
+
+    def get_state(self, chosen: Mapping[int, None]) -> dict[int, Any]:
+        return {index: _saveable(env).get_state() for index, env in self._each(chosen)}
+
+    def set_state(self, states: Mapping[int, Any]) -> dict[int, tuple[bool, bool]]:
+        """Returns for each environment whether it has started, and whether its episode is over."""
+        results = {}
+        for index, env in self._each(states):
+            observation = self._latest[index] = _saveable(env).set_state(states[index])
+            self._show_latest([index])
+            results[index] = observation is not None, not env.unwrapped.running
+        return results
 
     def call(self, arguments: Mapping[int, tuple[Any, ...]], name: str, keywords: dict[str, Any]) -> dict[int, Any]:
         """Calls a method, or reads an attribute, of each environment that has an entry in `arguments`."""
         results = {}
         for index, env in self._each(arguments):
-            value = getattr(env, name)
+            value = env.get_wrapper_attr(name)
             results[index] = value(*arguments[index], **keywords) if callable(value) else value
         return results
 
-    def _each(self, chosen: Mapping[int, Any]) -> Iterable[tuple[int, Any]]:
+    def _each(self, chosen: Iterable[int]) -> Iterable[tuple[int, Any]]:
         for index in chosen:
             self._current = index
             yield index, self._envs[index]
@@ -96,3 +157,16 @@ class Batch:
     def close(self) -> None:
         for env in self._envs.values():
             env.close()
+
+
+def _saveable(env: Any) -> Any:
+    """`env`, unless a wrapper's own state, such as a count of steps, would be left out in silence."""
+    layer = env
+    while isinstance(layer, gymnasium.Wrapper):
+        if not (hasattr(layer, "get_state") and hasattr(layer, "set_state")):
+            raise TypeError(
+                f"the wrapper {type(layer).__name__} cannot be saved: use a subclass with get_state() and "
+                "set_state(state), which cover self.env too"
+            )
+        layer = layer.env
+    return env

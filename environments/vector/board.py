@@ -1,83 +1,132 @@
-"""The arrays through which a vector environment and its workers exchange a step."""
+"""The arrays through which a vector environment and its workers exchange steps."""
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import mmap
 import os
 import tempfile
+import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
-_OUTCOME = np.dtype(
-    [("reward", float), ("terminated", bool), ("truncated", bool), ("lives", np.int64), ("discount", float)], align=True
-)
+Form = tuple[tuple[int, ...], np.dtype]
+
+# Every board has this page of observations. It is never lent, so whoever reads it takes a copy.
+HOME = 0
+# The info of nearly every step. All other info is pickled, which is slower.
+COLUMNS: tuple[tuple[Any, ...], ...] = ("lives", np.int64), ("discount", float), ("raw_reward", float)
+RAM_COLUMN = "ram", np.uint8, (128,)
+_OUTCOME = ("reward", float), ("terminated", bool), ("truncated", bool), ("needs_reset", bool), ("has_columns", bool)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """What a board holds for each of `num_envs` environments."""
+
+    num_envs: int
+    actions: list[Form]
+    observations: list[Form]
+    columns: tuple[tuple[Any, ...], ...]
+    num_pages: int
+
+    @property
+    def outcome(self) -> Form:
+        return (), np.dtype([*_OUTCOME, *self.columns], align=True)
+
+    @property
+    def size(self) -> int:
+        return self.bytes_of([self.outcome, *self.actions]) + self.num_pages * self.bytes_of(self.observations)
+
+    def bytes_of(self, forms: Sequence[Form]) -> int:
+        return sum((self.num_envs * math.prod(shape) * dtype.itemsize + 63) // 64 * 64 for shape, dtype in forms)
 
 
 class Board:
-    """One row for each environment, in memory that `descriptor` shares, or in private memory."""
+    """One row for each environment, in memory that `descriptor` shares, or in private memory.
 
-    actions: np.ndarray
-    observations: np.ndarray
-    outcomes: np.ndarray
+    Observations have several pages. The caller of `step` is lent the very page that the workers wrote, so that
+    nothing is copied, and the page is written again only when no array refers to it any more.
+    """
 
-    def __init__(self, num_envs: int, space: spaces.Box, descriptor: int = -1) -> None:
-        layout, size = _layout(num_envs, space)
-        memory = mmap.mmap(descriptor, size)
-        for name, (shape, dtype, offset) in layout.items():
-            setattr(self, name, np.ndarray(shape, dtype, memory, offset))
-        self._name_outcomes()
+    def __init__(self, layout: Layout, descriptor: int | None = None) -> None:
+        self.layout = layout
+        self.column_names = [column[0] for column in layout.columns]
+        memory = np.zeros(layout.size, np.uint8).data if descriptor is None else mmap.mmap(descriptor, layout.size)
+        start, page = layout.bytes_of([layout.outcome, *layout.actions]), layout.bytes_of(layout.observations)
+        self.outcomes, *self.actions = self._arrays(memoryview(memory), [layout.outcome, *layout.actions])
+        views = [memoryview(memory)[start + number * page :][:page] for number in range(layout.num_pages)]
+        self.pages = [self._arrays(view, layout.observations) for view in views]
+        self._spare = {number: view for number, view in enumerate(views) if number != HOME}
+        self._loans: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
+        _BOARDS.add(self)
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        self.__dict__.update(attributes)
-        self._name_outcomes()  # A copy of a view is no view of the copy.
+    def _arrays(self, memory: Any, forms: Sequence[Form]) -> list[np.ndarray]:
+        arrays, offset = [], 0
+        for shape, dtype in forms:
+            arrays.append(np.ndarray((self.layout.num_envs, *shape), dtype, memory, offset))
+            offset += self.layout.bytes_of([(shape, dtype)])
+        return arrays
 
-    def _name_outcomes(self) -> None:
-        self.rewards, self.terminated, self.truncated, self.lives, self.discounts = (
-            self.outcomes[name] for name in _OUTCOME.names or ()
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loans": {}}
 
-    def put(self, index: int, observation: np.ndarray, outcome: tuple[Any, ...]) -> None:
-        row = self.observations[index]
-        if observation.shape != row.shape or observation.dtype != row.dtype:  # NumPy would cast or broadcast it.
-            raise ValueError(
-                f"the pipeline gave {observation.dtype} {observation.shape}, but {row.dtype} {row.shape} for a blank "
-                "first frame: keep one type and shape"
-            )
-        row[...], self.outcomes[index] = observation, outcome
+    def put_observation(self, page: int, index: int, arrays: Sequence[Any]) -> None:
+        for rows, array, (shape, dtype) in zip(self.pages[page], arrays, self.layout.observations, strict=True):
+            if type(array) is not np.ndarray or array.shape != shape or array.dtype != dtype:
+                array = np.asarray(array)
+                if array.shape != shape or not np.can_cast(array.dtype, dtype, "same_kind"):
+                    raise ValueError(  # NumPy would truncate or broadcast it.
+                        f"the observation is {array.dtype} {array.shape}, but {dtype} {shape} in the observation "
+                        "space: keep one type and shape"
+                    )
+            rows[index] = array
+
+    def free_page(self) -> int:
+        """A page that can be lent, or else HOME."""
+        for page in self._spare:
+            if page not in self._loans:
+                return page
+        return HOME
+
+    def take(self, page: int) -> list[np.ndarray]:
+        """The page's observations, as arrays that never change again."""
+        if page not in self._spare:
+            return [rows.copy() for rows in self.pages[page]]
+        # Every view of the arrays, at any depth, keeps `loan` alive.
+        loan = self._loans[page] = np.frombuffer(self._spare[page], np.uint8)
+        return self._arrays(loan, self.layout.observations)
+
+    @staticmethod
+    def _retire_lent_pages() -> None:
+        """A forked child has the lent arrays too, and nobody here can tell when it drops them."""
+        for board in _BOARDS:
+            board._spare = {page: view for page, view in board._spare.items() if page not in board._loans}
 
 
-def _layout(num_envs: int, space: spaces.Box) -> tuple[dict[str, Any], int]:
-    rows: dict[str, Any] = {
-        "actions": ((), np.int64),
-        "observations": (space.shape, space.dtype),
-        "outcomes": ((), _OUTCOME),
-    }
-    layout, size = {}, 0
-    for name, (shape, dtype) in rows.items():
-        layout[name] = (num_envs, *shape), dtype, size
-        size += (num_envs * math.prod(shape) * np.dtype(dtype).itemsize + 63) // 64 * 64
-    return layout, size
+_BOARDS: weakref.WeakSet[Board] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=Board._retire_lent_pages)
 
 
-def shared_memory(num_envs: int, space: spaces.Box) -> int:
+def shared_memory(layout: Layout) -> int:
     """A descriptor of memory for a board. It has no name, so it goes when its last holder does."""
-    _, size = _layout(num_envs, space)
     if hasattr(os, "memfd_create"):  # Unlike /dev/shm, which containers keep small.
         descriptor = os.memfd_create("framestep")
     else:
         with tempfile.TemporaryFile() as file:
             descriptor = os.dup(file.fileno())
     try:
-        os.ftruncate(descriptor, size)
+        os.ftruncate(descriptor, layout.size)
         if hasattr(os, "posix_fallocate"):  # Otherwise a shortage would show later, as a bus error.
-            os.posix_fallocate(descriptor, 0, size)
+            os.posix_fallocate(descriptor, 0, layout.size)
     except OSError as error:
         os.close(descriptor)
         raise MemoryError(
-            f"{num_envs} environments need {size / 1e6:,.1f} MB of shared memory, which is not available "
-            f"({error.strerror}): use fewer environments, or num_workers=0"
+            f"{layout.num_envs} environments need {layout.size / 1e6:,.1f} MB of shared memory, which is not "
+            f"available ({error.strerror}): use fewer environments, or num_workers=0"
         ) from error
     return descriptor

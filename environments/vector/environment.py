@@ -2,168 +2,257 @@
 
 from __future__ import annotations
 
-import builtins
-import itertools
-import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_space, create_empty_array
 
-from ..._internal import checks, machine, states
-from ..actions import action_indices
-from ..adapters.to_gymnasium import ToGymnasium
-from .batch import Failure
-from .workers import InProcess, WorkerDied, Workers
+from ..._internal import checks, extras, states
+from ..adapters.to_gymnasium import GAME_KEY
+from . import sizing, structure
+from .board import COLUMNS, HOME, RAM_COLUMN, Layout
+from .infos import EPISODE_KEY, Batcher
+from .members import Members
+from .turns import Turns
 
-MAX_ENVS = 65_536
-# Rounded up from what benchmarks/scaling.py measures. Spaces and stacks hold arrays of an observation's size.
-_BYTES_PER_WORKER, _BYTES_PER_GAME, _OBSERVATION_COPIES = 60e6, 3e6, 12
+if TYPE_CHECKING:
+    from .xla import Functions
+
+Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
+Seeds = int | Sequence[int | None] | None
+
+# A training loop holds the last two observations while it asks for the next.
+_PAGES_TO_LEND = 3
 
 
 class VectorEnvironment(gymnasium.vector.VectorEnv):
-    """What `framestep.make_vector` returns. Environment i plays `games[i]`, built by `build(games[i])`."""
+    """Many games that are played in step, or out of step. Make one with `framestep.make_vector`.
+
+    Attributes:
+        games: The game of each environment.
+        num_workers: The number of worker processes, or 0 if the games run in this one.
+        batch_size: How many results `recv` and `step` return. Below `num_envs`, the games run out of step.
+    """
 
     def __init__(
         self,
-        build: Callable[[str], ToGymnasium],
+        build: Callable[[str], gymnasium.Env],
         games: Sequence[str],
         num_workers: int | None,
         autoreset_mode: AutoresetMode | str,
+        *,
+        batch_size: int | None = None,
+        episode_statistics: bool = False,
+        ram: bool = False,
     ) -> None:
         self.games, self.num_envs = tuple(games), len(games)
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
-        num_workers = machine.usable_cores() if num_workers is None else checks.integer("num_workers", num_workers, 0)
-        self.num_workers = min(num_workers, self.num_envs)
-        space = self._read_spaces(build)
-        _check_memory(self.num_envs, self.num_workers, space)
-        self.observation_space = batch_space(space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-
-        parts = self.num_workers or 1
-        edges = [self.num_envs * part // parts for part in range(parts + 1)]
-        self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
-        self._started = [False] * self.num_envs
-        self._everyone = np.ones(self.num_envs, bool)
-        self._stepping = False
-        self._workers: Any = (
-            Workers(self.num_workers, self.num_envs, space, self.autoreset_mode)
-            if self.num_workers
-            else InProcess(self.num_envs, space, self.autoreset_mode)
-        )
-        try:
-            self._exchange("build", dict(enumerate(self.games)), build)
-        except BaseException:
-            self.close()
-            raise
-        for index, other in enumerate(self.call("observation_space")):
-            if other != space:
-                self.close()
-                raise ValueError(
-                    f"{self.games[index]} gives {other.shape} observations, but {self.games[0]} gives "
-                    f"{space.shape}: set resize_shape"
-                )
-
-    def _read_spaces(self, build: Callable[[str], ToGymnasium]) -> gymnasium.spaces.Box:
-        """Builds one game here, so that bad settings raise their own errors before any worker starts."""
-        with build(self.games[0]) as sample:
+        self.num_workers = sizing.num_workers(num_workers, self.num_envs)
+        self.batch_size = len(games) if batch_size is None else checks.integer("batch_size", batch_size, 1, len(games))
+        self._in_step, self._names_ids = self.batch_size == self.num_envs, batch_size is not None
+        self._episode_statistics = episode_statistics
+        with build(self.games[0]) as sample:  # Here, bad settings raise their own errors before any worker starts.
             self.metadata = {**sample.metadata, "autoreset_mode": self.autoreset_mode}
             self.render_mode = sample.render_mode
             self.single_observation_space, self.single_action_space = sample.observation_space, sample.action_space
-            self._num_actions = len(sample.get_action_meanings())
-        if not isinstance(self.single_observation_space, gymnasium.spaces.Box):
-            raise TypeError(f"the pipeline must give one array, got {self.single_observation_space}")
-        return self.single_observation_space
+        layout = Layout(
+            self.num_envs,
+            structure.forms(self.single_action_space),
+            structure.forms(self.single_observation_space),
+            (*COLUMNS, RAM_COLUMN) if ram else COLUMNS,
+            num_pages=1 + _PAGES_TO_LEND if self.num_workers and self._in_step else 1,
+        )
+        sizing.check_memory(layout, self.num_workers)
+        self.observation_space = batch_space(self.single_observation_space, self.batch_size)
+        self.action_space = batch_space(self.single_action_space, self.batch_size)
 
-    def reset(
-        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Seeds environment i with `seed + i`, or `seed[i]`. `options={"reset_mask": mask}` resets only some."""
-        mask = np.asarray((options or {}).get("reset_mask", self._everyone))
+        self._everyone = list(range(self.num_envs))
+        self._page: int | None = None  # Where the step that `step_async` has started will be.
+        self._members = Members(self.games, layout, self.num_workers, self.batch_size)
+        self._turns = Turns(self._members, self.num_envs, self.autoreset_mode)
+        self._batcher = Batcher(self.batch_size, self._members.board.column_names, episode_statistics)
+        try:
+            same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+            self._check_spaces(self._members.run("build", dict(enumerate(self.games)), build, same_step))
+        except BaseException:
+            self.close()
+            raise
+
+    def _check_spaces(self, spaces: dict[int, Any]) -> None:
+        for index, (observations, actions) in spaces.items():
+            for own, first, hint in (
+                (observations, self.single_observation_space, "set resize_shape"),
+                (actions, self.single_action_space, "give all games one action space"),
+            ):
+                if own != first:
+                    raise ValueError(f"{self.games[index]} has {own}, but {self.games[0]} has {first}: {hint}")
+
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Starts new episodes, and drops their results that were never collected.
+
+        Args:
+            seed: Environment i gets `seed + i`, or `seed[i]`.
+            options: Passed to each environment. `{"reset_mask": mask}` resets only some.
+
+        Returns:
+            The observations and the info. Out of step, those are of the first batch that is ready.
+        """
+        if not self._in_step:
+            if "reset_mask" in (options or {}):
+                raise ValueError("out of step, give reset_mask to async_reset(), and collect the results with recv()")
+            self.async_reset(seed, options)
+            observations, *_, infos = self.recv()
+            return observations, infos
+        seeds, options = self._begin_reset(seed, options)
+        found = self._members.run("reset", seeds, options)
+        board = self._members.board
+        outcomes, chosen = np.zeros_like(board.outcomes), list(seeds)
+        outcomes[chosen] = board.outcomes[chosen]
+        infos = self._batcher.batched(outcomes, found)
+        return self._observations(board.take(HOME)), self._named(infos, self._everyone) if self._names_ids else infos
+
+    def async_reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
+        """Starts the resets that `reset` would do with these arguments. `recv` collects the first observations."""
+        seeds, options = self._begin_reset(seed, options)
+        self._members.run("plan_resets", seeds, options)
+        self._turns.start(list(seeds))
+
+    def _begin_reset(self, seed: Any, options: dict[str, Any] | None) -> tuple[dict[int, int | None], Any]:
+        options = dict(options or {})
+        mask = np.asarray(options.pop("reset_mask", [True] * self.num_envs))
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise ValueError(f"reset_mask must be {self.num_envs} booleans, got {mask!r:.100}")
-        seeds = self._seeds(seed)
+        each = _seeds(seed, self.num_envs)
         self._check_idle()
         if isinstance(seed, numbers.Integral):
             super().reset(seed=int(seed))
-        replies = self._exchange("reset", {index: seeds[index] for index in np.flatnonzero(mask).tolist()})
-        self._started = (mask | self._started).tolist()
-        infos = self._infos(mask, replies)
-        infos["lives"][~mask] = infos["discount"][~mask] = 0
-        return self._workers.board.observations.copy(), infos
+        chosen = np.flatnonzero(mask).tolist()
+        self._turns.begin_again(chosen)
+        return {index: each[index] for index in chosen}, options or None
 
-    def _seeds(self, seed: Any) -> list[int | None]:
-        if np.ndim(seed) == 0:
-            first = checks.seed(seed)
-            return [None if first is None else first + index for index in range(self.num_envs)]
-        if len(seed) != self.num_envs:
-            raise ValueError(f"give one seed, or {self.num_envs}; got {len(seed)}")
-        return [checks.seed(each) for each in seed]
+    def step(self, actions: Any, env_id: Any = None) -> Step:
+        """Plays one step. With `env_id`, or out of step, this is `send` followed by `recv`.
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        self.step_async(actions)
-        return self.step_wait()
+        Returns:
+            The observations, the rewards, the terminated and the truncated flags, and the info.
+        """
+        if env_id is None and self._in_step:
+            self.step_async(actions)
+            return self.step_wait()
+        self._check_idle()
+        chosen = self._turns.checked(env_id)
+        self._turns.check_batch(self.batch_size, soon=len(chosen))
+        self._send(actions, chosen)
+        return self.recv()
 
     def step_async(self, actions: Any) -> None:
-        """Starts a step and returns at once. `step_wait` collects it."""
+        """Starts a step of all environments and returns at once. `step_wait` collects it."""
         self._check_idle()
-        board = self._workers.board
-        if False in self._started:
-            raise gymnasium.error.ResetNeeded("call reset() on every environment before step()")
-        if self.autoreset_mode is AutoresetMode.DISABLED and (finished := board.terminated | board.truncated).any():
-            raise gymnasium.error.ResetNeeded(
-                f"environments {np.flatnonzero(finished).tolist()} have finished, and autoreset is disabled: "
-                'call reset(options={"reset_mask": terminated | truncated})'
-            )
-        board.actions[:] = action_indices(actions, self.num_envs, self._num_actions)
-        self._stepping = True
-        try:
-            self._workers.send_step()
-        except BaseException as error:
-            raise self._abort(error) from None
+        if not self._in_step:
+            raise RuntimeError(f"with batch_size={self.batch_size}, use send() and recv() in place of step_async()")
+        self._turns.check_waiting(self._everyone)
+        board = self._members.board
+        arrays = structure.checked_actions(self.single_action_space, actions, self._everyone)
+        for rows, array in zip(board.actions, arrays, strict=True):
+            rows[:] = array
+        self._page = board.free_page()
+        self._members.step_all(self._page)
 
-    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        if not self._stepping or self._workers.disowned:
-            self._check_idle()
+    def step_wait(self) -> Step:
+        """Waits for the step that `step_async` has started, and returns what `step` does."""
+        self._check_open()
+        if self._page is None:
             raise RuntimeError("step_wait() has no step to collect: call step_async(actions) first")
-        board, replies = self._workers.board, []
-        observations = np.empty_like(board.observations)
-        try:
-            for worker, reply in self._workers.receive():
-                if isinstance(reply, Failure):
-                    raise self._error(reply, RuntimeError)
-                share = self._shares[worker]  # Copied while the other workers are still busy.
-                observations[share] = board.observations[share]
-                replies.append(reply)
-        except BaseException as error:
-            raise self._abort(error) from None
-        self._stepping = False
-        infos = self._infos(self._everyone, replies)
-        return observations, board.rewards.copy(), board.terminated.copy(), board.truncated.copy(), infos
+        members = self._members
+        members.wait()
+        page, found, self._page, members.ready, members.extras = self._page, members.extras, None, [], {}
+        step = self._step(members.board.take(page), members.board.outcomes, found)
+        if self._names_ids:
+            self._named(step[4], self._everyone)
+        return step
 
-    def _infos(self, mask: np.ndarray, replies: list[Any]) -> dict[str, Any]:
-        board = self._workers.board
-        infos = {
-            "lives": board.lives.copy(),
-            "_lives": mask.copy(),
-            "discount": board.discounts.copy(),
-            "_discount": mask.copy(),
-        }
-        for reply in replies:
-            for index, info in reply:
-                self._add_info(infos, info, index)
+    def send(self, actions: Any, env_id: Any = None) -> None:
+        """Starts a step of some environments and returns at once. `recv` collects it.
+
+        Args:
+            actions: One for each of `env_id`.
+            env_id: Environments that wait for an action, usually `infos["env_id"]`. By default, all of `waiting`.
+        """
+        self._check_idle()
+        self._send(actions, self._turns.checked(env_id))
+
+    def _send(self, actions: Any, chosen: list[int]) -> None:
+        arrays = structure.checked_actions(self.single_action_space, actions, chosen)
+        for rows, array in zip(self._members.board.actions, arrays, strict=True):
+            rows[chosen] = array
+        self._turns.start(chosen)
+
+    def recv(self) -> Step:
+        """Waits for the first `batch_size` environments that are ready.
+
+        Returns:
+            What `step` does. `infos["env_id"]` names the environment of each row, in rising order.
+        """
+        self._check_idle()
+        chosen, found = self._turns.collect(self.batch_size)
+        board, rows = self._members.board, np.array(chosen)
+        step = self._step([page.take(rows, 0) for page in board.pages[HOME]], board.outcomes.take(rows), found)
+        self._named(step[4], rows)
+        return step
+
+    @property
+    def waiting(self) -> np.ndarray:
+        """The ids of the environments that wait for an action, in rising order."""
+        return np.array(sorted(self._turns.waiting) if self._page is None else [], np.int32)
+
+    def _step(self, arrays: list[np.ndarray], outcomes: np.ndarray, found: dict[int, Any]) -> Step:
+        flags = outcomes["terminated"].copy(), outcomes["truncated"].copy()
+        return self._observations(arrays), outcomes["reward"].copy(), *flags, self._batcher.batched(outcomes, found)
+
+    def _observations(self, arrays: list[Any]) -> Any:
+        return structure.assembled(self.single_observation_space, arrays)
+
+    def _named(self, infos: dict[str, Any], env_ids: Any) -> dict[str, Any]:
+        infos["env_id"], infos["_env_id"] = np.array(env_ids, np.int32), np.ones(self.batch_size, bool)
         return infos
+
+    def xla(self) -> Functions:
+        """This environment as functions for `jax.jit` and `lax.scan`. It needs the `jax` extra.
+
+        Returns:
+            EnvPool's four values: a handle, `recv(handle)`, `send(handle, actions, env_id=None)` and
+            `step(handle, actions, env_id=None)`. `send` returns the handle, and the others the handle and a step.
+        """
+        extras.require("jax", extra="jax")
+        from . import xla
+
+        self._check_open()
+        if self.autoreset_mode is not AutoresetMode.NEXT_STEP:
+            raise ValueError(f"xla() needs the autoreset mode NEXT_STEP, as in EnvPool, not {self.autoreset_mode.name}")
+        rare = {GAME_KEY: {"score": 0.0, "frames": 0, "steps": 0}}
+        if self._episode_statistics:
+            rare[EPISODE_KEY] = {"r": 0.0, "l": 0, "t": 0.0}
+        outcomes = np.zeros(self.batch_size, self._members.board.outcomes.dtype)
+        outcomes["has_columns"] = True
+        arrays = create_empty_array(self.single_observation_space, self.batch_size)
+        blank = self._step(structure.leaves(self.single_observation_space, arrays), outcomes, {0: rare})
+        self._named(blank[4], outcomes["lives"])
+        return xla.functions(self.send, self.recv, blank)
 
     def render(self) -> tuple[Any, ...]:
         return self.call("render")
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """Calls a method, or reads an attribute, of every environment."""
-        return self._call(name, dict.fromkeys(range(self.num_envs), arguments), keywords)
+        return self.call_some(self._everyone, name, *arguments, **keywords)
+
+    def call_some(self, env_id: Any, name: str, /, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        """Does what `call` does for the environments `env_id`, and returns the results in their order."""
+        return self._run("call", dict.fromkeys(self._turns.ids(env_id), arguments), name, keywords)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         return self.call(name)
@@ -173,87 +262,98 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or {self.num_envs}; got {len(values)}")
-        self._call("set_wrapper_attr", {index: (name, value) for index, value in enumerate(values)}, {})
+        self._run("call", {index: (name, value) for index, value in enumerate(values)}, "set_wrapper_attr", {})
 
-    def _call(self, name: str, arguments: Mapping[int, tuple[Any, ...]], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        replies = self._exchange("call", arguments, name, keywords, survivable=True)
-        results = {index: result for reply in replies for index, result in reply.items()}
-        return tuple(results[index] for index in arguments)
+    def _run(self, command: str, each: dict[int, Any], *common: Any) -> tuple[Any, ...]:
+        self._check_idle()
+        results = self._members.run(command, each, *common, survivable=True)
+        return tuple(results[index] for index in each)
 
-    def get_state(self) -> dict[str, Any]:
-        """Everything needed to go on bit for bit, with any number of workers, as plain data that JSON can hold."""
-        envs, board = list(self.call("get_state")), self._workers.board
-        own = [self._started, board.terminated, board.truncated, self.np_random.bit_generator.state]
-        return states.stamp(self._kind(), envs=envs, own=states.encode(own))
+    def get_state(self, env_id: Any = None) -> Any:
+        """Everything needed to go on bit for bit, as plain data that JSON can hold.
 
-    def set_state(self, state: dict[str, Any]) -> np.ndarray:
-        """Goes on from `state`, and returns the observations last given before it was saved."""
-        with states.reading(self._kind(), state):
-            states.decode(state["own"])
-        with states.undone_on_error(self.get_state, self._restore):
-            self._restore(state)
-        return self._workers.board.observations.copy()
+        Args:
+            env_id: One environment, or several. By default the whole vector, with its uncollected results.
+
+        Returns:
+            The vector's state, which fits any number of workers. For one id, the state that a single
+            `make_gymnasium` environment would give, and for several a list of those.
+        """
+        self._check_idle()
+        if env_id is not None:
+            saved = self._run("get_state", dict.fromkeys(self._turns.collected(env_id)))
+            return list(saved) if np.ndim(env_id) else saved[0]
+        envs = list(self._run("get_state", dict.fromkeys(self._everyone)))
+        flags, uncollected = self._turns.save()
+        own = states.encode([*flags, self.np_random.bit_generator.state])
+        return states.stamp(self._kind(), envs=envs, own=own, uncollected=states.encode(uncollected))
+
+    def set_state(self, state: Any, env_id: Any = None) -> Any:
+        """Goes on from what `get_state` gave. A state that is refused changes nothing.
+
+        Args:
+            state: A vector's state. For one id a single environment's state, and for several a list of those.
+            env_id: One environment, or several. By default the whole vector.
+
+        Returns:
+            The latest observations at the time of saving: of all environments, of the one, or of the several.
+        """
+        self._check_idle()
+        if env_id is None:
+            with states.undone_on_error(self.get_state, self._restore):
+                self._restore(state)
+            return self._observations(self._members.board.take(HOME))
+        chosen, several = self._turns.collected(env_id), np.ndim(env_id) > 0
+        if several and not (isinstance(state, list | tuple) and len(state) == len(chosen)):
+            raise ValueError(f"give a list with one state for each of {len(chosen)} ids, got {state!r:.100}")
+        self._set_members(dict(zip(chosen, state if several else [state], strict=True)))
+        rows = chosen if several else chosen[0]
+        return self._observations([page.take(rows, 0) for page in self._members.board.pages[HOME]])
+
+    def _set_members(self, each: dict[int, Any]) -> None:
+        if len(each) == 1:  # A single environment undoes a refused state by itself.
+            results = self._run("set_state", each)
+        else:
+            with states.undone_on_error(
+                lambda: self.get_state(list(each)),
+                lambda before: self._run("set_state", dict(zip(each, before, strict=True))),
+            ):
+                results = self._run("set_state", each)
+        for index, (started, over) in zip(each, results, strict=True):
+            self._turns.restore_member(index, started, over)
 
     def _restore(self, state: dict[str, Any]) -> None:
-        board = self._workers.board
         with states.reading(self._kind(), state):
-            envs = {index: (state["envs"][index],) for index in range(self.num_envs)}
-            own = states.decode(state["own"])
-            self._started[:], board.terminated[:], board.truncated[:], self.np_random.bit_generator.state = own
-        for index, observation in enumerate(self._call("set_state", envs, {})):
-            board.observations[index] = 0 if observation is None else observation
+            envs = {index: state["envs"][index] for index in self._everyone}
+            *flags, self.np_random.bit_generator.state = states.decode(state["own"])
+            self._turns.restore(flags, states.decode(state.get("uncollected", [])))
+        over = [over for _, over in self._run("set_state", envs)]
+        self._members.board.outcomes["needs_reset"] |= over
 
     def _kind(self) -> str:
         return f"{self.num_envs} environments with autoreset mode {self.autoreset_mode.name}"
 
+    @property
+    def closed(self) -> bool:
+        return not hasattr(self, "_members") or self._members.closed
+
+    @closed.setter
+    def closed(self, _: bool) -> None:
+        """Gymnasium sets this after `close_extras`, when the members say so already."""
+
     def close_extras(self, **_: Any) -> None:
-        if getattr(self, "_workers", None):
-            self._workers.close()
-        self._workers, self._stepping = None, False
+        self._members.close()
+
+    def _check_open(self) -> None:
+        if self._members.closed:
+            raise gymnasium.error.ClosedEnvironmentError("this vector environment is closed: make a new one")
+        if self._members.disowned:
+            raise RuntimeError("this vector environment belongs to the process that made it: make one after the fork")
 
     def _check_idle(self) -> None:
-        if self.closed:
-            raise gymnasium.error.ClosedEnvironmentError("this vector environment is closed: make a new one")
-        if self._workers.disowned:
-            raise RuntimeError("this vector environment belongs to the process that made it: make one after the fork")
-        if self._stepping:
+        self._check_open()
+        if self._page is not None:
             raise RuntimeError("a step is still running: collect it with step_wait() first")
-
-    def _exchange(self, command: str, each: Mapping[int, Any], *common: Any, survivable: bool = False) -> list[Any]:
-        """Runs a method of `Batch` in every worker, with that worker's part of `each`."""
-        self._check_idle()
-        parts = [{i: each[i] for i in range(share.start, share.stop) if i in each} for share in self._shares]
-        messages, replies = [self._workers.pack((command, part, *common)) for part in parts], []
-        try:
-            self._workers.send(messages)
-            for _, reply in self._workers.receive():
-                if isinstance(reply, Failure) and not survivable:
-                    raise self._error(reply, ValueError if reply.kind == "ValueError" else RuntimeError)
-                replies.append(reply)
-        except BaseException as error:
-            raise self._abort(error) from None
-        for reply in replies:
-            if isinstance(reply, Failure):
-                usual = reply.kind in ("AttributeError", "TypeError", "ValueError")
-                raise self._error(reply, getattr(builtins, reply.kind) if usual else RuntimeError)
-        return replies
-
-    def _error(self, failure: Failure, kind: type[Exception]) -> Exception:
-        index = failure.environment
-        error = kind(f"environment {index} ({self.games[index]}) raised {failure.kind}: {failure.message}")
-        if hasattr(error, "add_note"):
-            error.add_note(f"\nIn the environment:\n{failure.details}")
-        return error
-
-    def _abort(self, error: BaseException) -> BaseException:
-        """Closes, since some games have moved and others not. Returns the error to raise."""
-        self.close()
-        if not isinstance(error, WorkerDied):
-            return error
-        share = self._shares[error.worker]
-        which = f"s {share.start} to {share.stop - 1}" if share.stop - share.start > 1 else f" {share.start}"
-        games = ", ".join(dict.fromkeys(self.games[share]))
-        return RuntimeError(f"the worker of environment{which} ({games}) {error.cause}. All workers are now closed")
 
 
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
@@ -261,11 +361,10 @@ def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
     return mode if isinstance(mode, AutoresetMode) else AutoresetMode(checks.choice("autoreset_mode", mode, values))
 
 
-def _check_memory(num_envs: int, num_workers: int, space: gymnasium.spaces.Box) -> None:
-    observation = math.prod(space.shape) * np.dtype(space.dtype).itemsize
-    needed = num_workers * _BYTES_PER_WORKER + num_envs * (_BYTES_PER_GAME + _OBSERVATION_COPIES * observation)
-    if needed > (available := machine.available_memory()):
-        raise MemoryError(
-            f"{num_envs} environments in {num_workers} workers need about {needed / 1e9:.1f} GB of memory, and "
-            f"{available / 1e9:.1f} GB is available: use fewer environments or workers"
-        )
+def _seeds(seed: Any, num_envs: int) -> list[int | None]:
+    if np.ndim(seed) == 0:
+        first = checks.seed(seed)
+        return [None if first is None else first + index for index in range(num_envs)]
+    if len(seed) != num_envs:
+        raise ValueError(f"give one seed, or {num_envs}; got {len(seed)}")
+    return [checks.seed(each) for each in seed]

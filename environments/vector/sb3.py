@@ -6,11 +6,13 @@ import time
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..adapters.to_gymnasium import GAME_KEY
 from .environment import VectorEnvironment
+from .infos import info_of
 
 
 class SB3VecEnv(VecEnv):
@@ -22,39 +24,56 @@ class SB3VecEnv(VecEnv):
     def __init__(self, envs: VectorEnvironment) -> None:
         self._envs = envs
         self._start_time = time.time()
-        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self._stepping = False
+        space: Any = envs.single_observation_space
+        self._stacks_colours = isinstance(space, spaces.Box) and len(space.shape) == 4 and space.shape[2] == 3
+        if self._stacks_colours:
+            space = spaces.Box(self._arranged(space.low), self._arranged(space.high), dtype=space.dtype)
+        super().__init__(envs.num_envs, space, envs.single_action_space)
         self.metadata["render_fps"] = envs.metadata["render_fps"]
 
+    def _arranged(self, observations: Any) -> Any:
+        return _stacked_as_channels(observations) if self._stacks_colours else observations
+
     def reset(self) -> np.ndarray:
+        if self._stepping:  # SB3 specifies that a reset cancels a step.
+            self.step_wait()
         observations, infos = self._envs.reset(seed=self._seeds)
-        self.reset_infos = [_info_of(infos, index) for index in range(self.num_envs)]
+        self.reset_infos = [info_of(infos, index) for index in range(self.num_envs)]
         self._reset_seeds()
         self._reset_options()
-        return observations
+        return self._arranged(observations)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._envs.step_async(actions)
+        self._stepping = True
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        self._stepping = False
         observations, rewards, terminated, truncated, batched = self._envs.step_wait()
         infos = []
         for index in range(self.num_envs):
-            info = _info_of(batched, index)
+            info = info_of(batched, index)
             if "final_info" in info:
-                final = info.pop("final_info") | {"terminal_observation": info.pop("final_obs")}
+                final = info.pop("final_info") | {"terminal_observation": self._arranged(info.pop("final_obs"))}
                 self.reset_infos[index] = info
                 if game := final.get(GAME_KEY, info.get(GAME_KEY)):
                     seconds = round(time.time() - self._start_time, 6)
                     final["episode"] = {"r": game["score"], "l": game["frames"], "t": seconds}
                 info = final
             infos.append(info | {"TimeLimit.truncated": bool(truncated[index] and not terminated[index])})
-        return observations, rewards.astype(np.float32), terminated | truncated, infos
+        return self._arranged(observations), rewards.astype(np.float32), terminated | truncated, infos
 
     def close(self) -> None:
         self._envs.close()
 
     def get_images(self) -> list[np.ndarray | None]:
-        return list(self._envs.render())
+        """The screens, with black rows below the lower ones, since SB3 can tile only pictures of one size."""
+        screens = list(self._envs.render())
+        if screens[0] is None:
+            return screens
+        height = max(len(screen) for screen in screens)
+        return [np.pad(screen, [(0, height - len(screen)), (0, 0), (0, 0)]) for screen in screens]
 
     def get_state(self) -> dict[str, Any]:
         return self._envs.get_state()
@@ -62,7 +81,7 @@ class SB3VecEnv(VecEnv):
     def set_state(self, state: dict[str, Any]) -> np.ndarray:
         observations = self._envs.set_state(state)
         self._reset_seeds()
-        return observations
+        return self._arranged(observations)
 
     def has_attr(self, attr_name: str) -> bool:
         return all(self.env_method("has_wrapper_attr", attr_name))
@@ -75,20 +94,16 @@ class SB3VecEnv(VecEnv):
 
     def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
         chosen = [range(self.num_envs)[index] for index in self._get_indices(indices)]
-        arguments = dict.fromkeys(chosen, method_args)
-        results = dict(zip(arguments, self._envs._call(method_name, arguments, method_kwargs), strict=True))
-        return [results[index] for index in chosen]
+        distinct = list(dict.fromkeys(chosen))
+        results = self._envs.call_some(distinct, method_name, *method_args, **method_kwargs)
+        result_of = dict(zip(distinct, results, strict=True))
+        return [result_of[index] for index in chosen]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
         # `evaluate_policy` asks this, to learn whether info["episode"] marks the real end of a game.
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
 
-def _info_of(batched: dict[str, Any], index: int) -> dict[str, Any]:
-    """One environment's part of Gymnasium's batched info."""
-    info = {}
-    for key, values in batched.items():
-        if not key.startswith("_") and batched[f"_{key}"][index]:
-            value = _info_of(values, index) if isinstance(values, dict) else values[index]
-            info[key] = value.item() if isinstance(value, np.generic) else value
-    return info
+def _stacked_as_channels(stacks: np.ndarray) -> np.ndarray:
+    """Turns (..., colours, frames) into VecFrameStack's order: all colours of one frame, then those of the next."""
+    return stacks.swapaxes(-1, -2).reshape(*stacks.shape[:-2], -1)

@@ -1,39 +1,38 @@
-"""Worker processes, each of which runs one `Batch`.
+"""Where the batches of a vector environment run: each in a worker process, or one in this process.
 
-Workers are new interpreters, not forks, and never import the user's script. So they need no main guard, and
-work from a notebook and after torch has started its threads.
+A worker takes three kinds of order. It steps its whole share, steps chosen environments, or runs a method of its
+`Batch`. It answers a step with the environments that it played, and with their extras.
 """
 
 from __future__ import annotations
 
+import array
+import collections
 import contextlib
 import math
 import os
 import pickle
 import select
-import signal
-import subprocess
-import sys
-import threading
 import time
-import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from multiprocessing import connection
 from typing import Any
 
 import cloudpickle
-from gymnasium import spaces
-from gymnasium.vector import AutoresetMode
 
-from .batch import Batch
-from .board import Board, shared_memory
+from ..._internal import processes
+from ...processors import kernel_variant
+from . import channel
+from .batch import Batch, Extras, Failure
+from .board import HOME, Board, Layout, shared_memory
 
-_BOOT = f"import sys; sys.path[:] = sys.argv[4:]; from {__name__} import serve; serve(*map(int, sys.argv[1:4]))"
-_SECONDS_TO_EXIT = 2.0
-# Every message starts with one byte. _USUAL is all of it: "step", or a step's empty reply. A pickle follows _OTHER.
-_USUAL, _OTHER = b"u", b"o"
+# The environments that were played, if any, and a result by environment or a Failure.
+Reply = tuple[Sequence[int], Any]
+
+_SHARE, _CHOSEN, _PICKLED = b"s", b"c", b"p"
 # A core that went to sleep is slow to wake, so a worker stays awake this long while steps follow that closely.
 _SECONDS_AWAKE = 0.001
+_SECONDS_BETWEEN_CHECKS = 1
 
 
 class WorkerDied(Exception):
@@ -46,196 +45,186 @@ class InProcess:
 
     disowned = False
 
-    def __init__(self, num_envs: int, space: spaces.Box, autoreset_mode: AutoresetMode) -> None:
-        self.board = Board(num_envs, space)
-        self._batch = Batch(self.board, autoreset_mode)
+    def __init__(self, layout: Layout, turn_size: int) -> None:
+        self.board = Board(layout)
+        self._batch, self._turn_size = Batch(self.board), turn_size
+        self._command: tuple[Any, ...] | None = None
+        self._queue: list[int] = []
 
     def pack(self, command: tuple[Any, ...]) -> tuple[Any, ...]:
         return command
 
-    def send(self, commands: Sequence[tuple[Any, ...]]) -> None:
-        (self._command,) = commands
+    def send(self, worker: int, command: tuple[Any, ...]) -> None:
+        self._command = command
 
-    def send_step(self) -> None:
-        self._command = ("step",)
+    def step_all(self, page: int) -> None:
+        self._queue += range(self.board.layout.num_envs)
 
-    def receive(self) -> Iterator[tuple[int, Any]]:
-        yield 0, self._batch.run(*self._command)
+    def step(self, worker: int, indices: list[int]) -> None:
+        self._queue += indices
+
+    def receive(self) -> list[Reply]:
+        if command := self._command:
+            self._command = None
+            return [((), self._batch.run(*command))]
+        turn, self._queue = self._queue[: self._turn_size], self._queue[self._turn_size :]
+        return [(turn, self._batch.run("step", turn, HOME))]
 
     def close(self) -> None:
         self._batch.close()
 
 
 class Workers:
-    disowned = False
+    """One process for each share. It reports on chosen environments after at most `turn_size` of them."""
 
-    def __init__(self, num_workers: int, num_envs: int, space: spaces.Box, autoreset_mode: AutoresetMode) -> None:
-        if os.name != "posix":
-            raise OSError("worker processes need Linux or macOS: pass num_workers=0")
-        self._processes: list[subprocess.Popen[bytes]] = []
-        self._pipes: list[connection.Connection] = []
-        # Never written to: its end tells the workers that this process is gone.
-        lifeline, self._held_end = connection.Pipe(duplex=False)
-        self.close = weakref.finalize(self, _stop, self._processes, self._pipes, self._held_end)
-        _OPEN.add(self)
-        memory = shared_memory(num_envs, space)
+    def __init__(self, layout: Layout, turn_size: int, shares: Sequence[range]) -> None:
+        # Told the variant, workers do not repeat this process's warning about missing kernels.
+        self._group, self._shares = processes.Group(FRAMESTEP_KERNELS=kernel_variant()), shares
+        self.close = self._group.close
+        memory = shared_memory(layout)
         try:
-            self.board = Board(num_envs, space, memory)
-            for _ in range(num_workers):
-                self._start(memory, lifeline.fileno())
-                self._pipes[-1].send((num_envs, space, autoreset_mode))
+            self.board = Board(layout, memory)
+            for share in shares:
+                self._group.start(serve, layout, memory, share, turn_size, descriptors=[memory])
         except BaseException:
             self.close()
             raise
         finally:
             os.close(memory)
-            lifeline.close()
-        self._worker_of = {pipe.fileno(): worker for worker, pipe in enumerate(self._pipes)}
+        self._descriptors = [worker.pipe.fileno() for worker in self._group.workers]
+        self._readers = {each: (worker, channel.Reader(each)) for worker, each in enumerate(self._descriptors)}
         self._poll = select.poll()
-        for pipe in self._pipes:
-            self._poll.register(pipe, select.POLLIN)
+        for descriptor in self._descriptors:
+            os.set_blocking(descriptor, False)
+            self._poll.register(descriptor, select.POLLIN)
+        self._replies: list[Reply] = []
+        self._next_check = 0.0
 
-    def _start(self, memory: int, lifeline: int) -> None:
-        ours, theirs = connection.Pipe()
-        self._pipes.append(ours)
-        with theirs:
-            descriptors = theirs.fileno(), memory, lifeline
-            process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, *map(str, descriptors), *map(str, sys.path)],
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is the parent's to handle.
-                env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
-            )
-        self._processes.append(process)
+    @property
+    def disowned(self) -> bool:
+        return self._group.disowned
 
     def pack(self, command: tuple[Any, ...]) -> bytes:
-        return cloudpickle.dumps(command)
+        return channel.packed(_PICKLED, cloudpickle.dumps(command))
 
-    def send(self, messages: Sequence[bytes]) -> None:
-        """One packed command for each worker."""
-        for worker, message in enumerate(messages):
+    def send(self, worker: int, message: Any) -> None:
+        descriptor = self._descriptors[worker]
+        while True:
             try:
-                _write(self._pipes[worker], message)
+                written = os.write(descriptor, message)
+            except BlockingIOError:
+                # The worker may not read on until its own replies have been taken.
+                self._poll.modify(descriptor, select.POLLIN | select.POLLOUT)
+                self._read()
+                self._poll.modify(descriptor, select.POLLIN)
+                continue
             except OSError:
                 raise self._died(worker) from None
+            if written == len(message):
+                return
+            message = memoryview(message)[written:]
 
-    def send_step(self) -> None:
-        for descriptor, worker in self._worker_of.items():
+    def step_all(self, page: int) -> None:
+        message = channel.packed(_SHARE, bytes([page]))
+        for worker in range(len(self._shares)):
+            self.send(worker, message)
+
+    def step(self, worker: int, indices: list[int]) -> None:
+        self.send(worker, channel.packed(_CHOSEN, array.array("H", indices).tobytes()))
+
+    def receive(self) -> list[Reply]:
+        """The replies that have come, after waiting for at least one."""
+        while not self._replies:
+            self._read()
+        replies, self._replies = self._replies, []
+        return replies
+
+    def _read(self) -> None:
+        for descriptor, events in self._poll.poll(1000 * _SECONDS_BETWEEN_CHECKS):
+            if events == select.POLLOUT:
+                continue
+            worker, reader = self._readers[descriptor]
             try:
-                os.write(descriptor, _USUAL)
-            except OSError:
+                messages = reader.read()
+            except (EOFError, OSError):
                 raise self._died(worker) from None
-
-    def receive(self) -> Iterator[tuple[int, Any]]:
-        """Each worker's reply, as it comes."""
-        waiting = len(self._pipes)
-        while waiting:
-            ready = self._poll.poll(1000)
-            for descriptor, _ in ready:
-                worker = self._worker_of[descriptor]
-                try:
-                    reply = None if os.read(descriptor, 1) == _USUAL else self._pipes[worker].recv_bytes()
-                except (EOFError, OSError):
-                    raise self._died(worker) from None
-                waiting -= 1
-                yield worker, pickle.loads(reply) if reply else []
-            if not ready:  # A dead worker's own child may be keeping its pipe open.
-                for worker, process in enumerate(self._processes):
-                    if process.poll() is not None:
-                        raise self._died(worker)
+            for kind, payload in messages:
+                if kind == _SHARE:
+                    self._replies.append((self._shares[worker], None))
+                elif kind == _CHOSEN:
+                    self._replies.append((array.array("H", payload), None))
+                else:
+                    self._replies.append(pickle.loads(payload))
+        if (now := time.monotonic()) > self._next_check:  # A dead worker's own child may be keeping its pipe open.
+            self._next_check = now + _SECONDS_BETWEEN_CHECKS
+            for worker, each in enumerate(self._group.workers):
+                if each.process.poll() is not None:
+                    raise self._died(worker)
 
     def _died(self, worker: int) -> WorkerDied:
-        try:
-            status = self._processes[worker].wait(_SECONDS_TO_EXIT)
-        except subprocess.TimeoutExpired:
-            return WorkerDied(worker, "closed its pipe")
-        if status >= 0:
-            return WorkerDied(worker, f"exited with status {status}")
-        hint = ", as happens when memory runs out" if status == -signal.SIGKILL else ""
-        name = {number.value: number.name for number in signal.Signals}.get(-status, f"signal {-status}")
-        return WorkerDied(worker, f"was killed by {name}{hint}")
-
-    def _disown(self) -> None:
-        self.close.detach()
-        self.disowned = True
-        _close_all([*self._pipes, self._held_end])
+        return WorkerDied(worker, self._group.workers[worker].cause_of_death())
 
     def __reduce__(self) -> Any:
         raise TypeError("worker processes cannot be copied or pickled: use get_state() and set_state()")
 
 
-def _disown_all() -> None:
-    """A forked copy of the parent, such as a data loader, must neither stop the workers nor keep them alive."""
-    for workers in _OPEN:
-        workers._disown()
-
-
-_OPEN: weakref.WeakSet[Workers] = weakref.WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)
-
-
-def _close_all(files: Sequence[Any]) -> None:
-    for file in files:
-        file.close()
-
-
-def _stop(processes: list[subprocess.Popen[bytes]], pipes: list[connection.Connection], held_end: Any) -> None:
-    _close_all(pipes)
-    deadline = time.monotonic() + _SECONDS_TO_EXIT
-    try:
-        for process in processes:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(deadline - time.monotonic(), 0))
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-        held_end.close()
-
-
-def serve(pipe_descriptor: int, memory: int, lifeline: int) -> None:
+def serve(pipe: connection.Connection, layout: Layout, memory: int, share: range, turn_size: int) -> None:
     """A worker's whole life."""
-    threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
     with contextlib.suppress(AttributeError, OSError):
         # Otherwise a worker that wakes up pushes the parent off its core before it has woken the others.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    pipe = connection.Connection(pipe_descriptor)
-    with contextlib.suppress(EOFError, ConnectionError):
-        num_envs, space, autoreset_mode = pipe.recv()
-        with contextlib.closing(Batch(Board(num_envs, space, memory), autoreset_mode)) as batch:
-            for message in _messages(pipe):
-                _write(pipe, _answer(batch, message))
+    descriptor, everyone = pipe.fileno(), list(share)
+    orders, queue = _Orders(descriptor), collections.deque[int]()
+    with contextlib.closing(Batch(Board(layout, memory))) as batch:
+        while True:
+            for kind, payload in orders.take(wait=not queue) if len(queue) < turn_size else ():
+                if kind == _CHOSEN:
+                    queue.extend(array.array("H", payload))
+                elif kind == _SHARE:
+                    extras = batch.run("step", everyone, payload[0])
+                    _write(descriptor, _pickled(batch, everyone, extras) if extras else channel.packed(_SHARE))
+                else:
+                    _write(descriptor, _pickled(batch, (), _obeyed(batch, payload)))
+            if queue:
+                turn = [queue.popleft() for _ in range(min(len(queue), turn_size))]
+                extras = batch.run("step", turn, HOME)
+                usual = channel.packed(_CHOSEN, array.array("H", turn).tobytes())
+                _write(descriptor, _pickled(batch, turn, extras) if extras else usual)
 
 
-def _messages(pipe: connection.Connection) -> Iterator[bytes | None]:
-    descriptor, poll, waited = pipe.fileno(), select.poll(), math.inf
-    poll.register(descriptor, select.POLLIN)
-    while True:
+class _Orders:
+    """A worker's end of its pipe."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._reader, self._poll, self._waited = channel.Reader(descriptor), select.poll(), math.inf
+        self._poll.register(descriptor, select.POLLIN)
+
+    def take(self, wait: bool) -> list[channel.Message]:
+        if not wait:
+            return self._reader.read() if self._poll.poll(0) else []
         start = time.perf_counter()
-        deadline = start + _SECONDS_AWAKE if waited < _SECONDS_AWAKE else start
-        while time.perf_counter() < deadline and not poll.poll(0):
+        deadline = start + _SECONDS_AWAKE if self._waited < _SECONDS_AWAKE else start
+        while time.perf_counter() < deadline and not self._poll.poll(0):
             os.sched_yield()
-        kind = os.read(descriptor, 1)
-        waited = min(time.perf_counter() - start, waited + _SECONDS_AWAKE / 2)  # One long wait is forgiven.
-        yield None if kind == _USUAL else pipe.recv_bytes()
+        messages = self._reader.read()
+        self._waited = min(time.perf_counter() - start, self._waited + _SECONDS_AWAKE / 2)  # One long wait is forgiven.
+        return messages
 
 
-def _write(pipe: connection.Connection, message: bytes | None) -> None:
-    os.write(pipe.fileno(), _OTHER if message else _USUAL)
-    if message:
-        pipe.send_bytes(message)
-
-
-def _answer(batch: Batch, message: bytes | None) -> bytes | None:
+def _obeyed(batch: Batch, command: bytes) -> Any:
     try:
-        reply = batch.run(*pickle.loads(message)) if message else batch.run("step")
-        return None if reply == [] else cloudpickle.dumps(reply)
-    except Exception as error:  # A user's code that cannot be imported here, or a result that cannot be sent.
-        return pickle.dumps(batch.failure(error))
+        return batch.run(*pickle.loads(command))
+    except Exception as error:  # A user's code that cannot be imported here.
+        return batch.failure(error)
 
 
-def _exit_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)
-    os._exit(1)
+def _pickled(batch: Batch, played: Sequence[int], result: Extras | Failure) -> bytes:
+    try:
+        return channel.packed(_PICKLED, cloudpickle.dumps((played, result)))
+    except Exception as error:
+        return channel.packed(_PICKLED, pickle.dumps((played, batch.failure(error))))
+
+
+def _write(descriptor: int, message: Any) -> None:
+    while (written := os.write(descriptor, message)) < len(message):
+        message = memoryview(message)[written:]

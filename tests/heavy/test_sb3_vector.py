@@ -42,6 +42,32 @@ def test_it_equals_make_atari_env_seed_for_seed(game, cap):
         assert games >= 3
 
 
+def test_colours_are_stacked_as_vec_frame_stack_does():
+    settings = {"num_workers": 0, "seed": 1, "grayscaling": False, "max_episode_frames": 120}
+    with contextlib.closing(framestep.make_sb3("pong", 1, **settings)) as ours:
+        theirs = VecFrameStack(framestep.make_sb3("pong", 1, num_stacked_frames=1, **settings), 4)
+        assert ours.observation_space == theirs.observation_space and ours.observation_space.shape == (84, 84, 12)
+        np.testing.assert_array_equal(ours.reset(), theirs.reset(), strict=True)
+        finals = []
+        for _ in range(30):
+            (observations, *_, [info]), (expected, *_, [expected_info]) = ours.step([2]), theirs.step([2])
+            np.testing.assert_array_equal(observations, expected, strict=True)
+            if "terminal_observation" in expected_info:
+                finals.append(np.array_equal(info["terminal_observation"], expected_info["terminal_observation"]))
+        assert finals == [True]
+        assert PPO("CnnPolicy", ours, device="cpu").predict(observations)[0].shape == (1,)
+
+
+def test_a_reset_cancels_a_step_and_screens_of_different_heights_are_tiled():
+    with contextlib.closing(framestep.make_sb3(["pong", "air_raid"], 2, seed=1, num_workers=1)) as envs:
+        first = envs.reset()
+        envs.step_async(np.array([2, 2]))
+        envs.seed(1)
+        np.testing.assert_array_equal(envs.reset(), first)
+        pong, air_raid = envs.env_method("render")
+        np.testing.assert_array_equal(envs.render(), np.concatenate([pong, np.zeros((40, 160, 3)), air_raid]))
+
+
 def test_ppo_trains_on_it_and_logs_whole_games():
     torch.set_num_threads(1)  # On busy cores, more threads spend their time waiting for each other.
     with contextlib.closing(framestep.make_sb3("breakout", 4, seed=0, max_episode_frames=400)) as envs:

@@ -2,53 +2,21 @@
 
 import contextlib
 import copy
-import functools
 import json
 
+import ale_py
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
+from vector_support import MODES, SHORT, assert_same, make_vector, play, separate
 
 import framestep
 from framestep import processors, recipes
 
-# Lives are lost, and games are capped, within a hundred steps.
-SHORT = recipes.get("sb3", max_episode_frames=300, sticky_actions=0.25)
 
-
-def make_vector(*arguments, **options):
-    return contextlib.closing(framestep.make_vector(*arguments, **options))
-
-
-def separate(games, mode=AutoresetMode.NEXT_STEP, **options):
-    builders = [functools.partial(framestep.make_gymnasium, game, **options) for game in games]
-    return SyncVectorEnv(builders, autoreset_mode=mode)
-
-
-def play(envs, steps, seed=0):
-    results, random = [], np.random.RandomState(seed)
-    for _ in range(steps):
-        results.append(envs.step(random.randint(envs.single_action_space.n, size=envs.num_envs)))
-        finished = results[-1][2] | results[-1][3]
-        if envs.metadata["autoreset_mode"] is AutoresetMode.DISABLED and finished.any():
-            results.append(envs.reset(options={"reset_mask": finished}))
-    return results
-
-
-def assert_same(actual, expected):
-    if isinstance(expected, dict):
-        assert actual.keys() == expected.keys()
-        actual, expected = [actual[key] for key in expected], list(expected.values())
-    if isinstance(expected, list | tuple) or getattr(expected, "dtype", None) == "O":
-        for pair in zip(actual, expected, strict=True):
-            assert_same(*pair)
-    else:
-        np.testing.assert_array_equal(actual, expected, strict=True)
-
-
-@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("mode", MODES)
 def test_results_equal_those_of_separate_environments(mode):
     reference = separate(["breakout"] * 3, mode, recipe=SHORT)
     expected = [reference.reset(seed=5), *play(reference, 100)]
@@ -140,6 +108,7 @@ def test_a_step_can_be_collected_later_and_mistakes_move_no_game(num_workers):
         envs.step([0, 0])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_state_goes_on_with_another_number_of_workers(mode):
     options = {"recipe": SHORT, "autoreset_mode": mode}
@@ -175,6 +144,9 @@ def test_a_state_goes_on_with_another_number_of_workers(mode):
         ("pong", 2, {"num_workers": -1}, ValueError, "num_workers"),
         ("pong", 2, {"seed": 1}, ValueError, r"reset\(seed=1\)"),
         ("pong", 2, {"autoreset_mode": "next"}, ValueError, "NextStep"),
+        ("pong", 2, {"batch_size": 3}, ValueError, "batch_size must be a whole number from 1 to 2"),
+        ("pong", 2, {"wrappers": gymnasium.Wrapper}, TypeError, "must be a list"),
+        ("pong", 2, {"wrappers": [lambda env: None]}, TypeError, "must return a Gymnasium environment"),
         (["pong", "pnog"], 2, {}, ValueError, "pong"),
         (["pong", "alien"], 1, {}, ValueError, "from 1 to 1 games"),
         (["pong", "alien"], 2, {"full_action_space": False}, ValueError, "one action set"),
@@ -213,3 +185,103 @@ def test_an_observation_that_leaves_its_space_is_not_cast(change):
     envs.reset(seed=1)
     with pytest.raises(RuntimeError, match=r"but uint8 \(84, 84, 4\)"):
         envs.step([0])
+
+
+def test_kept_observations_never_change_and_dropped_ones_are_not_copied():
+    reference = separate(["breakout"])
+    reference.reset(seed=1)
+    with make_vector("breakout", 1, num_workers=1) as envs:
+        envs.reset(seed=1)
+        views = [envs.step([2])[0][0, ::2].T for _ in range(6)]
+        assert_same(views, [reference.step([2])[0][0, ::2].T for _ in range(6)])
+        del views[:4]
+        for _ in range(6):
+            observations = envs.step([3])[0]
+            assert not observations.flags.owndata
+            expected = reference.step([3])[0]
+            assert_same(observations, expected)
+        observations[:] = 0
+        assert_same(envs.reset(options={"reset_mask": np.array([False])})[0], expected)
+        kept = envs.step([0])[0]
+    assert_same(kept, reference.step([0])[0])
+
+
+@pytest.mark.parametrize("games", [["pong", "skiing"], pytest.param(["lost_luggage", "pong"], marks=pytest.mark.sweep)])
+def test_an_action_means_the_same_in_every_game(games):
+    """Skiing and Lost Luggage have only nine actions of their own, and ALE takes the others as no-ops."""
+    with make_vector(games, 2, num_workers=0, max_noops=0) as envs:
+        assert envs.single_action_space.n == 18
+        assert envs.call("get_action_meanings")[0] == envs.call("get_action_meanings")[1]
+        envs.reset(seed=1)
+        twins = []
+        for ale in envs.call("ale"):
+            twins.append(twin := ale_py.ALEInterface())
+            twin.setFloat("repeat_action_probability", 0)
+            twin.loadROM(ale_py.roms.get_rom_path(games[len(twins) - 1]))
+            twin.restoreState(ale.cloneState())
+        for action in np.arange(18).repeat(5).tolist():
+            envs.step([action] * 2)
+            for twin, ale in zip(twins, envs.call("ale"), strict=True):
+                for _ in range(4):
+                    twin.act(action)
+                assert_same(ale.getRAM(), twin.getRAM())
+        envs.set_state(envs.get_state())
+
+
+def test_a_state_moves_between_a_single_environment_and_a_member():
+    single = framestep.make_gymnasium("breakout", recipe=SHORT)
+    single.reset(seed=7)
+    while not (ended := single.step(1))[2]:
+        pass
+    with make_vector("breakout", 2, recipe=SHORT, num_workers=1) as envs:
+        envs.reset(seed=1)
+        other = envs.get_state(0)
+        assert_same(envs.set_state(single.get_state(), 1), ended[0])
+        assert envs.get_state([1, 0]) == [single.get_state(), other]
+        assert_same(envs.step([1, 1])[0][1], single.reset()[0])
+        assert_same(envs.step([2, 2])[0][1], single.step(2)[0])
+
+        single.set_state(json.loads(json.dumps(envs.get_state(0))))
+        copies = envs.set_state([single.get_state()] * 2, [0, 1])
+        assert_same(copies[0], copies[1])
+        for action in [1, 3, 3, 2]:
+            assert_same(envs.step([action] * 2)[0], np.stack([single.step(action)[0]] * 2))
+
+        before = envs.get_state()
+        for state, env_id, message in [
+            ([other, other | {"kind": "something else"}], [0, 1], r"environment 1 .*something else"),
+            (other, [0, 1], "one state for each of 2 ids"),
+            (other, 2, "from 0 to 1, got 2"),
+            ([other, other], [1, 1], "more than once"),
+            (before, 0, "2 environments"),
+        ]:
+            with pytest.raises(ValueError, match=message):
+                envs.set_state(state, env_id)
+        assert envs.get_state() == before
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_whole_raw_games_and_ram_are_reported(mode):
+    """Space Invaders pays 5 points or more, which the recipe clips to 1. This cap falls in the second life."""
+    options = {"recipe": "sb3", "max_episode_frames": 1000, "episode_statistics": True, "ram": True}
+
+    def readable(env):
+        env.read_ram = env.ale.getRAM
+        return env
+
+    with make_vector("space_invaders", 1, num_workers=1, autoreset_mode=mode, wrappers=[readable], **options) as envs:
+        envs.reset(seed=1)
+        raw, clipped, steps, lives = 0, 0, 0, 0
+        while True:
+            _, rewards, terminated, truncated, infos = envs.step([4])
+            own = infos.get("final_info", infos)
+            raw, clipped, lives = raw + own["raw_reward"][0], clipped + rewards[0], lives + terminated[0]
+            steps += 1
+            if "episode" in infos:
+                break
+            if terminated[0] and mode is not AutoresetMode.SAME_STEP:
+                envs.reset() if mode is AutoresetMode.DISABLED else envs.step([0])
+        assert truncated[0] and lives >= 1 and raw > clipped > 0
+        assert infos["_episode"].tolist() == [True]
+        assert (infos["episode"]["r"].tolist(), infos["episode"]["l"].tolist()) == ([raw], [steps])
+        assert_same(infos["ram"], np.stack(envs.call("read_ram")))

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import os
 import pathlib
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,15 +17,16 @@ from support import run_python
 
 import framestep
 from framestep import processors, recipes
+from framestep._internal import processes
 
 
 def children():
-    return [child for child in psutil.Process().children() if "framestep.environments" in " ".join(child.cmdline())]
+    return [child for child in psutil.Process().children() if processes.__name__ in " ".join(child.cmdline())]
 
 
-def assert_all_end(processes):
+def assert_all_end(workers):
     deadline = time.monotonic() + 30
-    for process in processes:
+    for process in workers:
         with contextlib.suppress(psutil.NoSuchProcess):
             while process.status() != psutil.STATUS_ZOMBIE:
                 assert time.monotonic() < deadline, f"{process} is still running"
@@ -83,7 +85,7 @@ def test_a_killed_worker_is_named(in_a_step):
     workers = children()
     if in_a_step:
         envs.step_async([0, 0])
-    envs._workers._processes[1].kill()
+    max(workers, key=lambda worker: (worker.create_time(), worker.pid)).kill()
     with pytest.raises(RuntimeError, match=r"environment 1 \(alien\) was killed by SIGKILL"):
         envs.step_wait() if in_a_step else envs.step([0, 0])
     assert envs.closed
@@ -190,4 +192,76 @@ def test_a_shortage_of_shared_memory_is_refused():
         "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"
         "make('pong', 64, num_workers=1)"
     )
-    assert "MemoryError: 64 environments need 1.8 MB of shared memory" in result.stderr
+    assert "MemoryError: 64 environments need 7.2 MB of shared memory" in result.stderr
+
+
+def test_forked_children_each_have_their_own_games_in_process():
+    result = run_python(
+        "import framestep, os\n"
+        "envs = framestep.make_vector('breakout', 1, num_workers=0, max_episode_frames=8)\n"
+        "envs.reset(seed=0)\n"
+        "if not os.fork():\n"
+        "    while not envs.step([0])[3]: pass\n"
+        "    os._exit(0)\n"
+        "os.wait()\n"
+        "print([envs.step([0])[3].item() for _ in range(2)])"
+    )
+    assert result.stdout == "[False, True]\n", result.stderr
+
+
+def test_an_observation_that_a_forked_child_holds_never_changes():
+    result = run_python(
+        "import framestep, os\n"
+        "envs = framestep.make_vector('breakout', 1, num_workers=1)\n"
+        "envs.reset(seed=0)\n"
+        "held, (wait, go) = envs.step([2])[0], os.pipe()\n"
+        "copy = held.copy()\n"
+        "if not os.fork():\n"
+        "    os.read(wait, 1)\n"
+        "    print((held == copy).all(), flush=True)\n"
+        "    os._exit(0)\n"
+        "del held\n"
+        "for _ in range(5): envs.step([3])\n"
+        "os.write(go, b'!')\n"
+        "os.wait()"
+    )
+    assert result.stdout == "True\n", result.stderr
+
+
+@pytest.mark.sweep
+def test_workers_run_with_stdin_closed():
+    result = run_python(
+        "import framestep\nprint(framestep.make_vector('pong', 2, num_workers=2).reset(seed=0)[0].shape)",
+        preexec_fn=lambda: os.close(0),
+    )
+    assert result.stdout == "(2, 84, 84, 4)\n", result.stderr
+
+
+def test_without_worker_processes_the_games_run_here(monkeypatch):
+    monkeypatch.setattr(processes, "SUPPORTED", False)  # As on Windows.
+    with pytest.warns(RuntimeWarning, match="all games run in this one") as caught:
+        envs = framestep.make_vector("pong", 1)
+    assert caught[0].filename == __file__
+    assert envs.num_workers == 0 and envs.reset(seed=0)[0].any()
+    with pytest.raises(OSError, match="num_workers=0"):
+        framestep.make_vector("pong", 1, num_workers=1)
+
+
+@pytest.mark.sweep
+def test_missing_kernels_give_one_warning_however_many_workers(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "*.so", "tests", "docs", "build")
+    shutil.copytree(pathlib.Path(framestep.__file__).parent, tmp_path / "framestep", ignore=ignored)
+    variables = {name: value for name, value in os.environ.items() if name != "FRAMESTEP_KERNELS"}
+    result = run_python(
+        "import sys\n"
+        "sys.meta_path[:] = [each for each in sys.meta_path if 'editable' not in repr(each).lower()]\n"
+        "import framestep\n"
+        "envs = framestep.make_vector('pong', 2, num_workers=2)\n"
+        "envs.reset(seed=0)\n"
+        "envs.set_attr('variant', lambda: framestep.processors.kernel_variant())\n"
+        "print(envs.call('variant'))",
+        cwd=tmp_path,
+        env=variables,
+    )
+    assert result.stdout == "('numpy', 'numpy')\n", result.stderr
+    assert result.stderr.count("RuntimeWarning") == 1, result.stderr

@@ -1,0 +1,37 @@
+"""One action set for all games."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ale_py
+import gymnasium
+
+MEANINGS = [action.name for action in sorted(ale_py.Action.__members__.values(), key=lambda action: action.value)]
+
+
+class AllActions(gymnasium.ActionWrapper):
+    """Gives the console's 18 actions to a game whose "full" set lacks FIRE, such as Skiing.
+
+    An action that the game lacks is a no-op, as it is in ALE itself.
+    """
+
+    env: Any
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        own = env.get_wrapper_attr("get_action_meanings")()
+        self._own_actions = [own.index(meaning if meaning in own else "NOOP") for meaning in MEANINGS]
+        self.action_space = gymnasium.spaces.Discrete(len(MEANINGS))
+
+    def action(self, action: Any) -> int:
+        return int(self._own_actions[action])
+
+    def get_action_meanings(self) -> list[str]:
+        return list(MEANINGS)
+
+    def get_state(self) -> Any:
+        return self.env.get_state()
+
+    def set_state(self, state: Any) -> Any:
+        return self.env.set_state(state)

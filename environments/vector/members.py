@@ -1,0 +1,125 @@
+"""The environments of a vector, wherever they run: who is playing, whose result is ready, and what failed."""
+
+from __future__ import annotations
+
+import bisect
+import builtins
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .batch import Extras, Failure
+from .board import Layout
+from .workers import InProcess, WorkerDied, Workers
+
+
+class Members:
+    """Closes after any error or interrupt that may have left some games moved and others not.
+
+    Attributes:
+        num_playing: How many steps have been ordered and not yet reported.
+        ready: The environments whose result is on the board and has not been handed out, oldest first.
+        extras: The rest of the info of those results.
+    """
+
+    def __init__(self, games: Sequence[str], layout: Layout, num_workers: int, batch_size: int) -> None:
+        self._games, parts = games, num_workers or 1
+        edges = [len(games) * part // parts for part in range(parts + 1)]
+        self._shares = [range(start, stop) for start, stop in itertools.pairwise(edges)]
+        self._worker_of = [worker for worker, share in enumerate(self._shares) for _ in share]
+        # Each worker's part of one batch. Smaller turns would wake the parent before it has anything to hand out.
+        turn_size = math.ceil(batch_size / parts)
+        self._workers: Any = Workers(layout, turn_size, self._shares) if num_workers else InProcess(layout, turn_size)
+        self.board = self._workers.board
+        self.closed = False
+        self.num_playing = 0
+        self.ready: list[int] = []
+        self.extras: Extras = {}
+
+    @property
+    def disowned(self) -> bool:
+        return bool(self._workers.disowned)
+
+    def step_all(self, page: int) -> None:
+        try:
+            self.num_playing += len(self._games)
+            self._workers.step_all(page)
+        except BaseException as error:
+            raise self._abort(error) from None
+
+    def step(self, indices: Sequence[int]) -> None:
+        indices, start = sorted(indices), 0
+        try:
+            self.num_playing += len(indices)
+            while start < len(indices):
+                worker = self._worker_of[indices[start]]
+                stop = bisect.bisect_left(indices, self._shares[worker].stop, start)
+                self._workers.step(worker, indices[start:stop])
+                start = stop
+        except BaseException as error:
+            raise self._abort(error) from None
+
+    def wait(self, num_ready: float = math.inf) -> None:
+        """Waits until that many results are ready, or no game is playing."""
+        try:
+            while self.num_playing and len(self.ready) < num_ready:
+                for played, extras in self._workers.receive():
+                    if extras:
+                        if isinstance(extras, Failure):
+                            raise self._error(extras, RuntimeError)
+                        self.extras |= extras
+                    self.ready += played
+                    self.num_playing -= len(played)
+        except BaseException as error:
+            raise self._abort(error) from None
+
+    def run(self, command: str, each: Mapping[int, Any], *common: Any, survivable: bool = False) -> dict[int, Any]:
+        """Runs a method of `Batch` with each worker's part of `each`, once no game is playing.
+
+        A `survivable` command leaves the games in order when it fails, and skips the workers that have no part.
+        """
+        parts: dict[int, dict[int, Any]] = {} if survivable else {worker: {} for worker in range(len(self._shares))}
+        for index, value in each.items():
+            parts.setdefault(self._worker_of[index], {})[index] = value
+        messages = {worker: self._workers.pack((command, part, *common)) for worker, part in parts.items()}
+        self.wait()
+        replies: list[Any] = []
+        try:
+            for worker, message in messages.items():
+                self._workers.send(worker, message)
+            while len(replies) < len(messages):
+                for _, reply in self._workers.receive():
+                    if isinstance(reply, Failure) and not survivable:
+                        raise self._error(reply, ValueError if reply.kind == "ValueError" else RuntimeError)
+                    replies.append(reply)
+        except BaseException as error:
+            raise self._abort(error) from None
+        for reply in replies:
+            if isinstance(reply, Failure):
+                usual = reply.kind in ("AttributeError", "TypeError", "ValueError")
+                raise self._error(reply, getattr(builtins, reply.kind) if usual else RuntimeError)
+        return {index: result for reply in replies for index, result in reply.items()}
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed, workers = True, self._workers
+            del self._workers, self.board  # The shared memory goes with them.
+            workers.close()
+
+    def _error(self, failure: Failure, kind: type[Exception]) -> Exception:
+        index = failure.environment
+        error = kind(f"environment {index} ({self._games[index]}) raised {failure.kind}: {failure.message}")
+        if hasattr(error, "add_note"):
+            error.add_note(f"\nIn the environment:\n{failure.details}")
+        return error
+
+    def _abort(self, error: BaseException) -> BaseException:
+        """Closes, and returns the error to raise."""
+        self.close()
+        if not isinstance(error, WorkerDied):
+            return error
+        share = self._shares[error.worker]
+        which = f"s {share[0]} to {share[-1]}" if len(share) > 1 else f" {share[0]}"
+        games = ", ".join(dict.fromkeys(self._games[index] for index in share))
+        return RuntimeError(f"the worker of environment{which} ({games}) {error.cause}. All workers are now closed")

@@ -1,0 +1,30 @@
+"""How many workers a vector environment gets, and whether it fits in memory."""
+
+from __future__ import annotations
+
+import warnings
+
+from ..._internal import checks, machine, processes
+from .board import Layout
+
+MAX_ENVS = 65_536  # An id travels in 16 bits.
+# Rounded up from what benchmarks/scaling.py measures. Spaces, stacks and pages hold arrays of an observation's size.
+_BYTES_PER_WORKER, _BYTES_PER_GAME, _OBSERVATION_COPIES = 60e6, 3e6, 15
+
+
+def num_workers(asked: int | None, num_envs: int) -> int:
+    if asked is None and not processes.SUPPORTED:
+        message = "worker processes need Linux or macOS, so all games run in this one. num_workers=0 silences this"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return 0
+    return min(machine.usable_cores() if asked is None else checks.integer("num_workers", asked, 0), num_envs)
+
+
+def check_memory(layout: Layout, num_workers: int) -> None:
+    observations = _OBSERVATION_COPIES * layout.bytes_of(layout.observations)
+    needed = num_workers * _BYTES_PER_WORKER + layout.num_envs * _BYTES_PER_GAME + observations
+    if needed > (available := machine.available_memory()):
+        raise MemoryError(
+            f"{layout.num_envs} environments in {num_workers} workers need about {needed / 1e9:.1f} GB of memory, "
+            f"and {available / 1e9:.1f} GB is available: use fewer environments or workers"
+        )

@@ -1,0 +1,86 @@
+"""Takes the values of nested Gymnasium spaces apart into arrays, and puts them together again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from ..actions import action_index
+
+_ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
+
+
+def leaves(space: Any, value: Any) -> list[Any]:
+    """The arrays of a value of `space`, or of a batch of such values, in a fixed order."""
+    if type(space) in _ARRAYS:
+        return [value]
+    if isinstance(space, spaces.Dict):
+        return [leaf for key, part in space.items() for leaf in leaves(part, value[key])]
+    if isinstance(space, spaces.Tuple):
+        return [leaf for position, part in enumerate(space) for leaf in leaves(part, value[position])]
+    if isinstance(space, _ARRAYS):
+        return [value]
+    raise TypeError(f"a vector environment carries arrays, and dictionaries and tuples of arrays, but not {space}")
+
+
+def forms(space: Any) -> list[tuple[tuple[int, ...], np.dtype]]:
+    """The shape and type of each of the `leaves`."""
+    return [(leaf.shape, leaf.dtype) for leaf in leaves(space, space)]
+
+
+def assembled(space: Any, arrays: Iterable[Any]) -> Any:
+    """The reverse of `leaves`."""
+    return _assembled(space, iter(arrays))
+
+
+def _assembled(space: Any, arrays: Iterator[Any]) -> Any:
+    if type(space) not in _ARRAYS:  # Asked first, since `isinstance` is slow for these classes.
+        if isinstance(space, spaces.Dict):
+            return {key: _assembled(part, arrays) for key, part in space.items()}
+        if isinstance(space, spaces.Tuple):
+            return tuple(_assembled(part, arrays) for part in space)
+    return next(arrays)
+
+
+def is_numbered(space: Any) -> bool:
+    """Whether the actions of `space` are numbers from 0, as a game's are unless a wrapper changes them."""
+    return type(space) is spaces.Discrete and int(space.start) == 0
+
+
+def checked_actions(space: Any, actions: Any, env_ids: list[int]) -> list[np.ndarray]:
+    """The `leaves` of a batch of actions, one for each of `env_ids`. As in Gymnasium, a Box may be exceeded."""
+    if is_numbered(space):
+        return [_checked_numbers(actions, env_ids, int(space.n))]
+    try:
+        arrays = [np.asarray(leaf) for leaf in leaves(space, actions)]
+        fits = all(_fits(part, array, len(env_ids)) for part, array in zip(leaves(space, space), arrays, strict=True))
+    except (LookupError, TypeError):
+        fits = False
+    if not fits:
+        raise ValueError(f"expected {len(env_ids)} actions of {space}, got {actions!r:.200}")
+    return arrays
+
+
+def _checked_numbers(actions: Any, env_ids: list[int], num_actions: int) -> np.ndarray:
+    numbers = np.asarray(actions)
+    if numbers.shape != (len(env_ids),):
+        raise ValueError(f"expected {len(env_ids)} actions, one for each environment, got shape {numbers.shape}")
+    values = numbers.tolist()
+    if numbers.dtype.kind not in "iu" or min(values, default=0) < 0 or max(values, default=0) >= num_actions:
+        for index, action in zip(env_ids, actions if isinstance(actions, list | tuple) else values, strict=True):
+            try:
+                action_index(action, num_actions)
+            except ValueError as error:
+                raise ValueError(f"environment {index}: {error}") from None
+    return numbers
+
+
+def _fits(space: Any, array: np.ndarray, count: int) -> bool:
+    if array.shape != (count, *space.shape):
+        return False
+    if isinstance(space, spaces.Box):
+        return np.can_cast(array.dtype, space.dtype, "same_kind")
+    return array.dtype.kind in "biu" and all(row in space for row in array)

@@ -1,0 +1,91 @@
+"""Users' own wrappers and spaces in the workers, against Gymnasium's own vector environment."""
+
+import copy
+import functools
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces, wrappers
+from vector_support import MODES, SHORT, assert_same, make_vector, play, separate
+
+
+class Nested(gymnasium.Wrapper):
+    """Changes the observations, actions, rewards and info, and reuses an array."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        extras = spaces.Tuple([spaces.Discrete(9), spaces.Box(-1, 1, (2,))])
+        self.observation_space = spaces.Dict(screen=env.observation_space, extras=extras)
+        self.action_space = spaces.Dict(fire=spaces.Discrete(2), stick=spaces.Box(-1, 1, (2,)))
+        self.stick = np.zeros(2, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        screen, info = self.env.reset(seed=seed)
+        self.stick[:] = 0
+        return {"screen": screen, "extras": (info["lives"], self.stick)}, dict(options or {})
+
+    def step(self, action):
+        self.stick[:] = action["stick"]
+        screen, reward, *flags, info = self.env.step(1 if action["fire"] else 2 + int(action["stick"][0] > 0))
+        return {"screen": screen, "extras": (info["lives"], self.stick)}, reward - 0.5, *flags, info | {"note": "hi"}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_nested_spaces_and_a_wrappers_own_endings(mode):
+    own = [Nested, functools.partial(wrappers.TimeLimit, max_episode_steps=7)]
+
+    def run(envs):
+        envs.action_space.seed(1)
+        results = [envs.reset(seed=2, options={"level": 3})]
+        for _ in range(20):
+            results.append(envs.step(envs.action_space.sample()))
+            if mode is gymnasium.vector.AutoresetMode.DISABLED and results[-1][3].any():
+                results.append(envs.reset(options={"reset_mask": results[-1][3]}))
+        return results
+
+    expected = run(separate(["breakout"] * 2, mode, [*own, Copied], recipe=SHORT))
+    assert expected[7][3].all()
+    with make_vector("breakout", 2, recipe=SHORT, wrappers=own, num_workers=1, autoreset_mode=mode) as envs:
+        assert_same(run(envs), expected)
+        assert envs.call("get_action_meanings")[1][1] == "FIRE"
+        for actions in [0, 0], {"fire": [0, 2], "stick": np.zeros((2, 2))}, {"fire": [0, 1], "stick": np.zeros(2)}:
+            with pytest.raises(ValueError, match="expected 2 actions of Dict"):
+                envs.step(actions)
+        with pytest.raises(TypeError, match="TimeLimit cannot be saved: use a subclass with get_state"):
+            envs.get_state()
+
+
+class Copied(gymnasium.ObservationWrapper):
+    """Gymnasium's `final_obs` would show the reused array as the reset has left it."""
+
+    def observation(self, observation):
+        return copy.deepcopy(observation)
+
+
+class SaveableLimit(wrappers.TimeLimit):
+    def get_state(self):
+        return {"steps": self._elapsed_steps, "inner": self.env.get_state()}
+
+    def set_state(self, state):
+        observation = self.env.set_state(state["inner"])
+        self._elapsed_steps = state["steps"]
+        return observation
+
+
+def test_a_wrapper_with_a_state_is_saved():
+    with make_vector("pong", 1, num_workers=0, wrappers=[lambda env: SaveableLimit(env, 3)]) as envs:
+        envs.reset(seed=1)
+        latest = play(envs, 3)[-1]
+        state, expected = envs.get_state(), play(envs, 6)
+        assert latest[3].all() and expected[3][3].all()
+        assert_same(envs.set_state(state), latest[0])
+        assert_same(play(envs, 6), expected)
+
+
+def test_a_space_that_is_no_array_is_refused():
+    def as_text(env):
+        return wrappers.TransformObservation(env, str, spaces.Text(9))
+
+    with pytest.raises(TypeError, match="but not Text"):
+        make_vector("pong", 1, wrappers=[as_text])
