@@ -6,7 +6,7 @@ VENV_ALL ?= .venv-all
 # Installed first, so that the version, and with it the build, can be chosen.
 TORCH ?= torch==2.13.0
 ARGS ?= --environment_name=pong --num_episodes=2
-# One of speed, pipeline and scaling.
+# One of speed, pipeline, scaling and parent.
 BENCH ?= speed
 
 NATIVE := $(wildcard processors/_fast/native/*)

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import multiprocessing
 import random
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -84,3 +85,22 @@ def stepping(step: Callable[[Any], object], game: str, *shape: int) -> Contender
             step(action)
 
     return timed(play)
+
+
+def sending(send: Callable[[Any, Any], object], recv: Callable[[], Any], game: str, steps: int, size: int) -> Contender:
+    """Keeps an environment that has been reset playing out of step, for `steps` batches of `size`."""
+    num_actions, env_id = len(_loaded(game)[1]), recv()[-1]["env_id"]
+
+    def play() -> None:
+        nonlocal env_id
+        # One batch more, since the first to be received was played before the clock started.
+        for actions in RANDOM.integers(num_actions, size=(steps + 1, size)):
+            send(actions, env_id)
+            env_id = recv()[-1]["env_id"]
+
+    def contender() -> float:
+        seconds = timed(play)()
+        time.sleep(0.03)  # The last batch finishes, outside the next contender's time.
+        return seconds
+
+    return contender

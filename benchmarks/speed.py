@@ -11,13 +11,14 @@ from typing import Any
 
 import envpool
 import gymnasium
+import numpy as np
 from ale_py.vector_env import AtariVectorEnv
-from emulators import bare_in_lockstep, bare_processes, emulate, stepping
+from emulators import bare_in_lockstep, bare_processes, emulate, sending, stepping
 from gymnasium import wrappers
 from matplotlib.figure import Figure
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
-from timing import over_games, speeds, timed
+from timing import Contender, Spread, over_runs, speeds_of_runs, timed
 
 import framestep
 from framestep import agents, environments, recipes
@@ -25,7 +26,8 @@ from framestep import agents, environments, recipes
 CORES = len(os.sched_getaffinity(0))
 NUM_ENVS = 8 * CORES
 CHART = pathlib.Path(__file__).parents[1] / "docs" / "images" / "speed.png"
-BARE = "bare emulator"
+BARE, OUT_OF_STEP = "bare emulator", ", out of step"
+RUNS = 3
 
 
 def title_of(game: str) -> str:
@@ -65,7 +67,7 @@ def on_the_agents_side(game: str, steps: int) -> Callable[[], None]:
     return play
 
 
-def one_environment(game: str, steps: int = 50) -> dict[str, float]:
+def one_environment(game: str, steps: int = 50) -> list[dict[str, float]]:
     with contextlib.ExitStack() as stack:
         singles = {f"framestep {name}": framestep.make(game, recipe=name) for name in recipes.names()}
         singles["framestep gymnasium, as a Gymnasium env"] = wrappers.Autoreset(
@@ -77,10 +79,30 @@ def one_environment(game: str, steps: int = 50) -> dict[str, float]:
         contenders |= {name: stepping(opened(stack, env), game, steps) for name, env in singles.items()}
         for name, env in vector_peers(game, 1, 1).items():
             contenders[name] = stepping(opened(stack, env), game, steps, 1)
-        return speeds(contenders, 20)
+        return speeds_of_runs(contenders, 5, RUNS)
 
 
-def many_environments(game: str, steps: int = 30) -> dict[str, float]:
+def out_of_step(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str, Contender]:
+    """Half of the environments at a time, whichever are ready first."""
+    half = NUM_ENVS // 2
+    ours = framestep.make_vector(game, NUM_ENVS, recipe="envpool", batch_size=half)
+    pool = envpool.make_gymnasium(f"{title_of(game)}-v5", num_envs=NUM_ENVS, batch_size=half, num_threads=CORES)
+    ale = AtariVectorEnv(game, NUM_ENVS, batch_size=half, num_threads=CORES)
+    for env in ours, pool, ale:
+        stack.callback(env.close)
+    ours.async_reset()
+    pool.async_reset()
+    ale.reset()  # It has no async_reset, so its first batch is sent on here.
+    ale.send(np.zeros(half, np.int64))
+    loops = {
+        "framestep envpool": (ours.send, ours.recv),
+        "EnvPool": (pool.send, pool.recv),
+        "ALE vector": (lambda actions, _: ale.send(actions), ale.recv),
+    }
+    return {name + OUT_OF_STEP: sending(*loop, game, 2 * steps, half) for name, loop in loops.items()}
+
+
+def many_environments(game: str, steps: int = 24) -> list[dict[str, float]]:
     with contextlib.ExitStack() as stack:
         builders = [functools.partial(gymnasium_wrappers, game)] * NUM_ENVS
         envs = {
@@ -92,26 +114,34 @@ def many_environments(game: str, steps: int = 30) -> dict[str, float]:
         contenders = {BARE: bare_processes(stack, game, steps * NUM_ENVS, CORES)}
         contenders["bare emulators in lockstep"] = bare_in_lockstep(stack, game, steps, NUM_ENVS, CORES)
         contenders |= {name: stepping(opened(stack, env), game, steps, NUM_ENVS) for name, env in envs.items()}
-        return speeds(contenders, 8)
+        return speeds_of_runs(contenders | out_of_step(stack, game, steps), 3, RUNS)
 
 
-def draw(panels: dict[str, dict[str, float]]) -> None:
-    figure = Figure(figsize=(9, 2.8), layout="constrained")
+def draw(panels: dict[str, dict[str, Spread]]) -> None:
+    figure = Figure(figsize=(10, 3), layout="constrained")
     shown = ["framestep envpool", "framestep sb3", "ALE vector", "EnvPool", "Gymnasium", "Stable-Baselines3"]
+    labels = [f"{name.replace(' ', ', ')} recipe" if "framestep" in name else name for name in shown]
     for axes, (title, shares) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
-        labels = [f"{name.replace(' ', ', ')} recipe" if "framestep" in name else name for name in shown]
-        colors = ["tab:blue" if "framestep" in name else "darkgray" for name in shown]
-        bars = axes.barh(labels, [shares[name] for name in shown], color=colors)
-        axes.bar_label(bars, fmt="%.2f", label_type="center", color="white", weight="bold")
+        for row, name in enumerate(shown):
+            if name not in shares:
+                axes.text(0.02, row, "in step only", va="center", color="gray")
+                continue
+            low, middle, high = shares[name]
+            color = "tab:blue" if "framestep" in name else "gray"
+            bar = axes.barh(row, middle, xerr=[[middle - low], [high - middle]], color=color, capsize=3)
+            axes.bar_label(bar, fmt="%.2f", label_type="center", color="white", weight="bold")
         axes.axvline(1, color="black", linestyle=":")
-        axes.set(
-            title=title, xlim=(0, 1.03), ylim=(len(shown) - 0.4, -0.6), xlabel="Share of the bare emulator's speed"
-        )
+        axes.set(title=title, xlim=(0, 1.05), ylim=(len(shown) - 0.4, -0.6))
+        axes.set_yticks(range(len(shown)), labels)
         axes.spines[["top", "right"]].set_visible(False)
+    caption = f"Share of the bare emulator's speed, on {CORES} cores for many environments. Whiskers span {RUNS} runs."
+    figure.supxlabel(caption, size="medium")
     figure.savefig(CHART, dpi=110)
     print(f"\nDrew {CHART}")
 
 
 if __name__ == "__main__":
-    measures = {"One environment": one_environment, f"{NUM_ENVS} environments on {CORES} cores": many_environments}
-    draw({title: over_games(title, measure) for title, measure in measures.items()})
+    one = over_runs("One environment", one_environment)
+    many = over_runs(f"{NUM_ENVS} environments on {CORES} cores", many_environments)
+    apart = {name.removesuffix(OUT_OF_STEP): spread for name, spread in many.items() if name.endswith(OUT_OF_STEP)}
+    draw({"One environment": one, f"{NUM_ENVS} environments in step": many, f"{NUM_ENVS} out of step": apart})

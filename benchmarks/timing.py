@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from tqdm import trange
 
@@ -25,19 +26,41 @@ def timed(work: Callable[[], object]) -> Contender:
 
 def speeds(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
     """Each contender's speed as a multiple of the first one's: the median over the rounds, after a warm-up."""
+    return speeds_of_runs(contenders, rounds, 1)[0]
+
+
+def speeds_of_runs(contenders: Mapping[str, Contender], rounds: int, runs: int) -> list[dict[str, float]]:
+    """`speeds` several times over, after one warm-up."""
     ratios: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in trange(rounds + 1, leave=False, disable=None):
+    for _ in trange(1 + runs * rounds, leave=False, disable=None):
         seconds = [contender() for contender in contenders.values()]
         for name, own in zip(contenders, seconds, strict=True):
             ratios[name].append(seconds[0] / own)
-    return {name: statistics.median(values[1:]) for name, values in ratios.items()}
+    return [
+        {name: statistics.median(values[start : start + rounds]) for name, values in ratios.items()}
+        for start in range(1, 1 + runs * rounds, rounds)
+    ]
 
 
 def over_games(title: str, measure: Callable[[str], dict[str, float]]) -> dict[str, float]:
     """Prints `measure` for each game, and returns the geometric means."""
-    results = [measure(game) for game in GAMES]
-    means = {name: statistics.geometric_mean(result[name] for result in results) for name in results[0]}
+    return {name: spread.middle for name, spread in over_runs(title, lambda game: [measure(game)]).items()}
+
+
+class Spread(NamedTuple):
+    low: float
+    middle: float
+    high: float
+
+
+def over_runs(title: str, measure: Callable[[str], list[dict[str, float]]]) -> dict[str, Spread]:
+    """Prints each game's median over the runs. Returns the spread over the runs of the games' geometric mean."""
+    games, spreads = [measure(game) for game in GAMES], {}
     print(f"\n{title:48}" + "".join(f"{heading:>11}" for heading in (*GAMES, "mean")))
-    for name in means:
-        print(f"{name:48}" + "".join(f"{result[name]:11.2f}" for result in (*results, means)), flush=True)
-    return means
+    for name in games[0][0]:
+        table = [[run[name] for run in runs] for runs in games]
+        means = [statistics.geometric_mean(run) for run in zip(*table, strict=True)]
+        spread = spreads[name] = Spread(min(means), statistics.median(means), max(means))
+        figures = "".join(f"{figure:11.2f}" for figure in (*map(statistics.median, table), spread.middle))
+        print(f"{name:48}{figures}" + (f"   ({spread.low:.2f} to {spread.high:.2f})" if means[1:] else ""), flush=True)
+    return spreads
