@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dm_env
+import numpy as np
 
 from .. import processors
+from ..processors import inputs
 from ..processors.sequential import restoring
 from ._fast.stepping import Engine
 from .base import Ending, ending_of
@@ -27,7 +30,9 @@ class ProcessedEnvironment(EpisodeWrapper):
         super().__init__(environment)
         self._pipeline = processors.Sequential(processor)
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
-        self.engine = Engine(self.inner, self._pipeline)
+        # The step's latest frames, for `render`. Each item has one or more observations.
+        self._played: collections.deque[Iterable[Any]] = collections.deque(maxlen=2)
+        self.engine = Engine(self.inner, self._pipeline, self._played)
         self._in_step = False  # Stays set after Ctrl-C, when some parts have seen a frame that others have not.
 
     @property
@@ -36,6 +41,7 @@ class ProcessedEnvironment(EpisodeWrapper):
 
     def reset(self) -> dm_env.TimeStep:
         self.running = False
+        self._played.clear()
         frame = self.inner.reset()
         self._pipeline.reset()
         if (first := self._pipeline(frame)) is None:
@@ -47,6 +53,7 @@ class ProcessedEnvironment(EpisodeWrapper):
         if not self.running:
             return self.reset()
         self._in_step = True
+        self._played.clear()
         try:
             while (timestep := self.engine.play_repeat(action) or self._play_frame(action)) is None:
                 pass
@@ -61,12 +68,23 @@ class ProcessedEnvironment(EpisodeWrapper):
 
     def _play_frame(self, action: Any) -> dm_env.TimeStep | None:
         frame = self.inner.step(action)
+        self._played.append((frame.observation,))
         timestep = self._pipeline(frame)
         if frame.last() and (timestep is None or timestep.last()):
             self.running, self.ending = False, ending_of(self.environment, frame)
             if timestep is None:
                 raise RuntimeError("the processor gave None for a LAST timestep: it must hand LAST on")
         return timestep
+
+    def render(self) -> np.ndarray:
+        """The screen. After a MID step of an Atari game it pools the last two frames, since many sprites flicker."""
+        screen = self.environment.render()
+        observations = [observation for run in self._played for observation in run]
+        if self.ale is None or not self.running or len(observations) < 2:
+            return screen
+        before = observations[-2][0] if isinstance(observations[-2], tuple) else observations[-2]
+        alike = isinstance(screen, np.ndarray) and inputs.form(screen) == inputs.form(np.asarray(before))
+        return np.maximum(screen, before) if alike else screen
 
     def observation_spec(self) -> Any:
         return self._observation_spec
@@ -87,4 +105,5 @@ class ProcessedEnvironment(EpisodeWrapper):
         with restoring(self._pipeline, state["pipeline"]):
             yield
         self._in_step = False
+        self._played.clear()
         self.engine.forget_ahead()

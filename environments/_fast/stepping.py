@@ -56,10 +56,13 @@ _RULES: dict[type, _Rule] = {
 
 
 class Engine:
-    """Plays for a ProcessedEnvironment, if it knows every wrapper and the stages up to the pooling."""
+    """Plays for a ProcessedEnvironment, if it knows every wrapper and the stages up to the pooling.
 
-    def __init__(self, environment: Any, pipeline: processors.Sequential) -> None:
-        self._parts = environment, pipeline
+    It appends the last pictures of each run of frames to `played`.
+    """
+
+    def __init__(self, environment: Any, pipeline: processors.Sequential, played: Any) -> None:
+        self._parts, self._played = (environment, pipeline, played), played
         self._layers: list[tuple[Any, Any, Any]] | None = None
         self._ahead: Any = None
 
@@ -96,7 +99,8 @@ class Engine:
             return None
         game, repeat, watcher = self._game, self._repeat, self._watcher
         lives, count = game.lives, repeat.num_repeats - repeat.count
-        unread = count - repeat.num_kept_frames if repeat.short_repeat == "black" else 0
+        read = repeat.num_kept_frames if repeat.num_kept_frames > 2 else 2  # Rendering pools two.
+        unread = count - read if repeat.short_repeat == "black" else 0
         for layer, step, quiet_frames in layers:
             if layer.step != step or not layer.running:
                 return None
@@ -109,7 +113,7 @@ class Engine:
             button = game.button_of(action)
         if len(self._history.buttons) >= self._history.mark_interval:
             self._history.mark()
-        return button, count, self._emulator.player.play(button, count, unread, repeat.num_kept_frames, lives)
+        return button, count, self._emulator.player.play(button, count, unread, read, lives)
 
     def play_repeat(self, action: Any) -> TimeStep | None:
         """The pipeline's next timestep, or None if the next frame must go through the definitions."""
@@ -118,6 +122,9 @@ class Engine:
             return None
         button, count, (indices, quiet, reward, last_reward) = played
         game, repeat = self._game, self._repeat
+        if indices:
+            self._played.append(Screens(indices, self._emulator.rgb))
+            indices = indices[-repeat.num_kept_frames :]
         if quiet < count:
             self._emulator.played_ahead = last_reward
         self._history.buttons += _AS_BYTE[button] * (quiet + (quiet < count))

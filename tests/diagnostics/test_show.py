@@ -15,7 +15,7 @@ def played(game, recipe, steps, **overrides):
     """Each timestep's observation, and the raw frame on which it ends."""
     with framestep.make(game, recipe=recipe, seed=1, **overrides) as environment:
         actions = (synthetic.action(1, number, environment.action_spec().num_values) for number in range(steps + 1))
-        return [(environment.step(action).observation, environment.render()) for action in actions]
+        return [(environment.step(action).observation, environment.ale.getScreenRGB()) for action in actions]
 
 
 def shows(image, picture, scale=1):

@@ -71,7 +71,7 @@ def test_a_users_stage_sees_ordinary_arrays_and_changes_nothing(position):
     assert len(seen) == (1 + 29 * 4 if position < 3 else 30)
     assert all(type(frame) is np.ndarray and frame.flags.writeable for frame in seen)
     if position < 2:
-        assert np.array_equal(seen[-1], ours.render())
+        assert np.array_equal(seen[-1], ours.ale.getScreenRGB())
 
 
 def test_a_subclass_or_a_patch_sees_every_frame():

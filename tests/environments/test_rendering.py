@@ -1,0 +1,46 @@
+"""What `render` shows, and Gymnasium's own ways of showing it."""
+
+import copy
+
+import numpy as np
+import pytest
+
+import framestep
+from framestep import environments
+
+
+def pooled_screens(game, seed, repeat, num_steps):
+    """For each step of no-ops, the pool of its last two frames and its last frame alone."""
+    frames = environments.GymAtari(game, seed)
+    frames.reset()
+    for _ in range(num_steps):
+        screens = [frames.step(0).observation[0] for _ in range(repeat)]
+        yield np.maximum.reduce(screens[-2:]), screens[-1]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"num_pooled_frames": 1}, {"recipe": "gymnasium", "sticky_actions": 0, "num_action_repeats": 3}],
+    ids=str,
+)
+def test_shots_that_flicker_are_shown(settings, variant):
+    env = framestep.make_gymnasium("space_invaders", render_mode="rgb_array", max_noops=0, **settings)
+    env.reset(seed=1)
+    flickers = 0
+    for pooled, last in pooled_screens("space_invaders", 1, settings.get("num_action_repeats", 4), 150):
+        env.step(0)
+        np.testing.assert_array_equal(env.render(), pooled, strict=True)
+        flickers += not np.array_equal(pooled, last)
+    assert flickers > 20
+
+
+def test_no_frame_from_before_a_reset_or_a_restore_is_shown():
+    env = framestep.make("space_invaders", seed=1)
+    env.reset()
+    state, first = env.get_state(), env.render()
+    for go_back in lambda: env.set_state(state), lambda: (env.reseed(1), env.reset()):
+        for _ in range(100):
+            env.step(4)
+        assert np.array_equal(copy.deepcopy(env).render(), env.render())
+        go_back()
+        assert np.array_equal(env.render(), first)
