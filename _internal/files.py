@@ -26,5 +26,15 @@ def atomic_write(path: Path, mode: str = "wb") -> Iterator[IO[Any]]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, path)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise  # The block's own error, which is about something else.
+        raise write_error(path, error) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_error(path: Path, error: OSError) -> OSError:
+    """The same kind of error, naming the user's file. A full disk names none, and other causes name a hidden one."""
+    return OSError(error.errno, f"cannot write {path}: {error.strerror or error}")

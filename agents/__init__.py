@@ -1,4 +1,4 @@
-"""Agents, the run loop, replay and evaluation. Importing this loads no torch."""
+"""Agents, the run loop, replay, evaluation and reports. Importing this loads no torch."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from .evaluation.score_summary import Evaluation
 from .loop import Agent, GameResult, play, run_loop
 from .random_agent import RandomAgent
 from .replay import Replay
+from .reports.reporting import Report, report
 
 __all__ = [
     "Agent",
@@ -19,9 +20,11 @@ __all__ = [
     "GameResult",
     "RandomAgent",
     "Replay",
+    "Report",
     "evaluate",
     "load_agent",
     "play",
+    "report",
     "run_loop",
     "train",
 ]

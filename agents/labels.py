@@ -21,6 +21,17 @@ def recipe_label(recipe: recipes.Recipe) -> str:
     return " ".join([recipe.name, *(f"{name}={value}".replace(" ", "") for name, value in changes.items())])
 
 
-def as_text(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+def printable(name: str) -> str:
+    """On one line, with control characters spelled out as in Python."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name.replace("\xa0", " "))
+
+
+def as_text(name: str) -> str:
+    """A CSV cell. A leading apostrophe keeps a spreadsheet from running it as a formula."""
+    cell = printable(name)
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def name_key(name: str) -> str:
+    """Equal for a name, for its cell, and for what a spreadsheet or a typist makes of either."""
+    return " ".join(printable(name).split()).lstrip("' ").casefold()

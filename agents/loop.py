@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import dm_env
 
 from ..environments.base import ending_of
+from .score_wraps import warn_if_wrapped
 
 
 @runtime_checkable
@@ -43,7 +44,10 @@ def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResu
             action = agent.step(timestep)
             yield result
             result = None
+            score = tally.score if tally else 0.0
             timestep = environment.step(action)
+            if tally:
+                warn_if_wrapped(score, tally.score)
             rewards, steps = rewards + timestep.reward, steps + 1
         agent.step(timestep)
         unfinished = None if ending_of(environment, timestep).ends_game else tally

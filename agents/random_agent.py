@@ -17,13 +17,13 @@ class RandomAgent:
     ) -> None:
         self._num_actions = checks.integer("num_actions", num_actions, 1)
         self._random = np.random.default_rng(checks.seed(seed))
-        self._processor = processors.atari() if processor is None else processor
+        self.processor = processors.atari() if processor is None else processor
         self._action = 0
 
     def step(self, timestep: dm_env.TimeStep) -> int:
-        if self._processor(timestep) is not None:
+        if self.processor(timestep) is not None:
             self._action = int(self._random.integers(self._num_actions))
         return self._action
 
     def reset(self) -> None:
-        processors.reset(self._processor)
+        processors.reset(self.processor)

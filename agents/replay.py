@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 import dm_env
 import numpy as np
@@ -11,9 +11,11 @@ from dm_env import specs
 
 from .. import processors
 from .._internal import checks, states
+from ..environments.actions import action_index
 
 MAX_CAPACITY = 100_000_000
 MAX_N_STEPS = 1000
+_MAX_ACTIONS = 2**31
 
 # Frames are saved in pieces, so that loading never holds a second copy of the whole memory.
 _PIECE_BYTES = 1 << 25
@@ -80,10 +82,10 @@ class Replay:
         """The memory in use once the replay is full."""
         return self._frames.nbytes + self._slots.nbytes
 
-    def add(self, timestep: dm_env.TimeStep, action: int) -> None:
+    def add(self, timestep: dm_env.TimeStep, action: SupportsIndex) -> None:
         """Stores a processed timestep and the action chosen on seeing it (any, for LAST)."""
         observation = self._spec.validate(timestep.observation)
-        action = checks.integer("action", action, 0, 2**31 - 1)
+        action = action_index(action, _MAX_ACTIONS)
         if not timestep.first() and self._next_episode_step == 0:
             raise ValueError(f"an episode must start with a FIRST timestep, got {timestep.step_type!r}")
         episode_step = 0 if timestep.first() else self._next_episode_step

@@ -24,6 +24,7 @@ _SUMMARIES = {
     "compare": "find where two recipes or environments differ",
     "train": "train the DQN agent",
     "evaluate": "score an agent over games and seeds",
+    "report": "compare algorithms over games and training runs",
 }
 _HELP = {"help", "--help", "-help", "-h", "--helpfull", "--helpshort"}
 _USER_ERRORS = (absl_flags.Error, ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError)

@@ -5,7 +5,9 @@ framestep evaluate --agent=random --games=pong,breakout --output=random.csv
 
 from __future__ import annotations
 
+import ast
 import pathlib
+import shlex
 import statistics
 import sys
 from typing import Any
@@ -13,24 +15,32 @@ from typing import Any
 from absl import flags as absl_flags
 
 from .. import agents, flags
-from ..agents.evaluation.score_summary import Estimate, references
+from ..agents.estimates import Estimate
+from ..agents.references import references
 from . import refuse_arguments
+from .warning_lines import warnings_as_lines
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 FLAGS = absl_flags.FLAGS
 
+# As flags spell them. The text "false" would count as true.
+_WORDS = {"true": "True", "false": "False", "none": "None"}
+
 
 def define_flags() -> None:
-    string, names = absl_flags.DEFINE_string, absl_flags.DEFINE_list
+    string, strings, names = absl_flags.DEFINE_string, absl_flags.DEFINE_multi_string, absl_flags.DEFINE_list
     integer, boolean = absl_flags.DEFINE_integer, absl_flags.DEFINE_boolean
     declarations: list[tuple[Any, str, Any, str]] = [
-        (string, "agent", "random", "random, a checkpoint or its run's folder, or module:function."),
-        (names, "games", None, "Such as pong,breakout or atari57. A checkpoint brings its own game."),
+        (string, "agent", "random", "random, a checkpoint, a run's folder, a folder of runs, or module:function."),
+        (strings, "agent_argument", None, "NAME=VALUE for the agent's function. May be repeated."),
+        (string, "algorithm", None, "The algorithm's name in the file. By default the agent and its settings."),
+        (string, "run", None, "The training run's name in the file. By default a checkpoint's seed, or 1."),
+        (names, "games", None, "Such as pong,breakout, atari57 or atari100k. A checkpoint brings its own game."),
         (names, "seeds", None, "Such as 1,2,3, in place of --seed."),
         (integer, "num_episodes", 10, "Whole games to play for each game and seed."),
         (string, "output", "evaluation.csv", "The CSV to write or resume. The plot goes beside it."),
         (boolean, "allow_other_recipe", False, "Lets a checkpoint play under another recipe than its own."),
-        (integer, "num_workers", None, "Local processes. By default one for each core."),
+        (integer, "num_workers", None, "Local processes. By default one for each core; 0 plays in this one."),
         (string, "ray_address", None, "Plays on the Ray cluster at HOST:PORT, or auto."),
         (boolean, "progress", True, "Show a progress bar."),
     ]
@@ -38,6 +48,7 @@ def define_flags() -> None:
         define(*declaration, allow_override=True)  # The agent's module may define flags of the same names.
 
 
+@warnings_as_lines()
 def main(arguments: list[str]) -> int:
     refuse_arguments(arguments)
     for several, one in ("games", "environment_name"), ("seeds", "seed"):
@@ -58,12 +69,19 @@ def main(arguments: list[str]) -> int:
             num_workers=FLAGS.num_workers,
             ray_address=FLAGS.ray_address,
             progress=FLAGS.progress,
+            agent_arguments=_agent_arguments(FLAGS.agent_argument or []),
+            algorithm=FLAGS.algorithm,
+            run=FLAGS.run,
             **flags.given_overrides(),
         )
     except KeyboardInterrupt:
         print(f"Stopped. Finished games are kept in {output}, and the same command goes on.", file=sys.stderr)
         return 130
 
+    if isinstance(evaluation, dict):
+        _print_runs(evaluation)
+        print(f"\nScores: {output}\nFor the statistics over runs: framestep report {shlex.quote(str(output))}")
+        return 0
     print(f"Agent: {evaluation.agent}\nRecipe: {evaluation.recipe}\n")
     _print_games(evaluation)
     if evaluation.median and evaluation.interquartile_mean:
@@ -71,8 +89,33 @@ def main(arguments: list[str]) -> int:
         print(f"  median              {_describe(evaluation.median)}")
         print(f"  interquartile mean  {_describe(evaluation.interquartile_mean)}")
         print("Random and human scores: DeepMind's DQN Zoo (1-30 no-ops, 108,000-frame cap).")
-    print(f"\nScores: {output}\nPlot: {output.with_suffix('.png')}")
+    print(f"\nScores: {output}")
+    if (plot := output.with_suffix(".png")).exists():
+        print(f"Plot: {plot}")
     return 0
+
+
+def _agent_arguments(texts: list[str]) -> dict[str, Any]:
+    """A value is a Python literal, such as 0.05, False or [1, 2], and otherwise text."""
+    arguments: dict[str, Any] = {}
+    for text in texts:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (equals and name.isidentifier()) or name in arguments:
+            raise ValueError(f"--agent_argument takes NAME=VALUE, each name once, such as epsilon=0.05, got {text!r}")
+        try:
+            arguments[name] = ast.literal_eval(_WORDS.get(value.lower(), value))
+        except (ValueError, SyntaxError):
+            arguments[name] = value
+    return arguments
+
+
+def _print_runs(evaluations: dict[str, agents.Evaluation]) -> None:
+    row = f"{{:{max(map(len, ['run', *evaluations])) + 2}}}{{:20}}{{:>9}}{{:>12}}{{:>12}}".format
+    print(row("run", "game", "episodes", "mean", "normalised"))
+    for place, evaluation in evaluations.items():
+        for game, scores in evaluation.scores.items():
+            normalized = f"{evaluation.normalized[game]:.1%}" if evaluation.normalized else "-"
+            print(row(place, game, len(scores), f"{statistics.fmean(scores):.1f}", normalized))
 
 
 def _print_games(evaluation: agents.Evaluation) -> None:

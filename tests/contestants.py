@@ -67,6 +67,10 @@ def starts(notes, game):
     return [int(path.name.rpartition("-")[2]) for path in notes.glob(f"started-{game}-*")]
 
 
+def holds(action, note="none"):
+    return Policy(lambda _: action)
+
+
 def no_agent():
     return 7
 

@@ -99,7 +99,7 @@ class DQNAgent(QPlayer):
         return {
             "network": states.encode(self.network.get_weights()),
             "learner": states.stamp("DQNAgent", **states.encode(learner)),
-            "processor": self._processor.get_state(),
+            "processor": self.processor.get_state(),
             **self._replay.get_state(),
         }
 
@@ -108,7 +108,7 @@ class DQNAgent(QPlayer):
         saved = state["learner"]
         with states.reading("DQNAgent", saved):
             learner = states.decode(saved)
-            self._processor.set_state(state["processor"])
+            self.processor.set_state(state["processor"])
             self._replay.set_state(state)
             self.network.set_weights(states.decode(state["network"]))
             self._target_network.set_weights(learner["target_network"])

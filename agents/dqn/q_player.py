@@ -25,7 +25,7 @@ class QPlayer:
         settings: DQNSettings,
         seed: int | None,
     ) -> None:
-        self._processor = processor
+        self.processor = processor
         self._settings = settings
         self._spec = processors.output_spec(processor, observation_spec)
         self._frame_stack = _find_frame_stack(processor)
@@ -42,13 +42,13 @@ class QPlayer:
         )
 
     def step(self, timestep: dm_env.TimeStep) -> int:
-        processed = self._processor(timestep)
+        processed = self.processor(timestep)
         if processed is not None:
             self.action = self._act(processed)
         return self.action
 
     def reset(self) -> None:
-        processors.reset(self._processor)
+        processors.reset(self.processor)
 
     def _act(self, timestep: dm_env.TimeStep) -> int:
         return self._epsilon_greedy(timestep.observation, self._settings.evaluation_epsilon)

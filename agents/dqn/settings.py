@@ -80,3 +80,12 @@ PRESETS = {
         checkpoint_every=1_000_000,
     ),
 }
+
+
+def summary(settings: DQNSettings, steps: int) -> str:
+    """What sets an agent trained for `steps` apart from one of the default settings, as flags would say it."""
+    ours = vars(settings) | {"steps": steps}
+    base = vars(PRESETS[settings.network])
+    changes = [name for name in ours if ours[name] != base[name] and name not in ("checkpoint_every", "threads")]
+    preset = [] if settings.network == "small" else [f"preset={settings.network}"]
+    return " ".join([*preset, *(f"{name}={ours[name]}" for name in changes)])

@@ -16,6 +16,7 @@ import tqdm
 from ... import environments, golden, recipes
 from ..._internal import checks, extras
 from ...environments.recordings import EmulatorMismatchError
+from ..score_wraps import warn_if_wrapped
 from . import checkpoints
 from .run_folder import RunFolder, TrainingGame
 from .settings import DQNSettings
@@ -127,7 +128,9 @@ def _play_frame(agent: DQNAgent, environment: Any) -> environments.Tally | None:
     `run_loop` would do, but it starts with a reset and keeps state that a checkpoint cannot reach.
     """
     tally, between_lives = environment.tally, environment.ending is environments.Ending.LIFE_LOST
+    score = tally.score
     timestep = environment.step(agent.action)  # After LAST this starts the next episode.
+    warn_if_wrapped(score, tally.score)
     agent.step(timestep)
     if timestep.last() and environment.ending.ends_game:
         return tally

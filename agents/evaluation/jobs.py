@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import random
 import sys
 import traceback
+import warnings
 import zlib
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ... import recipes
 from ..loop import GameResult, play
+from ..score_wraps import ScoreWrapWarning
 
 if TYPE_CHECKING:
     from .contestants import Contestant
@@ -25,17 +30,52 @@ class Job(NamedTuple):
     seed: int
     episode: int
 
+    def __str__(self) -> str:
+        return f"{self.game}, seed {self.seed}, episode {self.episode}"
+
+
+class Outcome(NamedTuple):
+    """A job's result, and the warnings about its score, which the caller is to see wherever it was played."""
+
+    result: GameResult
+    wraps: list[str]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Entry:
+    """One run of one algorithm: who plays, under which recipe, and under which names in the score file."""
+
+    contestant: Contestant
+    recipe: recipes.Recipe
+    algorithm: str
+    run: str
+    only_game: str | None = None
+
+    def play(self, job: Job) -> Outcome:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ScoreWrapWarning)
+            result = play_job(self.contestant, self.recipe, job)
+        for other in caught:
+            if other.category is not ScoreWrapWarning:
+                warnings.showwarning(other.message, other.category, other.filename, other.lineno)
+        return Outcome(result, [str(wrap.message) for wrap in caught if wrap.category is ScoreWrapWarning])
+
+
+Task = tuple[Entry, Job]
+# What every way of running tasks gives: those that have finished since it last did.
+Batches = Generator[dict[Task, Outcome], None, None]
+
 
 def play_job(contestant: Contestant, recipe: recipes.Recipe, job: Job) -> GameResult:
     # Hashed together, so that seed 1's second episode is not seed 2's first.
     entropy = np.random.SeedSequence([zlib.crc32(job.game.encode()), job.seed, job.episode])
     game_seed, agent_seed, global_seed = entropy.generate_state(3).tolist()
-    with recipe.environment(job.game, game_seed) as raw_environment:
+    with recipe.environment(job.game, game_seed) as raw_environment, contextlib.ExitStack() as restore:
         try:
             contestant.prepare()
             for _ in range(2):  # Again if building the agent imported torch, which was not seeded then.
                 had_torch = "torch" in sys.modules
-                _seed_global_generators(global_seed)
+                restore.enter_context(_seeded_global_generators(global_seed))
                 agent, environment = contestant.enter(raw_environment, job.game, recipe, agent_seed)
                 if had_torch == ("torch" in sys.modules):
                     break
@@ -43,15 +83,23 @@ def play_job(contestant: Contestant, recipe: recipes.Recipe, job: Job) -> GameRe
         except (Exception, SystemExit) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise RuntimeError(
-                f"agent {contestant.label} failed in {job.game}, seed {job.seed}, episode {job.episode}: "
+                f"agent {contestant.label} failed in {job}: "
                 f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}){contestant.advice(error)}"
             ) from error
 
 
-def _seed_global_generators(seed: int) -> None:
-    """For agents that ignore the seed they are offered. Jobs run in workers, so the caller's are untouched."""
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
-        torch.set_num_threads(1)  # The order of a sum, and so an action, can depend on the number of threads.
+@contextlib.contextmanager
+def _seeded_global_generators(seed: int) -> Iterator[None]:
+    """For agents that ignore the seed they are offered. The job may run in the caller's process, so all is put back."""
+    with contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            gpus_in_use = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+            restore.enter_context(torch.random.fork_rng(gpus_in_use))
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.manual_seed(seed)
+            torch.set_num_threads(1)  # The order of a sum, and so an action, can depend on the number of threads.
+        yield

@@ -1,93 +1,103 @@
-"""Runs jobs in processes on this machine."""
+"""Runs tasks on this machine: in worker processes, or in this one."""
 
 from __future__ import annotations
 
-import concurrent.futures
+import collections
 import contextlib
-import multiprocessing
-import os
-import queue
-import signal
-import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool
-from multiprocessing.connection import Connection, wait
-from typing import Any, cast
+import pickle
+import traceback
+from collections.abc import Sequence
+from multiprocessing import connection
 
-from gymnasium.vector.utils import CloudpickleWrapper
+import cloudpickle
 
-from ..loop import GameResult
-from .jobs import MAX_ATTEMPTS, Job
+from ..._internal import processes
+from .jobs import MAX_ATTEMPTS, Batches, Outcome, Task
 
-_play: Callable[..., GameResult]  # Set once in each worker, so that a network is not sent with every job.
+_SECONDS_BETWEEN_CHECKS = 1.0
 
 
-def run(
-    play: Callable[[Job], GameResult], jobs: Sequence[Job], num_workers: int
-) -> Generator[dict[Job, GameResult], None, None]:
-    """Yields results as they come. When a worker dies, new ones play the games that were unfinished."""
-    remaining, deaths = dict.fromkeys(jobs), 0
-    while remaining:
+def run_here(tasks: Sequence[Task]) -> Batches:
+    for entry, job in tasks:
+        yield {(entry, job): entry.play(job)}
+
+
+def run(tasks: Sequence[Task], num_workers: int) -> Batches:
+    """Yields outcomes as they come. When a worker dies, a new one plays its game again."""
+    waiting, attempts = collections.deque(tasks), collections.Counter[Task]()
+    idle: list[processes.Worker] = []
+    playing: dict[processes.Worker, Task] = {}
+    with contextlib.closing(processes.Group()) as group:
         try:
-            for results in _run_in_one_pool(play, list(remaining), min(num_workers, len(remaining))):
-                deaths = 0
-                for job in results:
-                    del remaining[job]
-                yield results
-        except BrokenProcessPool as error:
-            deaths += 1
-            if deaths == MAX_ATTEMPTS:
-                raise RuntimeError(
-                    f"workers died {deaths} times in a row, with {next(iter(remaining)).game} next to finish. If "
-                    "memory is short, lower num_workers. A script must call evaluate() under "
-                    '`if __name__ == "__main__":`'
-                ) from error
+            while waiting or playing:
+                wanted = min(num_workers - len(playing), len(waiting))
+                idle += [group.start(_serve) for _ in range(wanted - len(idle))]
+                while idle and waiting:
+                    worker, task = idle.pop(), waiting.popleft()
+                    playing[worker] = task
+                    attempts[task] += 1
+                    _send(worker, task)
+
+                outcomes, failure = {}, None
+                for worker, reply in _replies(list(playing)).items():
+                    task = playing.pop(worker)
+                    if isinstance(reply, Outcome):
+                        outcomes[task] = reply
+                        idle.append(worker)
+                    elif reply is None and attempts[task] < MAX_ATTEMPTS:
+                        waiting.appendleft(task)
+                    else:
+                        failure = reply or RuntimeError(
+                            f"workers died {MAX_ATTEMPTS} times in {task[1]}; the last one {worker.cause_of_death()}. "
+                            "If memory is short, lower num_workers"
+                        )
+                if outcomes:
+                    yield outcomes
+                if failure:  # Raised only now, when the games beside it are safe.
+                    raise failure
+        finally:
+            for worker in playing:
+                worker.process.kill()
 
 
-def _run_in_one_pool(
-    play: Callable[..., GameResult], jobs: Sequence[Job], num_workers: int
-) -> Generator[dict[Job, GameResult], None, None]:
-    # A forked worker would inherit the caller's threads and GPU state, and the lifeline's other end.
-    context = multiprocessing.get_context("spawn")
-    lifeline, held_end = context.Pipe(duplex=False)
-    wrapped: Any = CloudpickleWrapper(cast(Any, play))  # It carries any function, but is typed for environments.
-    pool = concurrent.futures.ProcessPoolExecutor(num_workers, context, _start_worker, (lifeline, wrapped))
-    finished: queue.SimpleQueue[concurrent.futures.Future[GameResult]] = queue.SimpleQueue()
-    with lifeline, pool, held_end:
-        with _ctrl_c_held_back():
-            running = {pool.submit(_play_in_worker, job): job for job in jobs}
-        for future in running:
-            future.add_done_callback(finished.put)
-        while running:
-            batch = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
-            if results := {running.pop(future): future.result() for future in batch if not future.exception()}:
-                yield results
-            for future in batch:
-                future.result()  # Failures are raised only now, when the games beside them are safe.
+def _send(worker: processes.Worker, task: Task) -> None:
+    try:
+        message = cloudpickle.dumps(task)
+    except (pickle.PicklingError, TypeError) as error:
+        raise TypeError(f"the agent or its recipe cannot be sent to a worker ({error}): give num_workers=0") from error
+    with contextlib.suppress(OSError):  # A death shows when the reply is read.
+        worker.pipe.send_bytes(message)
 
 
-@contextlib.contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
-    """Workers that start meanwhile inherit the mask, so Ctrl-C cannot break into their imports."""
-    with contextlib.ExitStack() as stack:
-        if hasattr(signal, "pthread_sigmask"):
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
-        yield
+def _replies(workers: list[processes.Worker]) -> dict[processes.Worker, Outcome | Exception | None]:
+    """Waits a moment, and gives the replies so far. That of a worker that has died is None."""
+    ready = connection.wait([worker.pipe for worker in workers], _SECONDS_BETWEEN_CHECKS)
+    replies: dict[processes.Worker, Outcome | Exception | None] = {}
+    for worker in workers:
+        if worker.pipe in ready or worker.process.poll() is not None:
+            replies[worker] = None
+            with contextlib.suppress(EOFError, OSError):
+                replies[worker] = worker.pipe.recv() if worker.pipe.poll() else None
+    return replies
 
 
-def _start_worker(lifeline: Connection, play: Any) -> None:
-    global _play
-    _play = play.fn
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
+def _serve(pipe: connection.Connection) -> None:
+    while True:
+        message = pipe.recv_bytes()
+        try:
+            entry, job = pickle.loads(message)
+            reply = entry.play(job)
+        except Exception as error:
+            reply = _Failure(str(error) if type(error) is RuntimeError else repr(error), traceback.format_exc())
+        pipe.send(reply)
 
 
-def _exit_when_closed(lifeline: Connection) -> None:
-    """The pipe closes when the parent is done, is interrupted or is killed."""
-    wait([lifeline])
-    os._exit(0)
+class _Failure:
+    """Arrives as a RuntimeError whose cause shows the worker's traceback, which pickling would drop."""
 
+    def __init__(self, message: str, trace: str) -> None:
+        self._state = message, trace
 
-def _play_in_worker(job: Job) -> GameResult:
-    return _play(job)
+    def __reduce__(self) -> tuple[type, tuple[str], dict[str, Exception]]:
+        message, trace = self._state
+        return RuntimeError, (message,), {"__cause__": RuntimeError(f"in the worker:\n{trace}")}

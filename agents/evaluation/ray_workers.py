@@ -2,44 +2,50 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import logging
+import signal
 import socket
+import threading
 import urllib.parse
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..._internal import extras
-from ..loop import GameResult
-from .jobs import MAX_ATTEMPTS, Job
+from .jobs import MAX_ATTEMPTS, Batches, Entry, Job, Outcome, Task
 
 _CONNECT_SECONDS = 10
 
 
-def run(
-    play: Callable[[Job], GameResult], jobs: Sequence[Job], address: str
-) -> Generator[dict[Job, GameResult], None, None]:
-    """Yields results as they come. A connection that the caller has made with `ray.init` is used, and kept."""
+def run(tasks: Sequence[Task], address: str) -> Batches:
+    """Yields outcomes as they come. A task whose worker or node is lost is played again."""
     ray = extras.require("ray", extra="ray")
-    with contextlib.ExitStack() as cleanup:
-        if not ray.is_initialized():
-            _check_reachable(address)
-            ray.init(address, logging_level=logging.ERROR)
-            cleanup.callback(ray.shutdown)
-        task = ray.remote(num_cpus=1, max_retries=MAX_ATTEMPTS - 1)(_play_as_task)
-        shared_play = ray.put(play)
-        running = {task.remote(shared_play, job): job for job in jobs}
+    with _connected(ray, address):
+        # With any retries of its own, Ray tries a task that it killed for memory again without end.
+        remote = ray.remote(num_cpus=1, max_retries=0)(_play_as_task)
+        shared = {entry: ray.put(entry) for entry in {entry for entry, _ in tasks}}
+        running = {remote.remote(shared[entry], job): (entry, job) for entry, job in tasks}
+        deaths = collections.Counter[Task]()
         try:
             while running:
                 ray.wait(list(running))
                 ready, _ = ray.wait(list(running), num_returns=len(running), timeout=0)
-                results, failure = {}, None
+                outcomes, failure = {}, None
                 for reference in ready:
-                    job = running.pop(reference)
+                    entry, job = task = running.pop(reference)
                     try:
-                        results[job] = ray.get(reference)
-                    except ray.exceptions.RayError as error:
+                        outcomes[task] = ray.get(reference)
+                    except (ray.exceptions.RayTaskError, ray.exceptions.TaskCancelledError) as error:
                         failure = job, error
-                yield results
+                    except ray.exceptions.RayError as error:
+                        deaths[task] += 1
+                        if deaths[task] < MAX_ATTEMPTS:
+                            running[remote.remote(shared[entry], job)] = task
+                        else:
+                            failure = job, error
+                if outcomes:
+                    yield outcomes
                 if failure:
                     job, cause = failure
                     raise RuntimeError(f"on Ray, in {job.game}: {getattr(cause, 'cause', cause)}") from cause
@@ -48,8 +54,24 @@ def run(
                 ray.cancel(reference, force=True)
 
 
-def _play_as_task(play: Callable[[Job], GameResult], job: Job) -> GameResult:
-    return play(job)
+def _play_as_task(entry: Entry, job: Job) -> Outcome:
+    return entry.play(job)
+
+
+@contextlib.contextmanager
+def _connected(ray: Any, address: str) -> Iterator[None]:
+    """A connection that the caller has made with `ray.init` is used, and kept."""
+    with contextlib.ExitStack() as cleanup:
+        if not ray.is_initialized():
+            _check_reachable(address)
+            callers_handler = signal.getsignal(signal.SIGTERM)
+            try:
+                ray.init(address, logging_level=logging.ERROR)
+                cleanup.callback(ray.shutdown)
+            finally:  # ray.init puts its own handler there for good.
+                if callers_handler is not None and threading.current_thread() is threading.main_thread():
+                    signal.signal(signal.SIGTERM, callers_handler)
+        yield
 
 
 def _check_reachable(address: str) -> None:

@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import itertools
 import os
 import pathlib
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import tqdm
 
 from ... import environments, processors, recipes
-from ..._internal import checks, extras, machine
-from ..dqn.checkpoints import Description
-from ..labels import changed_fields, recipe_label
+from ..._internal import checks, extras, machine, processes
+from ..labels import recipe_label
+from ..loop import Agent
+from ..references import suites
+from ..score_wraps import ScoreWrapWarning
 from . import contestants, local_workers, ray_workers, score_file, score_plot, score_summary
-from .jobs import Job, play_job
-from .score_summary import Evaluation
+from .entries import check_distinct, find_contestants, is_folder_of_runs, make_entry
+from .jobs import Batches, Entry, Job, Task
+
+_Runner = Callable[[Sequence[Task]], Batches]
 
 _MAX_WORKERS = 1024
 _MAX_SEED = 2**32 - 1
 
 
 def evaluate(
-    agent: str | os.PathLike[str],
+    agent: str | os.PathLike[str] | Callable[..., Agent] | Agent,
     output: str | os.PathLike[str],
     *,
     games: str | Iterable[str] | None = None,
@@ -36,121 +42,164 @@ def evaluate(
     num_workers: int | None = None,
     ray_address: str | None = None,
     progress: bool = False,
+    agent_arguments: Mapping[str, Any] | None = None,
+    algorithm: str | None = None,
+    run: str | int | None = None,
     **overrides: Any,
-) -> Evaluation:
-    """Plays `num_episodes` whole games for each game and seed. Writes the CSV `output`, and a plot beside it.
+) -> Any:
+    """Plays whole games, and writes their raw scores to a file that `report` reads.
 
-    `agent` is "random", a checkpoint's path or "module:function". `games` may hold "atari57". A checkpoint brings
-    its game and recipe; otherwise they default to pong and dqn_zoo. Games run in new processes, so a script
-    must call this under `if __name__ == "__main__":`.
+    Args:
+        agent: "random", a checkpoint's path, a folder of training runs, a function that builds an agent or its
+            name as "module:function", or an agent object.
+        output: The CSV to write or resume. One agent's plot goes beside it.
+        games: Names, "atari57" or "atari100k". By default a checkpoint's own game, and otherwise Pong.
+        seeds: The seeds of the games to play.
+        num_episodes: Whole games for each game and seed.
+        recipe: The protocol. By default a checkpoint's own, and otherwise dqn_zoo.
+        allow_other_recipe: Lets a checkpoint play under another recipe than its own.
+        num_workers: Local processes, by default one for each core. 0 plays in this process, as an object must.
+        ray_address: Plays on this Ray cluster instead.
+        progress: Whether to show a progress bar.
+        agent_arguments: More keywords for the function that builds the agent.
+        algorithm: The algorithm's name in the file. By default it is made from the agent and its settings.
+        run: The training run's name in the file. By default a checkpoint's training seed, and otherwise 1.
+        **overrides: Fields of the recipe.
+
+    Returns:
+        An `Evaluation`. For a folder of runs, a dict of them by each run's path within the folder.
     """
     for module in "scipy.stats", "matplotlib.figure":  # Needed only at the end, which may be hours away.
         extras.require(module, extra="evaluate")
     path = pathlib.Path(output)
     if path.suffix.lower() != ".csv" or path.is_dir():
         raise ValueError(f"output must be a file whose name ends in .csv, got {str(output)!r}")
-    if ray_address is None:
-        count = machine.usable_cores() if num_workers is None else num_workers
-        run = functools.partial(local_workers.run, num_workers=checks.integer("num_workers", count, 1, _MAX_WORKERS))
-    elif num_workers is None:
-        run = functools.partial(ray_workers.run, address=ray_address)
-    else:
-        raise ValueError(f"a Ray cluster plays one game on each of its CPUs: leave out num_workers={num_workers}")
+    is_folder, found = is_folder_of_runs(agent), find_contestants(agent, agent_arguments)
+    runner = _runner(num_workers, ray_address, is_object=isinstance(found.get(""), contestants.Given))
+    entries = {
+        place: make_entry(contestant, recipe, overrides, allow_other_recipe, algorithm, run)
+        for place, contestant in found.items()
+    }
+    check_distinct(entries)
+    pairs = _pairings(list(entries.values()), None if games is None else _game_names(games), is_folder)
+    tasks = _tasks(pairs, seeds, num_episodes)
+    _check_fit(pairs)
 
-    contestant = _contestant(agent)
-    names = None if games is None else _game_names(games)
-    if isinstance(contestant, contestants.Trained):
-        trained = contestant.description
-        chosen = _recipe_for_checkpoint(trained, recipe, overrides, allow_other_recipe)
-        if names not in (None, [trained.game]):
-            raise ValueError(f"the checkpoint plays {trained.game} only, got games={games!r}: leave games out")
-        names = [trained.game]
-    else:
-        chosen, names = recipes.get("dqn_zoo" if recipe is None else recipe, **overrides), names or ["pong"]
-    jobs = _jobs(names, seeds, num_episodes)
-    _check_fit(chosen, names)
-
-    labels = contestant.label, recipe_label(chosen)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with score_file.locked(path):
-        results = score_file.read(path, *labels)
-        if missing := [job for job in jobs if job not in results]:
-            batches = run(functools.partial(play_job, contestant, chosen), missing)
-            done = len(jobs) - len(missing)
-            bar = tqdm.tqdm(total=len(jobs), initial=done, unit=" games", leave=False, disable=not progress)
-            with contextlib.closing(batches), bar:
-                for batch in batches:
-                    try:
-                        results |= batch
-                        score_file.write(path, *labels, results)
-                    except KeyboardInterrupt:
-                        score_file.write(path, *labels, results | batch)
-                        raise
-                    bar.update(len(batch))
-
-    by_game = itertools.groupby(sorted(jobs), lambda job: job.game)
-    scores = {game: tuple(results[job].score for job in group) for game, group in by_game}
-    evaluation = score_summary.summarize(*labels, scores)
-    score_plot.draw(path.with_suffix(".png"), evaluation)
-    return evaluation
+    results = _complete(score_file.ScoreFile(path, entries.values()), tasks, runner, progress)
+    scores: dict[Entry, dict[str, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
+    for entry, job in sorted(tasks, key=lambda task: task[1]):
+        scores[entry][job.game].append(results[entry, job].score)
+    evaluations = {
+        place: score_summary.summarize(entry.contestant.label, recipe_label(entry.recipe), scores[entry])
+        for place, entry in entries.items()
+        if entry in scores
+    }
+    if is_folder:
+        return evaluations
+    try:
+        score_plot.draw(path.with_suffix(".png"), evaluations[""])
+    except OSError as error:  # The scores are safe, and may lie in a read-only folder.
+        warnings.warn(f"the plot was not drawn: {error}", stacklevel=2)
+    return evaluations[""]
 
 
-def _contestant(agent: str | os.PathLike[str]) -> contestants.Contestant:
-    if agent == "random":
-        return contestants.Random()
-    if isinstance(agent, os.PathLike) or (isinstance(agent, str) and os.path.exists(agent)):
-        return contestants.Trained(os.fspath(agent))
-    if isinstance(agent, str) and ":" in agent:
-        return contestants.Imported(agent)
-    raise ValueError(
-        f"agent must be 'random', 'module:function' or the path of a checkpoint that exists, got {agent!r}"
-    )
+def _complete(file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, progress: bool) -> score_file.Results:
+    """Plays the tasks that `file` lacks. A finished file is only read, so it needs no lock."""
+    results = file.read()
+    if any(not entry.contestant.recognizable for entry, _ in results):
+        warnings.warn(
+            f"the {len(results):,} games in {file.path} are taken to be this agent's, but a change to an object or "
+            "to a function given from Python may go unnoticed: choose another output for a changed agent",
+            stacklevel=3,
+        )
+    if all(task in results for task in tasks):
+        return results
+    with file.locked():
+        results = file.read()  # Another evaluation may have added to it before the lock was ours.
+        missing = [task for task in tasks if task not in results]
+        done = len(tasks) - len(missing)
+        bar = tqdm.tqdm(total=len(tasks), initial=done, unit=" games", leave=False, disable=not progress)
+        with contextlib.closing(runner(missing)) as batches, bar:
+            for batch in batches:
+                finished = {task: outcome.result for task, outcome in batch.items()}
+                try:
+                    results |= finished
+                    file.write(results)
+                except KeyboardInterrupt:
+                    file.write(results | finished)
+                    raise
+                bar.update(len(batch))
+                for (entry, job), outcome in batch.items():
+                    for wrap in outcome.wraps:
+                        place = f"{entry.algorithm}, run {entry.run}, in {job}"
+                        warnings.warn(f"{place}: {wrap}", ScoreWrapWarning, stacklevel=3)
+    return results
+
+
+def _runner(num_workers: int | None, ray_address: str | None, is_object: bool) -> _Runner:
+    if is_object and (num_workers or ray_address is not None):
+        raise ValueError(
+            "an agent object plays in this process: give num_workers=0, or for workers a function that builds the agent"
+        )
+    if ray_address is not None:
+        if num_workers is not None:
+            raise ValueError(f"a Ray cluster plays one game on each of its CPUs: leave out num_workers={num_workers}")
+        return functools.partial(ray_workers.run, address=ray_address)
+    if num_workers is None:
+        num_workers = machine.usable_cores() if processes.SUPPORTED and not is_object else 0
+    count = checks.integer("num_workers", num_workers, 0, _MAX_WORKERS)
+    return functools.partial(local_workers.run, num_workers=count) if count else local_workers.run_here
 
 
 def _game_names(games: str | Iterable[str]) -> list[str]:
     names: set[str] = set()
     for name in games.split(",") if isinstance(games, str) else games:
-        is_suite = str(name).strip().lower().replace("-", "") == "atari57"
-        names.update(score_summary.references() if is_suite else [environments.game_name(name)])
+        suite = "".join(filter(str.isalnum, str(name).lower()))
+        names.update(suites().get(suite) or [environments.game_name(name)])
     if not names:
-        raise ValueError(f"games must name at least one game, or atari57, got {games!r}")
+        raise ValueError(f"games must name at least one game, or {' or '.join(suites())}, got {games!r}")
     return sorted(names)
 
 
-def _jobs(games: list[str], seeds: Iterable[int], num_episodes: int) -> list[Job]:
+def _pairings(entries: list[Entry], games: list[str] | None, is_folder: bool) -> list[tuple[Entry, str]]:
+    """Who plays which game. Among a folder's runs, `games` picks."""
+    trained = [(entry, entry.only_game) for entry in entries if entry.only_game]
+    if not trained:
+        return [(entries[0], game) for game in games or ["pong"]]
+    pairs = [(entry, game) for entry, game in trained if games is None or game in games]
+    known = sorted({game for _, game in trained})
+    if lacking := ", ".join(game for game in games or () if game not in known):
+        if not (is_folder and pairs):
+            subject = "the folder's runs play" if is_folder else "the checkpoint plays"
+            raise ValueError(f"{subject} {', '.join(known)} only, and not {lacking}: leave games out")
+        warnings.warn(f"the folder has no run of {lacking}", stacklevel=3)
+    return pairs
+
+
+def _tasks(pairs: list[tuple[Entry, str]], seeds: Iterable[int], num_episodes: int) -> list[Task]:
     if not isinstance(seeds, Iterable):
         raise TypeError(f"seeds must be a list such as [1, 2, 3], got {seeds!r}")
     limit = score_file.MAX_GAMES
     checked = [checks.integer("each seed", seed, 0, _MAX_SEED) for seed in itertools.islice(seeds, limit + 1)]
     if not checked or len(set(checked)) != len(checked):
         raise ValueError(f"seeds must be one or more different numbers, got {checked!r:.100}")
-    total = len(games) * len(checked) * checks.integer("num_episodes", num_episodes, 1)
+    total = len(pairs) * len(checked) * checks.integer("num_episodes", num_episodes, 1)
     if total > limit:
         raise ValueError(
-            f"games, seeds and num_episodes come to {total:,} games, past the limit of {limit:,}: ask for fewer"
+            f"runs, games, seeds and num_episodes come to {total:,} games, past the limit of {limit:,}: ask for fewer"
         )
-    # Episode by episode, so that an evaluation that is stopped has something for every game.
-    return [Job(game, seed, episode) for episode in range(1, num_episodes + 1) for seed in checked for game in games]
+    # Episode by episode, so that an evaluation that is stopped has something for every run and game.
+    episodes = itertools.product(range(1, num_episodes + 1), checked, pairs)
+    return [(entry, Job(game, seed, episode)) for episode, seed, (entry, game) in episodes]
 
 
-def _check_fit(recipe: recipes.Recipe, games: list[str]) -> None:
+def _check_fit(pairs: list[tuple[Entry, str]]) -> None:
     """Finds a setting that does not fit before any worker starts. Only modes make every game worth loading."""
-    for game in games[:1] if recipe.mode is None and recipe.difficulty is None else games:
-        with recipe.environment(game) as environment:
-            processors.output_spec(recipe.processor(), environment.observation_spec())
-
-
-def _recipe_for_checkpoint(
-    trained: Description, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
-) -> recipes.Recipe:
-    chosen = recipes.get(trained.recipe if recipe is None else recipe, **overrides)
-    changes = changed_fields(trained.recipe, chosen)
-    changes.pop("additional_discount", None)  # Training sets it on any recipe, and it changes no action.
-    if not changes:
-        return trained.recipe
-    if not allow_other:
-        raise ValueError(
-            f"the checkpoint was trained under recipe {recipe_label(trained.recipe)!r}, not "
-            f"{recipe_label(chosen)!r}: leave the recipe's settings out, or give --allow_other_recipe"
-        )
-    return chosen
+    checked: list[tuple[recipes.Recipe, str | None]] = []
+    for entry, game in pairs:
+        recipe = entry.recipe
+        case = recipe, None if recipe.mode is None and recipe.difficulty is None else game
+        if case not in checked:
+            checked.append(case)
+            with recipe.environment(game) as environment:
+                processors.output_spec(recipe.processor(), environment.observation_spec())

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..._internal import extras, files
-from .score_summary import Evaluation, normalize
+from ..references import normalize
+from .score_summary import Evaluation
 
 _INCHES_PER_ROW, _INCHES_PER_PANEL = 0.17, 0.9
 _LINEAR_UP_TO = 200  # Percent. Some games go to thousands, which would flatten the rest.

@@ -126,6 +126,14 @@ def test_the_wrong_padding_is_noticed():
     assert len(replay) == 0
 
 
+def test_an_action_may_be_an_array_as_in_step():
+    stack = processors.FrameStack(4)
+    replay = make_replay(10, stack)
+    for timestep in episodes(stack, [1]):
+        replay.add(timestep, np.array(3))
+    assert replay.sample(1, np.random.default_rng(0)).action.tolist() == [3]
+
+
 def test_misuse_is_refused():
     stack, rng = processors.FrameStack(4), np.random.default_rng(0)
     first, mid, last = episodes(stack, [2])

@@ -2,12 +2,15 @@
 
 import pathlib
 import re
+import shutil
+import statistics
 
 import pytest
 from support import assert_refused, run_command, run_python
 from test_evaluation import results_in, rows_of
 
-from framestep import agents, recipes
+import framestep
+from framestep import agents, processors, recipes
 from framestep._internal import states
 from framestep.agents.dqn import checkpoints
 from framestep.agents.evaluation.contestants import Trained
@@ -84,13 +87,68 @@ def test_what_the_network_cannot_play_is_refused(run, tmp_path):
         agents.evaluate(run, tmp_path / "a.csv", num_stacked_frames=2, allow_other_recipe=True, num_episodes=1)
 
 
+@pytest.fixture(scope="module")
+def runs(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    shutil.copytree(run, folder / "alien" / "first")
+    train(folder / "alien" / "second", seed=2)
+    train(folder / "qbert", "qbert")
+    train(folder / "greedy", epsilon=0.25)
+    return folder
+
+
+def test_a_folder_of_runs_is_scored_as_each_run_alone_and_reported(runs, tmp_path):
+    path = tmp_path / "all.csv"
+    with pytest.warns(UserWarning, match="no run of pong"):
+        assert list(agents.evaluate(runs, path, games="qbert,pong", num_episodes=1, num_workers=0)) == ["qbert"]
+    result = run_command("evaluate", f"--agent={runs}", f"--output={path}", "--num_episodes=2", "--num_workers=1")
+    assert result.returncode == 0, result.stderr
+    alone = [
+        statistics.fmean(
+            agents.evaluate(run, tmp_path / f"{run.name}.csv", num_episodes=2, num_workers=0).scores["alien"]
+        )
+        for run in (runs / "alien" / "first", runs / "alien" / "second")
+    ]
+    assert re.search(rf"^alien/second +alien +2 +{alone[1]:.1f} ", result.stdout, re.MULTILINE)
+    with pytest.warns(UserWarning, match="single run|lacks qbert"):
+        report = agents.report([path, tmp_path / "first.csv"])  # An episode that is in both counts once.
+    name = "DQN steps=30 replay_capacity=50 warmup_steps=20 evaluation_epsilon={}".format
+    assert set(report) == {name(0.5), name(0.25)}
+    assert report[name(0.5)].scores["alien"] == tuple(alone)
+
+
+def test_runs_that_one_name_would_mix_up_are_refused(runs, tmp_path):
+    with pytest.raises(ValueError, match="alien/first and greedy would both be run 1 of 'mine' in alien"):
+        agents.evaluate(runs, tmp_path / "a.csv", algorithm="mine")
+
+
+def test_a_loaded_agent_plays_here_and_torch_is_left_as_it_was(run, tmp_path):
+    import torch
+
+    agent, recipe = agents.load_agent(run, seed=1), checkpoints.describe(run).recipe
+    torch.set_num_threads(2)
+    before = torch.get_rng_state()
+    result = agents.evaluate(agent, tmp_path / "a.csv", games="alien", recipe=recipe, num_episodes=1)
+    assert result.scores["alien"][0] > 0
+    assert torch.equal(torch.get_rng_state(), before) and torch.get_num_threads() == 2
+
+
+def test_replay_takes_a_tensor_as_an_action():
+    import torch
+
+    env = framestep.make("pong", seed=1)
+    replay = agents.Replay(10, env.observation_spec(), processors.FrameStack(4))
+    replay.add(env.reset(), torch.tensor(3))
+    assert replay.get_state()["replay_slots"]["action"].tolist() == [3]
+
+
 def test_an_agent_that_imports_torch_late_is_repeatable():
     code = """
 import sys
 sys.path.insert(0, sys.argv[1])
 from framestep import recipes
 from framestep.agents.evaluation import contestants, jobs
-job = contestants.Imported("contestants:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
+job = contestants.Built("contestants:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
 print("torch" in sys.modules, jobs.play_job(*job) == jobs.play_job(*job))
 """
     assert run_python(code, pathlib.Path(__file__).parents[1]).stdout == "False True\n"

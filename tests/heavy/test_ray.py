@@ -13,7 +13,7 @@ import contestants
 import psutil
 import pytest
 import ray_cluster
-from support import run_command
+from support import run_command, run_python
 from test_evaluation import SHORT, WATCHED, results_in, start
 
 from framestep import agents
@@ -115,14 +115,28 @@ def test_a_game_that_cannot_be_played_is_named(address, notes, fault, words, att
     assert len(contestants.starts(notes, "qbert")) == attempts
 
 
-def test_a_checkpoint_gives_the_local_scores(address, tmp_path):
+def test_a_folder_of_checkpoints_gives_the_local_scores(address, tmp_path):
     settings = agents.DQNSettings(steps=30, warmup_steps=20, replay_capacity=50, evaluation_epsilon=0.5)
-    agents.train("alien", tmp_path, settings=settings, device="cpu", progress=False, max_episode_frames=500)
-    agents.evaluate(tmp_path, tmp_path / "local.csv", num_episodes=3, num_workers=1)
+    for seed in 1, 2:
+        options = {"settings": settings, "seed": seed, "device": "cpu", "progress": False}
+        agents.train("alien", tmp_path / str(seed), max_episode_frames=500, **options)
+    agents.evaluate(tmp_path, tmp_path / "local.csv", num_episodes=3, num_workers=0)
     result = run_command(*flags("auto", tmp_path / "ray.csv", agent=tmp_path, games="alien", num_episodes=3))
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
     assert len({row[3] for row in results_in(tmp_path / "ray.csv")}) > 1
+
+
+def test_the_callers_sigterm_handler_stays(address, tmp_path):
+    code = """
+import signal, sys
+from framestep import agents
+signal.signal(signal.SIGTERM, print)
+agents.evaluate("random", sys.argv[1], num_episodes=1, max_episode_frames=100, ray_address=sys.argv[2])
+print(signal.getsignal(signal.SIGTERM) is print)
+"""
+    result = run_python(code, tmp_path / "scores.csv", address)
+    assert result.stdout.endswith("True\n"), result.stderr
 
 
 def test_a_whole_node_can_be_lost(address, notes, local):

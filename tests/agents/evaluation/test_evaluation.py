@@ -21,7 +21,7 @@ from support import assert_refused, run_command, run_python
 from framestep import agents, processors, recipes
 from framestep.agents.evaluation import running as evaluation
 from framestep.agents.evaluation import score_file
-from framestep.agents.evaluation.contestants import Imported, Random
+from framestep.agents.evaluation.contestants import Built, Random
 from framestep.agents.evaluation.jobs import MAX_ATTEMPTS, Job, play_job
 
 SHORT = {"games": "alien,qbert", "num_episodes": 2, "max_episode_frames": 500, "num_workers": 1}
@@ -110,12 +110,12 @@ def test_every_seed_and_episode_is_another_game():
 
 def test_an_agent_without_a_processor_gets_processed_timesteps():
     recipe = recipes.get("dqn_zoo", max_episode_frames=1000)
-    crossings = play_job(Imported("contestants:always_up"), recipe, Job("freeway", 1, 1)).score
+    crossings = play_job(Built("contestants:always_up"), recipe, Job("freeway", 1, 1)).score
     assert crossings > 0 == play_job(Random(), recipe, Job("freeway", 1, 1)).score
 
 
 def test_an_agent_that_uses_global_generators_is_repeatable():
-    job = Imported("contestants:unseeded"), recipes.get("dqn_zoo", max_episode_frames=800), Job("alien", 1, 1)
+    job = Built("contestants:unseeded"), recipes.get("dqn_zoo", max_episode_frames=800), Job("alien", 1, 1)
     assert play_job(*job) == play_job(*job)
 
 
@@ -158,7 +158,7 @@ def test_a_worker_that_dies_is_replaced(unbroken, notes):
 @pytest.mark.parametrize(
     ("fault", "message", "attempts"),
     [
-        ("die", "died 4 times in a row, with qbert next", MAX_ATTEMPTS),
+        ("die", "died 4 times in qbert, seed 1, episode 1; the last one was killed by SIGKILL", MAX_ATTEMPTS),
         ("raise", r"qbert, seed 1, episode 1: KeyError: 'no such policy' \(.*contestants.py, line \d+\)", 1),
     ],
 )
@@ -186,8 +186,13 @@ def test_a_file_of_another_recipe_or_agent_or_in_use_is_left_alone(unbroken):
         agents.evaluate("random", path, **SHORT, sticky_actions=0.25)
     with pytest.raises(ValueError, match=r"agent 'random'.*another output"):
         agents.evaluate("contestants:like_random", path, **SHORT)
-    with score_file.locked(path):
-        assert_refused(run_command(*flags(path)), "another evaluation is writing")
+    with pytest.raises(ValueError, match=r"run '1', and this evaluation has '2'"):
+        agents.evaluate("random", path, **SHORT, run=2)
+    (link := path.parents[1] / "link.csv").symlink_to(path)
+    with score_file.ScoreFile(path, []).locked():
+        for name in path, link:
+            with pytest.raises(RuntimeError, match="another evaluation is writing"):
+                agents.evaluate("random", name, **SHORT | {"num_episodes": 3})
     assert path.read_bytes() == before
 
 
@@ -195,11 +200,11 @@ def test_an_edited_agent_is_another_agent_but_other_line_ends_are_not(tmp_path, 
     monkeypatch.syspath_prepend(tmp_path)
     source = tmp_path / "edited_agent.py"
     source.write_bytes(b"def build():\n    return 1\n")
-    contestant = Imported("edited_agent:build")
+    contestant = Built("edited_agent:build")
     source.write_bytes(b"def build():\r\n    return 1\r\n")
-    assert Imported("edited_agent:build").label == contestant.label
+    assert Built("edited_agent:build").label == contestant.label
     source.write_bytes(b"def build():\n    return 2\n")
-    assert Imported("edited_agent:build").label != contestant.label
+    assert Built("edited_agent:build").label != contestant.label
     with pytest.raises(RuntimeError, match="source file has changed"):
         play_job(contestant, recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
@@ -209,13 +214,13 @@ def test_an_edited_partial_is_another_agent(tmp_path, monkeypatch):
     source, labels = tmp_path / "partial_agent.py", set()
     for action in 0, 1:
         source.write_text(f"import contestants, functools\nbuild = functools.partial(contestants.Policy, {action})")
-        labels.add(Imported("partial_agent:build").label)
+        labels.add(Built("partial_agent:build").label)
     assert len(labels) == 2
 
 
 def test_an_agent_with_a_pipeline_of_its_own_is_told_how_to_get_raw_frames():
     with pytest.raises(RuntimeError, match="take the argument `processor`"):
-        play_job(Imported("contestants:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job(Built("contestants:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
 def test_a_pipeline_of_ones_own_reaches_the_workers_and_is_named_by_its_hash(tmp_path):
@@ -226,7 +231,8 @@ def test_a_pipeline_of_ones_own_reaches_the_workers_and_is_named_by_its_hash(tmp
         agents.evaluate("random", tmp_path / "a.csv", pipeline=lambda: processors.atari(0.6), **options)
 
 
-def test_atari57_names_57_playable_games():
+def test_the_suites_name_playable_games():
+    assert len(set(evaluation._game_names("Atari 100k")) & set(evaluation._game_names("atari57"))) == 26
     names = evaluation._game_names("Atari-57, pong, air_raid")
     assert len(names) == 58
     assert evaluation._game_names(names) == names
@@ -246,7 +252,14 @@ def test_atari57_names_57_playable_games():
         ({"seeds": range(10**12)}, "limit of 100,000"),
         ({"num_episodes": 10**12}, "limit of 100,000"),
         ({"num_episodes": 0}, "at least 1, got 0"),
-        ({"num_workers": 0}, "from 1 to 1024, got 0"),
+        ({"num_workers": -1}, "from 0 to 1024, got -1"),
+        ({"agent": "."}, "no checkpoint in or below"),
+        ({"agent": agents.RandomAgent(4)}, "give num_workers=0"),
+        ({"agent_arguments": {"action": 1}}, "only a function"),
+        ({"agent": "contestants:holds", "agent_arguments": {"action": 1, "nte": 2}}, "unexpected keyword.*nte"),
+        ({"agent": "contestants:holds", "agent_arguments": {"action": object()}}, "must be a number, text"),
+        ({"agent": "contestants:like_random", "agent_arguments": {"seed": 1}}, "gives the agent its seed"),
+        ({"algorithm": " "}, "algorithm must be a name"),
         ({"ray_address": "127.0.0.1:1"}, "leave out num_workers"),
         ({"output": "scores.png"}, "ends in .csv"),
         ({"max_noop": 3}, "Did you mean 'max_noops'"),
@@ -255,18 +268,24 @@ def test_atari57_names_57_playable_games():
 )
 def test_bad_arguments_are_refused_before_anything_is_written(changes, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises((ValueError, TypeError, FileNotFoundError), match=message):
         agents.evaluate(**{"agent": "random", "output": "scores.csv"} | SHORT | changes)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_function_that_builds_no_agent_is_told_so():
     with pytest.raises(RuntimeError, match=r"must return an agent.*got 7"):
-        play_job(Imported("contestants:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job(Built("contestants:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
 @pytest.mark.parametrize(
-    ("extra", "word"), [("--environment_name=pong", "not both"), ("--seeds=1,x", "'1,x'"), ("pong", "--flag=value")]
+    ("extra", "word"),
+    [
+        ("--environment_name=pong", "not both"),
+        ("--seeds=1,x", "'1,x'"),
+        ("pong", "--flag=value"),
+        ("--agent_argument=fast", "NAME=VALUE"),
+    ],
 )
 def test_the_command_refuses_in_one_line(extra, word, tmp_path):
     assert_refused(run_command(*flags(tmp_path / "scores.csv"), extra), word)

@@ -1,26 +1,37 @@
 """An evaluation's file, its statistics and its plot, on scores that are made up."""
 
+import csv
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from framestep.agents import GameResult
+from framestep import recipes
+from framestep.agents import GameResult, references
 from framestep.agents.evaluation import score_file, score_plot, score_summary
-from framestep.agents.evaluation.jobs import Job
+from framestep.agents.evaluation.contestants import Random
+from framestep.agents.evaluation.jobs import Entry, Job
 
 RESULTS = {Job("ms_pacman", 1, 1): GameResult(1210.0, 2500), Job("pong", 2**32 - 1, 2): GameResult(-21.0, 3056)}
 HEADER = "game,seed,episode,score,frames,agent,recipe,format_version\n"
 TEXT = f"{HEADER}ms_pacman,1,1,1210,2500,random,dqn_zoo,1\npong,4294967295,2,-21,3056,random,dqn_zoo,1\n"
 
 
+ENTRY = Entry(Random(), recipes.get("dqn_zoo"), "random", "1")
+
+
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "scores.csv").write_bytes(text.encode(encoding))
-    return score_file.read(tmp_path / "scores.csv", "random", "dqn_zoo")
+    results = score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY]).read()
+    return {job: result for (_, job), result in results.items()}
 
 
 def test_the_format(tmp_path):
-    score_file.write(tmp_path / "scores.csv", "random", "dqn_zoo", dict(reversed(RESULTS.items())))
-    assert (tmp_path / "scores.csv").read_bytes() == TEXT.encode()
+    results = {(ENTRY, job): result for job, result in reversed(RESULTS.items())}
+    score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY]).write(results)
+    text = TEXT.replace("recipe,", "recipe,algorithm,run,").replace("zoo,1", "zoo,random,1,2")
+    assert (tmp_path / "scores.csv").read_bytes() == text.encode()
+    assert read(tmp_path, text) == RESULTS
 
 
 @pytest.mark.parametrize(
@@ -50,10 +61,10 @@ def test_a_file_that_a_spreadsheet_or_an_editor_saved_reads_the_same(tmp_path, t
         (TEXT.replace("1210", "1.210"), "row 2: score must be a whole number.*'1.210'"),
         (TEXT.replace("1210", '"1,210"'), "row 2: score must be a whole number.*'1,210'"),
         (TEXT.replace("4294967295", "4.29E+09"), "row 3: seed must be a whole number"),
-        (TEXT.replace("1210", ""), "row 2: expected 8 values"),
+        (TEXT.replace("1210", ""), "row 2: score must be a whole number.*got ''"),
         (TEXT[:-12], "row 3: expected 8 values"),
         (TEXT.replace("pong", "pnog"), "row 3: .*Did you mean 'pong'"),
-        (TEXT.replace("zoo,1", "zoo,2"), "format_version 2, and this framestep reads 1"),
+        (TEXT.replace("zoo,1", "zoo,2"), "format_version 2, and the columns of version 1"),
         (TEXT + "ms_pacman,1,1,0,2500,random,dqn_zoo,1", "row 4: .*another result"),
     ],
 )
@@ -68,14 +79,23 @@ def test_another_encoding_and_a_huge_file_are_refused(tmp_path):
     with open(tmp_path / "scores.csv", "wb") as file:
         file.truncate(101_000_000)
     with pytest.raises(ValueError, match="limit of 100 MB"):
-        score_file.read(tmp_path / "scores.csv", "random", "dqn_zoo")
+        score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY]).read()
 
 
-def test_a_recipes_name_stays_text(tmp_path):
-    name = '=SUM(1,2) "é" $\\frac{$'
-    score_file.write(tmp_path / "scores.csv", "random", name, RESULTS)
-    assert ",\"'=SUM" in (tmp_path / "scores.csv").read_text("utf-8")
-    assert score_file.read(tmp_path / "scores.csv", "random", name) == RESULTS
+@pytest.mark.parametrize("name", ['=SUM(1,2) "é" $\\frac{$', "", "\r=1+1", "a\n@b", "\t-1", "'"])
+def test_names_stay_text(tmp_path, name):
+    entry = Entry(Random(), recipes.get("dqn_zoo").replace(name=name), f"{name}a", f"{name}1")
+    file = score_file.ScoreFile(tmp_path / "scores.csv", [entry])
+    results = {(entry, job): result for job, result in RESULTS.items()}
+    file.write(results)
+    rows = list(csv.reader(file.path.read_text("utf-8").splitlines()))
+    assert len(rows) == 3
+    assert not [cell for row in rows for cell in row[5:] if cell.strip().startswith(tuple("=+-@"))]
+    assert file.read() == results
+
+
+def test_a_name_is_no_formula_in_the_plot(tmp_path):
+    name = "$\\frac{$"
     # Matplotlib would fail on this name if it took it for a formula.
     score_plot.draw(tmp_path / "scores.png", score_summary.summarize("random", name, {"pong": (1.0,)}))
 
@@ -84,7 +104,7 @@ def summarize(**shares):
     """Of scores that are given as shares of the way from random to human."""
     scores = {}
     for game, values in shares.items():
-        random, human = score_summary.references().get(game, (0, 1))
+        random, human = references.references().get(game, (0, 1))
         scores[game] = tuple(random + value * (human - random) for value in values)
     return score_summary.summarize("agent", "recipe", scores)
 

@@ -1,0 +1,1 @@
+"""From the scores of many training runs to a paper's table and figure."""

@@ -1,0 +1,81 @@
+"""The table of a paper: a row for each game and aggregate, and a column for each algorithm."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import statistics
+from collections.abc import Callable, Mapping
+
+from ..labels import as_text
+from ..references import references
+from .results import AGGREGATES, Summary, describe
+
+_Rows = list[list[str]]
+_CSV_VERSION = 1
+_LATEX_ESCAPES = str.maketrans(
+    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+def markdown(summaries: Mapping[str, Summary]) -> str:
+    header, games, totals = _cells(summaries, lambda name: re.sub(r"[\\`*_\[\]<>|~&$!#@:]", r"\\\g<0>", name))
+    rule = ["---", *["---:"] * (len(header) - 1)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *games, *totals])
+
+
+def latex(summaries: Mapping[str, Summary]) -> str:
+    header, games, totals = _cells(summaries, lambda name: name.translate(_LATEX_ESCAPES).replace("--", "-{}-{}"))
+    for row in *games, *totals:
+        row[1:] = [cell.replace("-", "$-$") for cell in row[1:]]
+    parts = ("".join(" & ".join(row) + " \\\\\n" for row in rows) for rows in ([header], games, totals))
+    body = "\\midrule\n".join(parts)
+    return (
+        f"% Needs \\usepackage{{booktabs}}\n\\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}\n"
+        f"\\toprule\n{body}\\bottomrule\n\\end{{tabular}}\n"
+    )
+
+
+def comma_separated(summaries: Mapping[str, Summary]) -> str:
+    """Unrounded, and with each end of an interval in a row of its own, so that every value is a number."""
+    rows: list[list[object]] = [[game, *means] for game, means in _means(summaries).items()]
+    for field in AGGREGATES:
+        estimates = [getattr(summary, field) for summary in summaries.values()]
+        ends = zip(*(interval or (None, None) for _, interval in estimates), strict=True)
+        for suffix, values in zip(("", "_low", "_high"), ([value for value, _ in estimates], *ends), strict=True):
+            rows.append([field + suffix, None, None, *values])
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["game", "random", "human", *map(as_text, summaries), "format_version"])
+    writer.writerows([*row, _CSV_VERSION] for row in rows)
+    return text.getvalue()
+
+
+FORMATS = {".md": markdown, ".tex": latex, ".csv": comma_separated}
+
+
+def _means(summaries: Mapping[str, Summary]) -> dict[str, list[float | None]]:
+    """For each game, the random and the human score, and each algorithm's mean raw score."""
+    columns = [summary.scores for summary in summaries.values()]
+    return {
+        game: [
+            *references().get(game, (None, None)),
+            *(statistics.fmean(scores[game]) if game in scores else None for scores in columns),
+        ]
+        for game in sorted(set().union(*columns))
+    }
+
+
+def _cells(summaries: Mapping[str, Summary], escape: Callable[[str], str]) -> tuple[list[str], _Rows, _Rows]:
+    games = [
+        [game.replace("_", " ").title(), *("" if mean is None else f"{mean:,.1f}" for mean in means)]
+        for game, means in _means(summaries).items()
+    ]
+    totals = [
+        [title, "", "", *(describe(getattr(summary, field)) for summary in summaries.values())]
+        for field, title in AGGREGATES.items()
+    ]
+    return ["Game", "Random", "Human", *map(escape, summaries)], games, totals

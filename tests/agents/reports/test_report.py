@@ -1,0 +1,138 @@
+"""A report's statistics, warnings, tables and figure, on scores that are made up."""
+
+import csv
+import warnings
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import assert_refused, run_command
+
+from framestep import agents
+from framestep.agents.references import references
+from framestep.agents.reports import aggregates
+
+SHARES = {
+    "A": {"alien": [0, 0.2, 0.4], "boxing": [0.5, 0.6, 4], "pong": [1, 2, 0.3]},
+    "B": {"alien": [0.2, 0.3], "boxing": [5, 6], "pong": [0, 0.1]},
+}
+
+
+def write(path, shares, recipes=None):
+    """Scores are given as shares of the way from random to human."""
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["algorithm", "run", "game", "score", "recipe"])
+        for name, games in shares.items():
+            for game, runs in games.items():
+                random, human = references().get(game, (0, 1))
+                for run, share in enumerate(runs):
+                    writer.writerow([name, run, game, random + share * (human - random), (recipes or {}).get(name)])
+    return path
+
+
+def report_and_warnings(tmp_path, shares, recipes=None):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        return agents.report([write(tmp_path / "in.csv", shares, recipes)]), [str(each.message) for each in caught]
+
+
+def test_the_aggregates_are_those_worked_out_by_hand(tmp_path):
+    report, cautions = report_and_warnings(tmp_path, SHARES)
+    a = report["a"]
+    assert (list(report), a.games, cautions) == (["A", "B"], ("alien", "boxing", "pong"), [])
+    np.testing.assert_allclose(a.matrix, np.transpose(list(SHARES["A"].values())), atol=1e-12)
+    assert a.median.value == pytest.approx(1.1)
+    assert a.mean.value == pytest.approx(1.0)
+    assert a.interquartile_mean.value == pytest.approx((0.3 + 0.4 + 0.5 + 0.6 + 1) / 5)
+    assert a.optimality_gap.value == pytest.approx(4 / 9)
+    # B wins 3.5 of 6 pairs in Alien, where one is a tie, all in Boxing and none in Pong.
+    assert report.probability_of_improvement("B", "A").value == pytest.approx((3.5 / 6 + 1 + 0) / 3)
+
+
+def test_runs_are_resampled_within_each_game(tmp_path):
+    runs = np.random.default_rng(0).normal([[0.2], [30]], 0.1, (2, 200))
+    shares = {"A": {"alien": runs[0], "pong": runs[1], "boxing": [1]}}
+    value, interval = report_and_warnings(tmp_path, shares)[0]["A"].mean
+    margin = 1.96 * np.sqrt(runs.var(axis=1).sum() / 200) / 3
+    assert interval == pytest.approx((value - margin, value + margin), abs=margin / 10)
+
+
+def test_wins_and_profiles_agree_with_plain_counting():
+    rng = np.random.default_rng(1)
+    for _ in range(20):
+        pairs = [tuple(rng.integers(5, size=size) / 2 for size in rng.integers(1, 7, size=2)) for _ in range(3)]
+        wins = np.mean([np.mean((x[:, None] > y) + (x[:, None] == y) / 2) for x, y in pairs])
+        assert aggregates.probability_of_improvement(pairs, 10).value == pytest.approx(wins)
+        games, thresholds = [x for x, _ in pairs], np.arange(-1, 10) / 4
+        shares = [np.mean(np.concatenate(games) > threshold) for threshold in thresholds]
+        assert [value for value, _ in aggregates.performance_profile(games, thresholds, 10)] == pytest.approx(shares)
+
+
+def test_missing_games_single_runs_and_games_without_a_human_score_are_named(tmp_path):
+    shares = {"A": {"alien": [0, 1, 2], "boxing": [1], "pong": [1, 2], "air_raid": [1, 2, 3]}, "B": {"alien": [3]}}
+    report, cautions = report_and_warnings(tmp_path, shares)
+    assert [caution.split(":")[0] for caution in cautions] == [
+        "there is no human score for air_raid, which the aggregates leave out",
+        "'A' has a single run of boxing, so its intervals are too narrow",
+        "'A' has fewer runs of pong than the 3 of other games, so they weigh less",
+        "'B' lacks air_raid, boxing, pong",
+        "'B' has a single run of alien, so it has no intervals",
+    ]
+    np.testing.assert_allclose(report["A"].matrix, [[0, 1, 1], [1, np.nan, 2], [2, np.nan, np.nan]], atol=1e-12)
+    assert report["B"].mean == (pytest.approx(3), None)
+    assert report.probability_of_improvement("B", "A").value == 1
+
+
+@pytest.mark.parametrize(
+    ("second", "words"),
+    [
+        ("sb3 fire_reset=False", ["the recipes differ", "'sb3' for 'A'; 'sb3 fire_reset=False' for 'B'"]),
+        ("", ["rows of 'B' name no recipe"]),
+        ("SB3", []),
+        ("sb3 additional_discount=0.99", []),
+    ],
+)
+def test_recipes_that_differ_are_named(tmp_path, second, words):
+    cautions = report_and_warnings(tmp_path, SHARES, {"A": "sb3", "B": second})[1]
+    assert len(cautions) == bool(words)
+    assert all(word in cautions[0] for word in words)
+
+
+def test_names_stay_text_in_every_output(tmp_path):
+    names = ["=1+1", r"_a|<b>$\frac{$ 5% & x^2"]
+    report = report_and_warnings(tmp_path, dict(zip(names, SHARES.values(), strict=True)))[0]
+    for suffix in "md", "tex", "csv", "png":
+        report.save(tmp_path / f"out.{suffix}")
+    markdown, latex, table = ((tmp_path / f"out.{suffix}").read_text().splitlines() for suffix in ("md", "tex", "csv"))
+    assert markdown[0] == r"| Game | Random | Human | =1+1 | \_a\|\<b\>\$\\frac{\$ 5% \& x^2 |"
+    assert markdown[4] == "| Pong | -20.7 | 14.6 | 18.1 | -18.9 |"
+    assert latex[3].endswith(
+        r"\_a\textbar{}\textless{}b\textgreater{}\$\textbackslash{}frac\{\$ 5\% \& x\textasciicircum{}2 \\"
+    )
+    assert latex[7] == r"Pong & $-$20.7 & 14.6 & 18.1 & $-$18.9 \\"
+    rows = {row["game"]: row["'=1+1"] for row in csv.DictReader(table)}
+    assert (float(rows["mean_low"]), float(rows["mean_high"])) == report["=1+1"].mean.interval
+    with Image.open(tmp_path / "out.png") as figure:
+        colors = {color for _, color in figure.convert("RGB").getcolors(1 << 24)}
+    assert {(31, 119, 180), (255, 127, 14)} <= colors
+
+
+def test_no_file_of_scores_is_overwritten(tmp_path):
+    report, other = report_and_warnings(tmp_path, SHARES)[0], write(tmp_path / "other.csv", SHARES)
+    for path, message in (tmp_path / "in.csv", "was made from"), (other, "may hold scores"), ("a.doc", "end in one of"):
+        with pytest.raises(ValueError, match=message):
+            report.save(path)
+    assert other.read_bytes() == (tmp_path / "in.csv").read_bytes()
+    for _ in range(2):
+        report.save(tmp_path / "table.csv")
+
+
+def test_the_command(tmp_path):
+    path = write(tmp_path / "in.csv", SHARES, {"A": "sb3", "B": "dopamine"})
+    result = run_command("report", path, "--output", tmp_path / "table.md", "--baseline=b")
+    assert result.stderr.startswith("framestep: warning: the recipes differ")
+    assert "A (games: 3, runs of each: 3)\n  median              1.100 (" in result.stdout
+    assert "A over b: 0.472 (" in result.stdout
+    assert "| Optimality gap |  |  | 0.444 (" in (tmp_path / "table.md").read_text()
+    assert_refused(run_command("report"), "at least one file")

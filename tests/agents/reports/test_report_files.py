@@ -1,0 +1,107 @@
+"""The files that a report reads, as people and spreadsheets write them."""
+
+import pathlib
+
+import pytest
+
+from framestep import agents
+from framestep.agents.reports import rows
+from framestep.agents.reports.gathering import Gathered, gather
+
+TEXT = "algorithm,run,game,score\nMine,1,ms_pacman,1210.5\nMine,2,ms_pacman,900\nMine,1,pong,-21\nMine,2,pong,3\n"
+SCORES = {"ms_pacman": [1210.5, 900], "pong": [-21, 3]}
+OURS = "game,seed,episode,score,frames,agent,recipe,algorithm,run,format_version\n"
+
+
+def read(tmp_path, *texts, encoding="utf-8"):
+    paths = [tmp_path / f"{number}.csv" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_bytes(text.encode(encoding))
+    return gather(paths)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r").rstrip(),
+        "\n" + TEXT.replace("\n", "\n\n, ,,\n"),
+        TEXT.upper().replace("MINE", "Mine", 1),
+        TEXT.replace(",", " , ").replace("\n", ",,\n"),
+        TEXT.replace(",", "\t"),
+        TEXT.replace(",", ";").replace(".", ","),
+        "Results of Tuesday\n\n" + TEXT.replace("-", "\u2212"),
+        "\n".join(f",{line},a note" for line in TEXT.splitlines()),
+        "\n".join(",".join(line.split(",")[::-1]) for line in TEXT.splitlines()),
+        "\n".join(TEXT.splitlines()[index] for index in (0, 4, 2, 0, 3, 1)),
+        TEXT.replace("ms_pacman", "Ms. Pac-Man", 1).replace("pong", "PongNoFrameskip-v4", 1),
+    ],
+)
+def test_other_ways_to_write_a_file_give_the_same_scores(tmp_path, text):
+    assert read(tmp_path, text) == {"Mine": Gathered(SCORES, ("",))}
+
+
+def test_titles_as_papers_print_them(tmp_path):
+    titles = [
+        "H.E.R.O.",
+        "James Bond",
+        "Montezuma's Revenge",
+        "Pitfall!",
+        "Q*bert",
+        "Up and Down",
+        "Yars\u2019 Revenge",
+    ]
+    [mine] = read(tmp_path, "algorithm,run,game,score\n" + "".join(f"a,1,{title},0\n" for title in titles)).values()
+    assert " ".join(mine.scores) == "hero jamesbond montezuma_revenge pitfall qbert up_n_down yars_revenge"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TEXT.replace("1210.5", '"1,210"'), "row 2: the score '1,210' could have thousands or decimals"),
+        (TEXT.replace(",", ";").replace("1210.5", "1.210"), "row 2: the score '1.210' could have"),
+        (TEXT.replace("1210.5", "1,210"), "row 2: it has more values than there are columns"),
+        ("algorithm,run,game,score,note\na,1,pong,1,210,\n", "row 2: it has more values"),
+        (TEXT.replace("900", ""), "row 3: the score must be .* got ''"),
+        (TEXT.replace("900", "NaN"), "row 3: the score must be"),
+        (TEXT.replace("900", "90%"), "row 3: the score must be"),
+        ("\n" + TEXT.replace("\nMine,2,pong", "\n,2,pong"), "row 6: its algorithm is missing"),
+        (TEXT.replace("pong", "pnog"), "row 4: .*Did you mean 'pong'"),
+        (TEXT + "MINE,2,Pong,3", "row 6: run '2' of 'MINE' in pong is already in .*row 5: keep one row"),
+        (TEXT.replace("run", "seed"), "Row 1 is .* which lacks run"),
+        (TEXT.replace("score", "score,Score"), "row 1: two columns are called score"),
+        (TEXT.replace("Mine", "M" * 1001), "row 2: .* limit of 1,000 characters"),
+        (TEXT[:25], "there are no scores"),
+        ("", "It is empty"),
+        (f"{OURS}pong,1,1,5,9,x,r,a,1,3", "row 2: it has format_version '3'"),
+        (f"{OURS}pong,1,1,5,9,x,r,a,1,2\npong,1,1,6,9,x,r,a,1,2", "row 3: .* another score for episode '1'"),
+        (f"{OURS}pong,1,1,5,9,x,r,a,1,2\npong,1,2,6,9,y,r,a,1,2", "row 3: .* by another agent"),
+    ],
+)
+def test_what_could_be_misread_is_refused_with_its_row(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
+
+
+def test_another_encoding_and_too_many_lines_are_refused(tmp_path):
+    with pytest.raises(ValueError, match=r"0\.csv is no CSV in UTF-8"):
+        read(tmp_path, TEXT, encoding="utf-16")
+    with pytest.raises(ValueError, match="limit of 2,000,000 lines"):
+        read(tmp_path, TEXT, "\n" * rows.MAX_LINES)
+
+
+def test_episodes_are_averaged_over_files_and_count_once(tmp_path):
+    first = f"{OURS}pong,1,1,1,9,x,r,'=a,10,2\npong,1,2,2,9,x,r,'=a,10,2\npong,1,1,7,9,y,r,'=a,9,2\n"
+    second = f"{OURS}pong,1,2,2,9,x,r,'=a,10,2\npong,2,1,9,9,x,r,'=a,10,2\n"
+    assert read(tmp_path, first, second) == {"=a": Gathered({"pong": [7, 4]}, ("r",))}
+
+
+def test_one_run_under_two_recipes_is_two_algorithms(tmp_path):
+    found = read(tmp_path, f"{OURS}pong,1,1,1,9,x,sb3,a,1,2", f"{OURS}pong,1,1,2,9,x,dopamine,a,1,2")
+    assert {name: each.scores["pong"] for name, each in found.items()} == {"a [sb3]": [1], "a [dopamine]": [2]}
+
+
+def test_a_score_file_of_version_1_is_one_run_of_its_agent():
+    with pytest.warns(UserWarning, match="single run of alien"):
+        summary = agents.report(pathlib.Path(__file__).parents[2] / "data/version_1/evaluation.csv")["random"]
+    assert (summary.scores, summary.recipes) == ({"alien": (50,)}, ("dqn_zoo max_episode_frames=500",))
