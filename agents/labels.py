@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import unicodedata
 from typing import Any
 
 from .. import golden, recipes
@@ -34,4 +35,4 @@ def as_text(name: str) -> str:
 
 def name_key(name: str) -> str:
     """Equal for a name, for its cell, and for what a spreadsheet or a typist makes of either."""
-    return " ".join(printable(name).split()).lstrip("' ").casefold()
+    return " ".join(unicodedata.normalize("NFKC", printable(name)).split()).lstrip("' ").casefold()

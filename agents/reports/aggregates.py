@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._internal import extras
 from ..estimates import RESAMPLES, Estimate, estimate
 
 _FEWEST_RESAMPLES = 100
@@ -22,13 +21,12 @@ def affordable_resamples(num_scores: int) -> int:
 
 def aggregates(games: Sequence[np.ndarray], resamples: int) -> list[Estimate]:
     """The median, the interquartile mean, the mean and the optimality gap."""
-    trim_mean = extras.require("scipy.stats", extra="evaluate").trim_mean
 
     def statistics(drawn: list[np.ndarray]) -> np.ndarray:
         means, pooled = np.array([runs.mean(axis=1) for runs in drawn]), np.concatenate(drawn, axis=1)
         gap = 1 - np.minimum(pooled, 1).mean(axis=1)
-        # Sorting is vectorised, and several times faster than the partition of unsorted rows.
-        interquartile_mean = trim_mean(np.sort(pooled, axis=1), 0.25, axis=1)
+        quarter = pooled.shape[1] // 4
+        interquartile_mean = np.sort(pooled, axis=1)[:, quarter : pooled.shape[1] - quarter].mean(axis=1)
         return np.array([np.median(means, axis=0), interquartile_mean, means.mean(axis=0), gap])
 
     return estimate(games, statistics, resamples)

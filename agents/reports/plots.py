@@ -36,7 +36,7 @@ def draw(path: pathlib.Path, summaries: Mapping[str, Summary], resamples: int) -
 
 def _label(name: str) -> str:
     """A long name keeps its end, which is where names made from settings differ."""
-    return textwrap.fill(name if len(name) <= 90 else f"{name[:35]} … {name[-50:]}", 34)
+    return textwrap.fill(name if len(name) <= 160 else f"{name[:60]} … {name[-90:]}", 34)
 
 
 def _draw_intervals(figure: Any, summaries: list[Summary], labels: list[str]) -> None:

@@ -115,6 +115,7 @@ def _find_header(path: files.Path, lines: Iterator[str]) -> tuple[int, str, list
     """The header's row number, its separator and its columns. Only titles, with no scores, may stand above it."""
     nearest, lacking = "", set(_REQUIRED)
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip(" ,;\t\r\n"))
+    titles: dict[int, str] = {}
     for number, line in itertools.islice(filled, _MAX_TITLE_LINES):
         for separator in ",;\t":
             header = _column_names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
@@ -122,9 +123,13 @@ def _find_header(path: files.Path, lines: Iterator[str]) -> tuple[int, str, list
             if not missing:
                 if twice := [name for name in _COLUMNS if header.count(name) > 1]:
                     raise ValueError(f"{Place(path, number)}: two columns are called {twice[0]}: rename one")
+                for row, title in titles.items():
+                    if sum(map(bool, title.strip().split(separator))) >= len(_REQUIRED):
+                        raise ValueError(f"{Place(path, row)} has values, but the header is row {number}: move it up")
                 return number, separator, header
             if not nearest or len(missing) < len(lacking):
                 nearest, lacking = f"Row {number} is {line.strip()!r:.200}", missing
+        titles[number] = line
     found = f"{nearest}, which lacks {', '.join(sorted(lacking))}" if nearest else "It is empty"
     raise ValueError(f"{path} needs a header with the columns {','.join(_REQUIRED)}. {found}")
 

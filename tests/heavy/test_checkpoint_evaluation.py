@@ -6,8 +6,8 @@ import shutil
 import statistics
 
 import pytest
+from evaluating import results_in, rows_of
 from support import assert_refused, run_command, run_python
-from test_evaluation import results_in, rows_of
 
 import framestep
 from framestep import agents, processors, recipes

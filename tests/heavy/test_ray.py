@@ -13,8 +13,8 @@ import contestants
 import psutil
 import pytest
 import ray_cluster
+from evaluating import SHORT, WATCHED, results_in, start
 from support import run_command, run_python
-from test_evaluation import SHORT, WATCHED, results_in, start
 
 from framestep import agents
 
@@ -131,9 +131,9 @@ def test_the_callers_sigterm_handler_stays(address, tmp_path):
     code = """
 import signal, sys
 from framestep import agents
-signal.signal(signal.SIGTERM, print)
+signal.signal(signal.SIGTERM, handler := lambda *_: None)
 agents.evaluate("random", sys.argv[1], num_episodes=1, max_episode_frames=100, ray_address=sys.argv[2])
-print(signal.getsignal(signal.SIGTERM) is print)
+print(signal.getsignal(signal.SIGTERM) is handler)
 """
     result = run_python(code, tmp_path / "scores.csv", address)
     assert result.stdout.endswith("True\n"), result.stderr

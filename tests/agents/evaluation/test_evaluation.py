@@ -1,20 +1,18 @@
 """Evaluation with real games in real processes, from Python and from the command line."""
 
 import contextlib
-import csv
 import os
 import pathlib
 import re
 import signal
 import socket
 import statistics
-import subprocess
-import sys
 import time
 
 import contestants
 import psutil
 import pytest
+from evaluating import SHORT, WATCHED, results_in, rows_of, start
 from PIL import Image
 from support import assert_refused, run_command, run_python
 
@@ -24,32 +22,9 @@ from framestep.agents.evaluation import score_file
 from framestep.agents.evaluation.contestants import Built, Random
 from framestep.agents.evaluation.jobs import MAX_ATTEMPTS, Job, play_job
 
-SHORT = {"games": "alien,qbert", "num_episodes": 2, "max_episode_frames": 500, "num_workers": 1}
-WATCHED = "contestants:watched"
-
-
-def rows_of(path):
-    with open(path, newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def results_in(path):
-    return [tuple(row.values())[:5] for row in rows_of(path)]
-
 
 def flags(path, **changes):
     return ["evaluate", f"--output={path}", *(f"--{name}={value}" for name, value in (SHORT | changes).items())]
-
-
-def start(arguments):
-    """The command, in its own process group. It hears Ctrl-C even when the tests, as a background job, do not."""
-    return subprocess.Popen(
-        [sys.executable, "-m", "framestep", *arguments],
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
 
 
 @pytest.fixture(scope="module")

@@ -40,6 +40,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 
+@pytest.mark.sweep
 def test_an_agent_of_a_script_plays_in_workers_without_a_main_guard_or_stdin_and_inside_a_pool(tmp_path):
     (tmp_path / "script.py").write_text(NOTEBOOK)
     result = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=300, cwd=tmp_path)
@@ -60,6 +61,7 @@ def test_an_object_with_a_processor_gets_raw_frames_and_is_held_against_the_reci
         agents.evaluate(agents.RandomAgent(3, 1), tmp_path / "a.csv", recipe="sb3", **FREEWAY)
 
 
+@pytest.mark.sweep
 def test_arguments_reach_the_agent_and_make_it_another_one(tmp_path):
     path, flags = tmp_path / "scores.csv", [f"--{name}={value}" for name, value in FREEWAY.items()]
     flags += ["--agent=contestants:holds", "--agent_argument=action=1", "--agent_argument=note=a=b,c.pt"]

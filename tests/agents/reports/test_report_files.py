@@ -41,6 +41,10 @@ def test_other_ways_to_write_a_file_give_the_same_scores(tmp_path, text):
     assert read(tmp_path, text) == {"Mine": Gathered(SCORES, ("",))}
 
 
+def test_an_accent_is_one_name_however_it_is_stored(tmp_path):
+    assert list(read(tmp_path, TEXT.replace("Mine", "Min\u00e9", 1).replace("Mine", "Mine\u0301"))) == ["Min\u00e9"]
+
+
 def test_titles_as_papers_print_them(tmp_path):
     titles = [
         "H.E.R.O.",
@@ -71,6 +75,7 @@ def test_titles_as_papers_print_them(tmp_path):
         (TEXT.replace("run", "seed"), "Row 1 is .* which lacks run"),
         (TEXT.replace("score", "score,Score"), "row 1: two columns are called score"),
         (TEXT.replace("Mine", "M" * 1001), "row 2: .* limit of 1,000 characters"),
+        ("Mine,3,pong,7\n" + TEXT, "row 1 has values, but the header is row 2"),
         (TEXT[:25], "there are no scores"),
         ("", "It is empty"),
         (f"{OURS}pong,1,1,5,9,x,r,a,1,3", "row 2: it has format_version '3'"),
