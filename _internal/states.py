@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import dataclasses
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -16,17 +17,27 @@ import numpy as np
 # whole game's buttons. Parts whose format has never changed write version 1.
 VERSION, NEWEST_VERSION = 1, 2
 _MAX_BYTES = 1 << 31
+_PLAIN = frozenset({type(None), bool, float, str})
+
+
+@dataclasses.dataclass
+class Plain:
+    """Marks another part's state, which is plain already and need not be gone through again."""
+
+    state: Any
 
 
 def encode(value: Any) -> Any:
     """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OV":
         tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
         return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
     if isinstance(value, bytes | bytearray):
-        return {"$bytes": _pack(value)}
+        return {"$bytes": _pack(bytes(value))}
     if isinstance(value, tuple):
-        return {"$tuple": [encode(item) for item in value]}
+        return {"$tuple": [encode(item) for item in value], "$length": len(value)}
     if isinstance(value, list):
         return [encode(item) for item in value]
     if isinstance(value, dict):
@@ -35,6 +46,8 @@ def encode(value: Any) -> Any:
         return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
     if isinstance(value, int) and not isinstance(value, bool):
         return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
+    if isinstance(value, Plain):
+        return {"$plain": value.state}
     if value is None or isinstance(value, bool | float | str):
         return value
     raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
@@ -45,6 +58,8 @@ def decode(value: Any) -> Any:
         return [decode(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if not next(iter(value), "").startswith("$"):
+        return {key: decode(item) for key, item in value.items()}
     match value:
         case {"$array": [dtype, shape, text]}:
             items = np.frombuffer(_unpack(text), dtype)
@@ -55,13 +70,15 @@ def decode(value: Any) -> Any:
         case {"$bytes": text}:
             return _unpack(text)
         case {"$tuple": items}:
+            require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
             return tuple(decode(items))
+        case {"$plain": state}:
+            return state
         case {"$dict": pairs}:
             return dict(decode(pairs))
         case {"$integer": text}:
             return int(text, 16)
-    require(not any(key.startswith("$") for key in value), "an array or a tuple lacks a part")
-    return {key: decode(item) for key, item in value.items()}
+    raise _damaged("an array or a tuple lacks a part")
 
 
 def stamp(kind: str, version: int = VERSION, **fields: Any) -> dict[str, Any]:
@@ -86,7 +103,11 @@ def reading(kind: str, state: Any) -> Iterator[None]:
 
 def require(condition: object, problem: str) -> None:
     if not condition:
-        raise ValueError(f"the state is damaged ({problem}): use it as it was saved")
+        raise _damaged(problem)
+
+
+def _damaged(problem: str) -> ValueError:
+    return ValueError(f"the state is damaged ({problem}): use it as it was saved")
 
 
 def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:
@@ -112,13 +133,31 @@ def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -
         raise
 
 
-def _pack(data: bytes | bytearray) -> str:
-    return base64.b64encode(zlib.compress(data, 1)).decode()
+# Recent data and its packed text, each under the other. A search saves the frames of a stack again at each step, and
+# restores what it has just saved.
+_recent: dict[Any, Any] = {}
+_MAX_RECENT_ITEMS, _MAX_RECENT_BYTES = 128, 1 << 17
+
+
+def _remember(data: bytes, text: str) -> None:
+    if len(_recent) >= _MAX_RECENT_ITEMS:
+        _recent.clear()
+    if len(data) <= _MAX_RECENT_BYTES:
+        _recent[data], _recent[text] = text, data
+
+
+def _pack(data: bytes) -> str:
+    if (text := _recent.get(data)) is None:
+        text = base64.b64encode(zlib.compress(data, 1)).decode()
+        _remember(data, text)
+    return text
 
 
 def _unpack(text: str) -> bytes:
-    inflater = zlib.decompressobj()
-    data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
-    if not inflater.eof:
-        raise zlib.error("the data is cut off, or larger than 2 GiB")
+    if (data := _recent.get(text)) is None:
+        inflater = zlib.decompressobj()
+        data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
+        if not inflater.eof:
+            raise zlib.error("the data is cut off, or larger than 2 GiB")
+        _remember(data, text)
     return data

@@ -131,7 +131,7 @@ class GymAtari(dm_env.Environment):
             Everything needed to go on bit for bit, as plain data that JSON can hold.
         """
         own = {
-            "recording": self.emulator.get_state(),
+            "recording": states.Plain(self.emulator.get_state()),
             "random": self.np_random.bit_generator.state,
             "latest": self.latest,
             "ending": self.ending and self.ending.value,

@@ -2,7 +2,7 @@
 
 ALE's snapshot has no pictures. So a state is a snapshot from a few frames ago, and the moves made since:
 
-    frame    0 . . . . . . . 128 . . . . . . . 256 . . . . 296 . . 300
+    frame    0 . . . . . . . 128 . . . . . . . 256 . . . . 298 . . 300
              mark            mark              mark        mark    saved here
                                                            '------ the state
 
@@ -13,7 +13,9 @@ mark that it needs, unless an earlier save or restore has left one nearby, as in
 from __future__ import annotations
 
 import dataclasses
+import weakref
 import zlib
+from collections.abc import Container
 from typing import Any
 
 import ale_py
@@ -42,8 +44,12 @@ class History:
     """
 
     def __init__(self, ale: ALEInterface) -> None:
-        self._ale = ale
+        self._owner: Any = weakref.ref(ale)  # In a circle, ale-py would report the emulator as leaked at exit.
         self.buttons = bytearray()
+
+    @property
+    def _ale(self) -> ALEInterface:
+        return self._owner()
 
     def start(self) -> None:
         """Begins with a game that has just been loaded."""
@@ -137,9 +143,9 @@ class History:
             return
         snapshot = self._snapshot()
         if snapshots.frame_is_finished(snapshot) and snapshots.frame_is_drawn(snapshot):
-            while _frames(marks[1:]) >= REDRAW_FRAMES:
+            while _redraws(marks[1:]):
                 del marks[0]
-            self._set_complete(self._complete or _frames(marks) >= REDRAW_FRAMES)
+            self._set_complete(self._complete or _redraws(marks))
             marks.append(_Mark(snapshot, held))
 
     def save(self) -> Recording:
@@ -155,11 +161,11 @@ class History:
         return Recording(self._marks[0].snapshot, self._marks[0].held, _moves(self._marks), self._mode, check)
 
     def _shorten(self, check: int | None) -> None:
-        """Plays the latest moves again, to set a mark just before the present."""
+        """Plays the latest moves again, to set marks just before the present."""
         first, present, moves = self._marks[0], self._marks[-1], _moves(self._marks)
         frame_indices = [index for index, move in enumerate(moves) if isinstance(move, int) or move[0] == "act"]
         try:
-            self._replay(first.snapshot, first.held, moves, mark_at=min(frame_indices[-REDRAW_FRAMES:], default=None))
+            self._replay(first.snapshot, first.held, moves, mark_at=frame_indices[-REDRAW_FRAMES:])
         except BaseException:  # Ctrl-C must not leave the game in its past.
             self._replay(first.snapshot, first.held, moves)
             raise
@@ -202,10 +208,10 @@ class History:
         self._primer.restore(self._ale, self._joystick, snapshot, held)
         self._begin(snapshot, held)
 
-    def _replay(self, snapshot: bytes, held: Any, moves: list[Move], mark_at: int | None = None) -> None:
+    def _replay(self, snapshot: bytes, held: Any, moves: list[Move], mark_at: Container[int] = ()) -> None:
         self._restore(snapshot, held)
         for index, move in enumerate(moves):
-            if index == mark_at:
+            if index in mark_at:
                 self.mark()
             if isinstance(move, int):
                 self.play(move)
@@ -216,6 +222,11 @@ class History:
 
 def _frames(marks: list[_Mark]) -> int:
     return sum(mark.frames for mark in marks)
+
+
+def _redraws(marks: list[_Mark]) -> bool:
+    """Whether a replay from the first mark fills both frame buffers. Two frames do, if each is known to be whole."""
+    return _frames(marks) >= REDRAW_FRAMES or [mark.frames for mark in marks[-2:]] == [1, 1]
 
 
 def _moves(marks: list[_Mark]) -> list[Move]:

@@ -11,6 +11,7 @@ import dm_env
 import numpy as np
 
 from .. import processors
+from .._internal import states
 from ..processors import inputs
 from ..processors.sequential import restoring
 from ._fast.stepping import Engine
@@ -98,7 +99,7 @@ class ProcessedEnvironment(EpisodeWrapper):
                 "the environment cannot be saved here, since a step was interrupted, as by Ctrl-C: "
                 "let a signal handler only set a flag, and save between steps"
             )
-        return {"pipeline": self._pipeline.get_state()}
+        return {"pipeline": states.Plain(self._pipeline.get_state())}
 
     @contextlib.contextmanager
     def _restoring_own_state(self, state: dict[str, Any]) -> Iterator[None]:

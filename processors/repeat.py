@@ -84,14 +84,16 @@ class ActionRepeat:
     def get_state(self) -> dict[str, Any]:
         shape, dtype = self.form or (None, np.dtype(np.uint8))
         frames = list(self.frames)
+        if len(frames) == min(self.num_kept_frames, self.num_repeats):
+            del frames[0]  # The next frame would push it out.
         sums = {"count": self.count, "reward": self.reward, "discount": self.discount}
-        return states.encode({"shape": shape, "dtype": dtype.str, "frames": frames, "num_frames": len(frames), **sums})
+        return states.encode({"shape": shape, "dtype": dtype.str, "frames": tuple(frames), **sums})
 
     def set_state(self, state: dict[str, Any]) -> None:
         state = states.decode(state)
         frames = tuple(state["frames"])
         form = None if state["shape"] is None else (state["shape"], np.dtype(state["dtype"]))
         sums = state["count"], state["reward"], state["discount"]
-        states.require_frames(frames, state.get("num_frames", len(frames)))  # Older states have no such number.
+        states.require_frames(frames, len(frames))
         states.require(not frames or inputs.form(frames[0]) == form, "a repeat's frames do not fit its shape")
         self.form, self.frames, (self.count, self.reward, self.discount) = form, frames, sums

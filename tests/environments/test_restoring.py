@@ -7,7 +7,7 @@ import sys
 import ale_py
 import pytest
 import restoring
-from support import assert_same_timestep
+from support import assert_same_timestep, run_python
 
 import framestep
 from framestep import environments
@@ -24,7 +24,7 @@ def play(env, count):
 
 
 def recording_in(state):
-    return recording_in(state["inner"]) if "inner" in state else state["own"]["recording"]
+    return recording_in(state["inner"]) if "inner" in state else state["own"]["recording"]["$plain"]
 
 
 def assert_goes_on_alike(env, other, count=40):
@@ -150,6 +150,11 @@ def test_a_state_that_another_ale_py_saved_names_it(change, message):
     with pytest.raises(ValueError, match=f"{message}.*saved with ale-py 9.9.*install ale-py==9.9"):
         env.set_state(state)
     assert play(env, 20) == play(other, 20)
+
+
+def test_an_emulator_is_freed_quietly_at_exit():
+    result = run_python("import framestep\nenv = framestep.make('pong')\nenv.reset()\nenv.step(0)\nenv.get_state()")
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def interrupt(work, line):

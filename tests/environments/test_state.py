@@ -90,7 +90,7 @@ def test_a_refused_state_changes_nothing():
 
     def damaged(**changes):
         state = stored(sound)
-        state["inner"]["inner"]["inner"]["own"]["recording"].update(changes)
+        state["inner"]["inner"]["inner"]["own"]["recording"]["$plain"].update(changes)
         return state
 
     env = framestep.make("pong", seed=1)
@@ -164,7 +164,7 @@ def test_a_stage_of_ones_own_is_put_back_when_the_game_refuses():
     env = environments.ProcessedEnvironment(environments.GymAtari("pong", 1), Seen())
     env.reset()
     state = env.get_state()
-    state["inner"]["own"]["recording"]["seal"] += 1
+    state["inner"]["own"]["recording"]["$plain"]["seal"] += 1
     env.step(0)
     with pytest.raises(ValueError, match="damaged"):
         env.set_state(state)
