@@ -8,17 +8,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .recipes.making import make, make_gymnasium
     from .recipes.vectors import make_sb3, make_vector
+    from .recipes.wrapping import wrap
 
-__all__ = ["make", "make_gymnasium", "make_sb3", "make_vector"]
+__all__ = ["make", "make_gymnasium", "make_sb3", "make_vector", "wrap"]
 
-_SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes")
+_HOMES = {
+    "make": "making",
+    "make_gymnasium": "making",
+    "make_sb3": "vectors",
+    "make_vector": "vectors",
+    "wrap": "wrapping",
+}
+_SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes", "registration")
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `import framestep` loads neither NumPy nor the emulator."""
     if name in __all__:
-        module = ".recipes.vectors" if name in ("make_sb3", "make_vector") else ".recipes.making"
-        return getattr(importlib.import_module(module, __name__), name)
+        return getattr(importlib.import_module(f".recipes.{_HOMES[name]}", __name__), name)
     if name in _SUBPACKAGES:
         return importlib.import_module(f".{name}", __name__)
     if name == "__version__":

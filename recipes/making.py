@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
-from gymnasium.envs.registration import EnvSpec
+from gymnasium import wrappers
 
-from .. import environments
+from .. import environments, registration
+from .._internal import checks, extras
 from . import assembly
 from .catalog import get
 from .recipe import Recipe
 
 _FRAMES_PER_SECOND = 60
+_RENDERING_WRAPPERS: dict[str, Any] = {"rgb_array_list": wrappers.RenderCollection, "human": wrappers.HumanRendering}
+_RENDER_MODES = ["rgb_array", *_RENDERING_WRAPPERS]
 
 
 def make(
@@ -32,16 +36,39 @@ def make_gymnasium(
     episode_statistics: bool = False,
     ram: bool = False,
     **overrides: Any,
-) -> environments.ToGymnasium:
-    """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`."""
+) -> Any:
+    """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`.
+
+    Args:
+        game: The game's name, or an id that Gymnasium has for it.
+        recipe: A recipe, or its name.
+        render_mode: None, "rgb_array", "rgb_array_list", or "human" for a window.
+        episode_statistics: Adds `info["episode"]` at the end of each whole game, with its raw score.
+        ram: Adds the console's 128 bytes as `info["ram"]`.
+        **overrides: Replace the recipe's fields.
+
+    Returns:
+        A `ToGymnasium`, which for "rgb_array_list" and "human" is inside Gymnasium's own wrapper for that mode.
+    """
     recipe = unseeded(recipe, overrides)
-    options: dict[str, Any] = {"render_mode": render_mode, "episode_statistics": episode_statistics, "ram": ram}
+    if render_mode is not None and checks.choice("render_mode", render_mode, _RENDER_MODES) == "human":
+        extras.require("pygame", extra="window")
+    options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
+    options["render_mode"] = render_mode and "rgb_array"
     env = environments.ToGymnasium(make(game, recipe=recipe), **options)
-    env.metadata["render_fps"] = max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
-    game = environments.game_name(game)
-    arguments = {"game": game, "recipe": recipe, **options}
-    env.spec = EnvSpec(f"framestep/{game}", "framestep:make_gymnasium", kwargs=arguments, order_enforce=False)
-    return env
+    env.metadata["render_fps"] = steps_per_second(recipe)
+    spec = registration.spec_of(game)
+    env.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, "recipe": recipe, **options})
+    return _RENDERING_WRAPPERS[render_mode](env) if render_mode in _RENDERING_WRAPPERS else env
+
+
+# `gymnasium.make` reads an entry point's modes here.
+vars(make_gymnasium)["metadata"] = {**environments.ToGymnasium.metadata, "render_modes": _RENDER_MODES}
+
+
+def steps_per_second(recipe: Recipe) -> int:
+    """The rate at which a game's steps play at the console's speed."""
+    return max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
 
 
 def unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import dm_env
 import gymnasium
 
-from .. import environments
 from .._internal import checks
 from ..environments.gym_atari import MAX_FRAMES
 from ..processors import repeat, stack
-from . import assembly, catalog
+from . import catalog
 from .recipe import Recipe
+from .wrapping import wrap
 
 
 def wrap_demon_attack_test(env: gymnasium.Env, stack_frames: int = 4) -> gymnasium.Wrapper:
@@ -71,39 +70,4 @@ def _with_rewards(recipe: Recipe, argument: str, reshaped: bool) -> Recipe:
 def _wrap(env: gymnasium.Env, recipe: Recipe, stack_frames: int, **overrides: Any) -> gymnasium.Wrapper:
     overrides.setdefault("max_episode_frames", None)  # The given environment keeps whatever cap it has.
     stack_frames = checks.integer("stack_frames", stack_frames, 1, stack.MAX_FRAMES)
-    return RecipeWrapper(env, recipe.replace(num_stacked_frames=stack_frames, **overrides))
-
-
-class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    """Runs a recipe's wrappers and pipeline on `env`, which keeps its own emulator settings."""
-
-    def __init__(self, env: gymnasium.Env, recipe: Recipe) -> None:
-        if not isinstance(env, gymnasium.Env):
-            raise TypeError(f"expected a Gymnasium environment, such as gymnasium.make gives, got {env!r:.100}")
-        if not isinstance(env.action_space, gymnasium.spaces.Discrete) or env.action_space.start:
-            raise ValueError(f"{recipe.name} needs Discrete actions that start at 0, got {env.action_space}")
-        gymnasium.utils.RecordConstructorArgs.__init__(self, recipe=recipe)
-        gymnasium.Wrapper.__init__(self, env)
-        self._with_options = _WithResetOptions(env)
-        frames: dm_env.Environment = environments.FromGymnasium(self._with_options)
-        if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
-            frames = environments.FrameCap(frames, recipe.max_episode_frames)
-        processed = assembly.processed(recipe, assembly.wrap(recipe, frames))
-        self._processed = environments.ToGymnasium(processed)
-        self.observation_space = self._processed.observation_space
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._with_options.options = options
-        return self._processed.reset(seed=seed)
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return self._processed.step(action)
-
-
-class _WithResetOptions(gymnasium.Wrapper):
-    """Carries Gymnasium's reset options past the dm_env wrappers, whose `reset` takes no arguments."""
-
-    options: dict[str, Any] | None = None
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        return self.env.reset(seed=seed, options=self.options)
+    return wrap(env, recipe=recipe, num_stacked_frames=stack_frames, **overrides)

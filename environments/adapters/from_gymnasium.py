@@ -20,6 +20,11 @@ class FromGymnasium(dm_env.Environment):
 
     Lives are `info["lives"]`, or else ALE's, or else 0. An Atari environment that skips frames itself is
     refused, since an action repeat would multiply the skip; without a repeat, pass `allow_frameskip=True`.
+
+    Args:
+        env: A Gymnasium environment.
+        seed: Is passed to its first reset. Every reset passes the attribute `reset_options` as `options`.
+        allow_frameskip: Whether a step of `env` may play several frames.
     """
 
     def __init__(self, env: gymnasium.Env, seed: int | None = None, *, allow_frameskip: bool = False) -> None:
@@ -43,6 +48,7 @@ class FromGymnasium(dm_env.Environment):
         self.tally = Tally()
         self.lives = 0
         self.info: dict[str, Any] = {}
+        self.reset_options: dict[str, Any] | None = None
         self._seed = checks.seed(seed)
         self._running = False
         self._skip_unchecked = not allow_frameskip
@@ -56,7 +62,10 @@ class FromGymnasium(dm_env.Environment):
         return self.env.unwrapped.np_random
 
     @property
-    def noop_action(self) -> int:
+    def noop_action(self) -> Any:
+        space = self.env.action_space
+        if not isinstance(space, gymnasium.spaces.Discrete):
+            return np.zeros(space.shape or (), space.dtype)  # No button is down, and no stick is tilted.
         if self.action_meanings and self.action_meanings[0] != "NOOP":
             raise ValueError(
                 f"this game's action 0 is {self.action_meanings[0]}, so it cannot play no-ops: "
@@ -69,7 +78,8 @@ class FromGymnasium(dm_env.Environment):
         self._seed, self._running = checks.seed(seed), False
 
     def reset(self) -> dm_env.TimeStep:
-        picture, self.info = self.env.reset(seed=self._seed)
+        options = {} if self.reset_options is None else {"options": self.reset_options}
+        picture, self.info = self.env.reset(seed=self._seed, **options)
         self._seed, self._running, self.ending, self.tally = None, True, None, Tally()
         return dm_env.restart(self._observe(picture))
 
@@ -79,6 +89,10 @@ class FromGymnasium(dm_env.Environment):
         space = self.env.action_space
         if isinstance(space, gymnasium.spaces.Discrete):
             action = action_index(action, int(space.n)) + int(space.start)
+        elif isinstance(space, gymnasium.spaces.Box):
+            if np.shape(action) != space.shape:
+                raise ValueError(f"the action must be an array of shape {space.shape}, got {action!r:.100}")
+            action = np.asarray(action, space.dtype)
         ale = self.ale
         before = ale.getFrameNumber() if isinstance(ale, ale_py.ALEInterface) else None
         picture, reward, terminated, truncated, self.info = self.env.step(action)
@@ -97,7 +111,7 @@ class FromGymnasium(dm_env.Environment):
         return dm_env.truncation(float(reward), self._observe(picture), 0.0 if terminated else 1.0)
 
     def _observe(self, picture: Any) -> tuple[np.ndarray, np.int32]:
-        self.lives = int(self.info.get("lives", self.ale.lives() if self.ale else 0))
+        self.lives = int(self.info["lives"] if "lives" in self.info else self.ale.lives() if self.ale else 0)
         return np.asarray(picture), np.int32(self.lives)
 
     def render(self) -> Any:

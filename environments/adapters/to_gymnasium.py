@@ -17,6 +17,7 @@ from ..._internal import checks, states
 from ...processors.specs import map_structure
 from ..base import ending_of
 from ..wrappers.base import EpisodeWrapper, Wrapper, counted
+from .from_gymnasium import FromGymnasium
 
 GAME_KEY = "game"
 
@@ -57,6 +58,7 @@ class ToGymnasium(gymnasium.Env):
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_tally(self.environment)
+        self._gymnasium_source = _gymnasium_source(self.environment)
         self._episode_statistics = checks.boolean("episode_statistics", episode_statistics)
         self._ram = checks.boolean("ram", ram)
         if self._ram and self.ale is None:
@@ -77,12 +79,16 @@ class ToGymnasium(gymnasium.Env):
         super().reset(seed=seed)
         if seed is not None:
             self.environment.reseed(seed)
+        if self._gymnasium_source and options is not None:
+            self._gymnasium_source.reset_options = options
         game, resuming = self.environment.tally, self._game_goes_on and seed is None
         first = self.environment.reset()
         info = self._info(1.0, 0.0)
         if not (resuming and self.environment.tally is game):
             if resuming:
                 self._report(game, info)
+            if self._gymnasium_source:  # Until a new game starts, the options have had no reset to go to.
+                self._gymnasium_source.reset_options = None
             self._steps, self._start_time = 0, time.perf_counter()
         self.running, self._game_goes_on = True, False
         return self._observation(first.observation), info
@@ -156,6 +162,13 @@ def _source_of_tally(wrapper: Wrapper) -> Any:
     while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
         source = source.inner
     return source if hasattr(source, "lives") else wrapper
+
+
+def _gymnasium_source(environment: Any) -> FromGymnasium | None:
+    """The adapter beneath the wrappers that takes Gymnasium's reset options, since dm_env's `reset` has none."""
+    while environment is not None and not isinstance(environment, FromGymnasium):
+        environment = getattr(environment, "environment", None)
+    return environment
 
 
 def _space(spec: Any) -> spaces.Space:

@@ -94,3 +94,23 @@ def test_any_environment_with_pictures_feeds_the_processors():
     assert [env.step(0)[0] for _ in range(6)][-1].max() == pytest.approx(6 / 255, abs=1.1 / 255)
     with pytest.raises(ValueError, match="expected pictures"):
         environments.FromGymnasium(gymnasium.make("CartPole-v1"))
+
+
+def test_reset_options_reach_the_inner_environment_at_its_next_reset():
+    seen = []
+
+    class Game(ScriptedGame):
+        def reset(self, *, seed=None, options=None):
+            seen.append(options)
+            return super().reset(seed=seed)
+
+    lives = environments.EpisodicLife(environments.FromGymnasium(Game(lives=lambda frame: 3 - (frame > 0))))
+    env = environments.ToGymnasium(environments.ProcessedEnvironment(lives, processors.atari()))
+    env.reset(options={"level": 1})
+    env.reset()
+    assert env.step(0)[2]
+    env.reset(options={"level": 2})  # The game goes on after its lost life.
+    assert seen == [{"level": 1}, None]
+    env.reset()
+    env.reset()
+    assert seen[2:] == [{"level": 2}, None]

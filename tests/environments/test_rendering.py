@@ -1,7 +1,9 @@
 """What `render` shows, and Gymnasium's own ways of showing it."""
 
 import copy
+import sys
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -44,3 +46,20 @@ def test_no_frame_from_before_a_reset_or_a_restore_is_shown():
         assert np.array_equal(copy.deepcopy(env).render(), env.render())
         go_back()
         assert np.array_equal(env.render(), first)
+
+
+@pytest.mark.parametrize("by_spec", [False, True])
+def test_a_list_of_pictures_is_collected(by_spec):
+    if by_spec:
+        env = gymnasium.make(framestep.make_gymnasium("pong").spec, render_mode="rgb_array_list")
+    else:
+        env = framestep.make_gymnasium("pong", render_mode="rgb_array_list")
+    env.reset()
+    env.step(0)
+    assert [picture.shape for picture in env.render()] == [(210, 160, 3)] * 2
+
+
+def test_a_window_without_pygame_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    with pytest.raises(ImportError, match=r"\[window\]"):
+        framestep.make_gymnasium("pong", render_mode="human")

@@ -16,8 +16,7 @@ from peers import (
 )
 from support import ScriptedGame
 
-from framestep import make_gymnasium, recipes
-from framestep.recipes.ptan import RecipeWrapper
+from framestep import make_gymnasium, wrap
 
 pytestmark = pytest.mark.heavy
 
@@ -55,7 +54,7 @@ def losing_lives(frames, meanings):
 def test_sb3_when_lives_are_lost_during_the_opening_frames(gap, meanings):
     # As the gap grows, the later losses fall in the same step, the no-op repeat, each press and the next step.
     losses = 3 * gap, 60, 60 + gap, 60 + 2 * gap
-    ours = RecipeWrapper(losing_lives(losses, meanings), recipes.get("sb3"))
+    ours = wrap(losing_lives(losses, meanings), recipe="sb3")
     comparison = compare(ours, SB3Peer(losing_lives(losses, meanings)), 40, seed=gap, stack_axis=-1)
     assert_equal_through(["lost life", "game over"], comparison)
 

@@ -1,0 +1,135 @@
+"""`framestep.wrap`: a recipe around the user's own Gymnasium environment."""
+
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation
+from peers import raw_game
+from support import ScriptedGame, run_python
+
+import framestep
+from framestep import processors, recipes
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+OWN = recipes.get("sb3").replace(name="own", pipeline=lambda: processors.atari(resize_shape=(30, 20)))
+
+
+def assert_equals_make_gymnasium(recipe, game, num_steps, **overrides):
+    recipe = recipes.get(recipe, **overrides)
+    given = raw_game(game, recipe.sticky_actions, full_action_space=recipe.full_action_space, render_mode="rgb_array")
+    ours = framestep.wrap(given, recipe=recipe, ram=True)
+    expected = framestep.make_gymnasium(game, recipe=recipe, ram=True, render_mode="rgb_array")
+    assert (ours.observation_space, ours.action_space) == (expected.observation_space, expected.action_space)
+    assert ours.metadata["render_fps"] == expected.metadata["render_fps"]
+    np.testing.assert_array_equal(ours.reset(seed=5)[0], expected.reset(seed=5)[0], strict=True)
+    for action in np.random.RandomState(5).randint(ours.action_space.n, size=num_steps):
+        got, wanted = ours.step(action), expected.step(action)
+        np.testing.assert_array_equal(got[0], wanted[0], strict=True)
+        np.testing.assert_array_equal(ours.render(), expected.render())
+        np.testing.assert_equal([*got[1:4], {key: got[4][key] for key in wanted[4]}], list(wanted[1:]))
+        if got[2] or got[3]:
+            np.testing.assert_array_equal(ours.reset()[0], expected.reset()[0])
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", recipes.names())
+def test_each_recipe_gives_what_it_gives_in_make_gymnasium(name):
+    seeding = {"seeding": "gymnasium"} if hasattr(recipes.get(name), "seeding") else {}
+    assert_equals_make_gymnasium(name, "qbert", 200, max_episode_frames=701, **seeding)
+
+
+def test_a_recipe_with_a_pipeline_of_its_own():
+    assert_equals_make_gymnasium(OWN, "breakout", 60)
+
+
+def test_ales_gray_is_taken_where_the_colours_do_not_tell_it():
+    assert_equals_make_gymnasium("gymnasium", "air_raid", 40)
+
+
+def test_a_picture_that_an_inner_wrapper_has_changed_is_the_one_that_counts():
+    blank = TransformObservation(raw_game("air_raid", 0.25), np.zeros_like, None)
+    env = framestep.wrap(blank, recipe="gymnasium")
+    env.reset(seed=0)
+    assert not any(env.step(0)[0].any() for _ in range(40))
+
+
+def test_inner_statistics_see_one_game_where_outer_ones_see_clipped_lives():
+    game = ScriptedGame(200, lives=lambda frame: 4 - frame // 60, reward=lambda frame: 5.0)
+    inner = RecordEpisodeStatistics(game)
+    outer = RecordEpisodeStatistics(framestep.wrap(inner, recipe="sb3", max_noops=0), stats_key="life")
+    assert isinstance(outer.env, framestep.wrap) and outer.env.env is inner
+    for _ in range(4):
+        outer.reset()
+        while not (result := outer.step(0))[2]:
+            pass
+    assert list(outer.return_queue) == [13, 12, 12, 2]
+    assert list(inner.return_queue) == [result[4]["episode"]["r"]] == [result[4]["game"]["score"]] == [1000]
+
+
+def test_one_warning_names_every_setting_that_differs():
+    given = raw_game("breakout", 0.25, full_action_space=True)
+    with pytest.warns(UserWarning) as caught:
+        env = framestep.wrap(given, recipe="sb3", mode=4, difficulty=1)
+        env.reset()
+        env.step(0)
+    (warning,) = caught
+    assert "repeat_action_probability=0.0, full_action_space=False, mode=4, difficulty=1 to" in str(warning.message)
+    assert warning.filename == __file__ and env.action_space.n == 18
+    framestep.wrap(given, recipe="sb3", sticky_actions=0.25, full_action_space=True)
+    framestep.wrap(raw_game("breakout", 0.1, mode=4, difficulty=1), sticky_actions=0.1, mode=4, difficulty=1)
+
+
+@pytest.mark.sweep
+def test_many_environments_give_one_warning():
+    result = run_python(
+        "import framestep, gymnasium\n"
+        "for _ in range(3): framestep.wrap(gymnasium.make('ale_py:PongNoFrameskip-v0')).reset()"
+    )
+    assert result.returncode == 0 and result.stderr.count("repeat_action_probability=0.0") == 1
+
+
+@pytest.mark.parametrize(("length", "inside", "count"), [(99, True, 1), (99, False, 0), (8, True, 0)])
+def test_a_cap_that_inner_wrappers_cannot_see_is_told_once(length, inside, count):
+    game = ScriptedGame(length, truncates=True)
+    env = framestep.wrap(RecordEpisodeStatistics(game) if inside else game, max_noops=0, max_episode_frames=8)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(2):
+            env.reset()
+            assert [env.step(0)[3] for _ in range(2)] == [False, True]
+    assert ["max_num_frames_per_episode=8" in str(warning.message) for warning in caught] == [True] * count
+
+
+def test_it_is_rebuilt_from_its_spec_in_json():
+    env = framestep.wrap(raw_game("pong"), recipe="sb3", ram=True, resize_shape=(20, 30))
+    observation, info = gymnasium.make(EnvSpec.from_json(env.spec.to_json())).reset()
+    assert observation.shape == (20, 30, 4) and "ram" in info
+
+
+def test_continuous_actions_start_with_the_joystick_at_rest():
+    ours, expected = framestep.wrap(raw_game("seaquest", continuous=True)), framestep.wrap(raw_game("seaquest"))
+    np.testing.assert_array_equal(ours.reset(seed=1)[0], expected.reset(seed=1)[0])
+    for _ in range(40):
+        np.testing.assert_array_equal(ours.step([1, 0, 0])[0], expected.step(3)[0])  # To the right.
+    with pytest.raises(ValueError, match=r"shape \(3,\), got 1"):
+        ours.step(1)
+    with pytest.raises(ValueError, match="fire_reset=False"):
+        framestep.wrap(ours.env, recipe="sb3")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"recipe": "sb4"}, "sb3"),
+        ({"max_noop": 1}, "max_noops"),
+        ({"seed": 1}, r"reset\(seed=1\)"),
+        ({"ram": 2}, "ram"),
+    ],
+)
+def test_a_bad_argument_is_refused(arguments, words):
+    with pytest.raises(ValueError, match=words):
+        framestep.wrap(ScriptedGame(), **arguments)
