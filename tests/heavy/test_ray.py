@@ -26,7 +26,8 @@ def address():
     # Not pytest's folder or TMPDIR: Ray's sockets go here, and their paths must be short.
     folder = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
     with folder as home, pytest.MonkeyPatch.context() as patch:
-        ours = {contestants.NOTES: f"{home}/notes", "PYTHONPATH": os.path.dirname(contestants.__file__)}
+        paths = filter(None, [os.path.dirname(contestants.__file__), os.environ.get("PYTHONPATH")])
+        ours = {contestants.NOTES: f"{home}/notes", "PYTHONPATH": os.pathsep.join(paths)}
         for name, value in (ray_cluster.environment(home) | ours).items():
             patch.setenv(name, value)
         command = [sys.executable, ray_cluster.__file__]
