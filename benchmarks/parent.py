@@ -21,7 +21,7 @@ import framestep
 from framestep.environments import VectorEnvironment
 
 # Environments and workers.
-SIZES = (16, 2), (1024, 2), (64, 8), (1024, 8), (256, 32), (128, 64), (512, 64), (1024, 64)
+SIZES = (16, 2), (1024, 2), (64, 8), (256, 32), (512, 64), (1024, 64)
 
 
 class FreeGame(gymnasium.Env):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import operator
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -35,9 +34,6 @@ class Batch:
         self._latest: dict[int, Any] = {}
         self._planned_resets: dict[int, dict[str, Any]] = {}
         self._current = 0
-        self._columns = frozenset(board.column_names)
-        self._read_columns = operator.itemgetter(*board.column_names)
-        self._no_columns = (0,) * len(self._columns)
 
     def run(self, command: str, *arguments: Any) -> Any:
         """The result of the method `command`, or a Failure."""
@@ -58,9 +54,9 @@ class Batch:
             env = self._envs[index] = build(game)
             self._observation_space, self._action_space = env.observation_space, env.action_space
             first.setdefault(game, (index, (env.observation_space, env.action_space)))
+            self._numbered = structure.is_numbered(env.action_space)
             if type(env) is ToGymnasium and "step" not in vars(env):  # A wrapper might pass on another action, or none.
                 self._engines[index] = env.environment.engine
-        self._numbered = structure.is_numbered(self._action_space)
         return dict(first.values())
 
     def plan_resets(self, seeds: Mapping[int, int | None], options: dict[str, Any] | None) -> dict[int, Any]:
@@ -76,49 +72,33 @@ class Batch:
         return self.step(list(seeds), HOME)
 
     def step(self, indices: Sequence[int], page: int) -> Extras:
-        board = self._board
-        outcomes, space = board.outcomes, self._observation_space
-        turns = list(zip(indices, self._actions(indices), outcomes["needs_reset"][indices].tolist(), strict=True))
+        board, extras = self._board, {}
         # All the emulation comes first. Python runs several times faster when no game has evicted its code.
-        for index, action, needs_reset in turns:
-            if not needs_reset and index in self._engines:
+        for index in indices:
+            if index in self._engines and not board.needs_reset(index):
                 self._current = index
-                self._engines[index].play_ahead(action)
+                self._engines[index].play_ahead(board.number(index))
 
-        extras: Extras = {}
-        for index, action, needs_reset in turns:
+        for index in indices:
             self._current, env = index, self._envs[index]
-            if needs_reset:
+            if board.needs_reset(index):
                 observation, info = env.reset(**self._planned_resets.pop(index, {}))
-                outcome = 0.0, False, False, False
+                reward, terminated, truncated, over = 0.0, False, False, False
             else:
+                action = board.number(index) if self._numbered else self._action(index)
                 observation, reward, terminated, truncated, info = env.step(action)
-                outcome = reward, terminated, truncated, terminated or truncated
-                if outcome[3] and self._same_step:
-                    final = {"final_obs": copy.deepcopy(observation), "final_info": copy.deepcopy(info)}
+                if (over := terminated or truncated) and self._same_step:
+                    final = copy.deepcopy({"final_obs": observation, "final_info": info})  # A wrapper may reuse them.
                     observation, info = env.reset()
-                    outcome, info = (reward, terminated, truncated, False), final | info
+                    over, info = False, final | info
             self._latest[index] = observation
-            board.put_observation(page, index, structure.leaves(space, observation))
-            if info.keys() == self._columns:
-                outcomes[index] = (*outcome, True, *self._read_columns(info))
-            else:
-                extras[index] = self._put_unusual(index, outcome, info)
+            board.put_observation(page, index, structure.leaves(self._observation_space, observation))
+            if rest := board.put_outcome(index, (over, terminated, truncated), reward, info):
+                extras[index] = rest
         return extras
 
-    def _actions(self, indices: Sequence[int]) -> list[Any]:
-        arrays = [rows[indices] for rows in self._board.actions]
-        if self._numbered:
-            return arrays[0].tolist()
-        return [structure.assembled(self._action_space, row) for row in zip(*arrays, strict=True)]
-
-    def _put_unusual(self, index: int, outcome: tuple[Any, ...], info: dict[str, Any]) -> dict[str, Any]:
-        """Returns the part of `info` that has no place on the board."""
-        if info.keys() >= self._columns:
-            self._board.outcomes[index] = (*outcome, True, *self._read_columns(info))
-            return {key: value for key, value in info.items() if key not in self._columns}
-        self._board.outcomes[index] = (*outcome, False, *self._no_columns)
-        return info
+    def _action(self, index: int) -> Any:
+        return structure.assembled(self._action_space, [rows[index].copy() for rows in self._board.actions])
 
     def _show_latest(self, indices: Iterable[int]) -> None:
         """Puts observations on the home page. The page that had them may be the caller's by now."""

@@ -6,6 +6,7 @@ import dataclasses
 import math
 import mmap
 import os
+import struct
 import tempfile
 import weakref
 from collections.abc import Sequence
@@ -18,9 +19,10 @@ Form = tuple[tuple[int, ...], np.dtype]
 # Every board has this page of observations. It is never lent, so whoever reads it takes a copy.
 HOME = 0
 # The info of nearly every step. All other info is pickled, which is slower.
-COLUMNS: tuple[tuple[Any, ...], ...] = ("lives", np.int64), ("discount", float), ("raw_reward", float)
-RAM_COLUMN = "ram", np.uint8, (128,)
-_OUTCOME = ("reward", float), ("terminated", bool), ("truncated", bool), ("needs_reset", bool), ("has_columns", bool)
+_COLUMNS = {"lives": "q", "discount": "d", "raw_reward": "d"}
+_OUTCOME = {"needs_reset": "?", "terminated": "?", "truncated": "?", "has_columns": "?", "reward": "d", **_COLUMNS}
+# A game's step evicts all other code from the caches, and `struct` has far less to reload than NumPy.
+_PACKER = struct.Struct("".join(_OUTCOME.values()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +32,13 @@ class Layout:
     num_envs: int
     actions: list[Form]
     observations: list[Form]
-    columns: tuple[tuple[Any, ...], ...]
+    ram: bool
     num_pages: int
 
     @property
     def outcome(self) -> Form:
-        return (), np.dtype([*_OUTCOME, *self.columns], align=True)
+        fields: list[Any] = [*_OUTCOME.items(), ("ram", np.uint8, (128,))]
+        return (), np.dtype(fields if self.ram else fields[:-1], align=True)
 
     @property
     def size(self) -> int:
@@ -54,11 +57,15 @@ class Board:
 
     def __init__(self, layout: Layout, descriptor: int | None = None) -> None:
         self.layout = layout
-        self.column_names = [column[0] for column in layout.columns]
-        memory = np.zeros(layout.size, np.uint8).data if descriptor is None else mmap.mmap(descriptor, layout.size)
+        # Unpickled types are copies, and only NumPy's own can be compared by identity.
+        self._forms = [(shape, np.dtype(dtype.str)) for shape, dtype in layout.observations]
+        self.column_names = [*_COLUMNS, "ram"] if layout.ram else [*_COLUMNS]
+        self._columns = frozenset(self.column_names)
+        memory = memoryview(bytearray(layout.size) if descriptor is None else mmap.mmap(descriptor, layout.size))
         start, page = layout.bytes_of([layout.outcome, *layout.actions]), layout.bytes_of(layout.observations)
-        self.outcomes, *self.actions = self._arrays(memoryview(memory), [layout.outcome, *layout.actions])
-        views = [memoryview(memory)[start + number * page :][:page] for number in range(layout.num_pages)]
+        self.outcomes, *self.actions = self._arrays(memory, [layout.outcome, *layout.actions])
+        self._memory, self._stride, self._numbers = memory, self.outcomes.itemsize, self.actions[0].data
+        views = [memory[start + number * page :][:page] for number in range(layout.num_pages)]
         self.pages = [self._arrays(view, layout.observations) for view in views]
         self._spare = {number: view for number, view in enumerate(views) if number != HOME}
         self._loans: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
@@ -71,19 +78,47 @@ class Board:
             offset += self.layout.bytes_of([(shape, dtype)])
         return arrays
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_loans": {}}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Board, (self.layout,), bytes(self._memory)
+
+    def __setstate__(self, contents: bytes) -> None:
+        self._memory[:] = contents
+
+    def put_numbers(self, indices: Sequence[int], actions: Sequence[int]) -> None:
+        """Puts actions that are plain numbers."""
+        numbers = self._numbers
+        for index, action in zip(indices, actions, strict=True):
+            numbers[index] = action
+
+    def number(self, index: int) -> int:
+        return self._numbers[index]
+
+    def needs_reset(self, index: int) -> int:
+        return self._memory[index * self._stride]
+
+    def put_outcome(self, index: int, flags: tuple[bool, ...], reward: float, info: dict[str, Any]) -> dict[str, Any]:
+        """`flags` are needs_reset, terminated and truncated. Returns the part of `info` that has no place here."""
+        place = self._memory, index * self._stride
+        if not self._columns.issubset(info):
+            self.outcomes[index] = 0
+            _PACKER.pack_into(*place, *flags, False, reward, 0, 0, 0)
+            return info
+        _PACKER.pack_into(*place, *flags, True, reward, info["lives"], info["discount"], info["raw_reward"])
+        if self.layout.ram:
+            self.outcomes["ram"][index] = info["ram"]
+        return {key: info[key] for key in info if key not in self._columns} if len(info) > len(self._columns) else {}
 
     def put_observation(self, page: int, index: int, arrays: Sequence[Any]) -> None:
-        for rows, array, (shape, dtype) in zip(self.pages[page], arrays, self.layout.observations, strict=True):
-            if type(array) is not np.ndarray or array.shape != shape or array.dtype != dtype:
+        for leaf, array in enumerate(arrays):
+            shape, dtype = self._forms[leaf]
+            if type(array) is not np.ndarray or array.shape != shape or array.dtype is not dtype:
                 array = np.asarray(array)
                 if array.shape != shape or not np.can_cast(array.dtype, dtype, "same_kind"):
                     raise ValueError(  # NumPy would truncate or broadcast it.
                         f"the observation is {array.dtype} {array.shape}, but {dtype} {shape} in the observation "
                         "space: keep one type and shape"
                     )
-            rows[index] = array
+            self.pages[page][leaf][index] = array
 
     def free_page(self) -> int:
         """A page that can be lent, or else HOME."""

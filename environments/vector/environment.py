@@ -14,7 +14,7 @@ from gymnasium.vector.utils import batch_space, create_empty_array
 from ..._internal import checks, extras, states
 from ..adapters.to_gymnasium import GAME_KEY
 from . import sizing, structure
-from .board import COLUMNS, HOME, RAM_COLUMN, Layout
+from .board import HOME, Layout
 from .infos import EPISODE_KEY, Batcher
 from .members import Members
 from .turns import Turns
@@ -63,14 +63,16 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             self.num_envs,
             structure.forms(self.single_action_space),
             structure.forms(self.single_observation_space),
-            (*COLUMNS, RAM_COLUMN) if ram else COLUMNS,
+            ram,
             num_pages=1 + _PAGES_TO_LEND if self.num_workers and self._in_step else 1,
         )
         sizing.check_memory(layout, self.num_workers)
         self.observation_space = batch_space(self.single_observation_space, self.batch_size)
         self.action_space = batch_space(self.single_action_space, self.batch_size)
 
-        self._everyone = list(range(self.num_envs))
+        self._everyone, self._all_rows = list(range(self.num_envs)), np.ones(self.batch_size, bool)
+        space: Any = self.single_action_space
+        self._num_actions = int(space.n) if structure.is_numbered(space) else None
         self._page: int | None = None  # Where the step that `step_async` has started will be.
         self._members = Members(self.games, layout, self.num_workers, self.batch_size)
         self._turns = Turns(self._members, self.num_envs, self.autoreset_mode)
@@ -146,7 +148,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self._check_idle()
         chosen = self._turns.checked(env_id)
         self._turns.check_batch(self.batch_size, soon=len(chosen))
-        self._send(actions, chosen)
+        self._put_actions(actions, chosen)
+        self._turns.start(chosen)
         return self.recv()
 
     def step_async(self, actions: Any) -> None:
@@ -155,11 +158,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         if not self._in_step:
             raise RuntimeError(f"with batch_size={self.batch_size}, use send() and recv() in place of step_async()")
         self._turns.check_waiting(self._everyone)
-        board = self._members.board
-        arrays = structure.checked_actions(self.single_action_space, actions, self._everyone)
-        for rows, array in zip(board.actions, arrays, strict=True):
-            rows[:] = array
-        self._page = board.free_page()
+        self._put_actions(actions, self._everyone)
+        self._page = self._members.board.free_page()
         self._members.step_all(self._page)
 
     def step_wait(self) -> Step:
@@ -183,13 +183,18 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             env_id: Environments that wait for an action, usually `infos["env_id"]`. By default, all of `waiting`.
         """
         self._check_idle()
-        self._send(actions, self._turns.checked(env_id))
-
-    def _send(self, actions: Any, chosen: list[int]) -> None:
-        arrays = structure.checked_actions(self.single_action_space, actions, chosen)
-        for rows, array in zip(self._members.board.actions, arrays, strict=True):
-            rows[chosen] = array
+        chosen = self._turns.checked(env_id)
+        self._put_actions(actions, chosen)
         self._turns.start(chosen)
+
+    def _put_actions(self, actions: Any, chosen: list[int]) -> None:
+        board = self._members.board
+        if self._num_actions:
+            board.put_numbers(chosen, structure.checked_numbers(actions, chosen, self._num_actions))
+            return
+        arrays = structure.checked_actions(self.single_action_space, actions, chosen)
+        for rows, array in zip(board.actions, arrays, strict=True):
+            rows[chosen] = array
 
     def recv(self) -> Step:
         """Waits for the first `batch_size` environments that are ready.
@@ -199,9 +204,9 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """
         self._check_idle()
         chosen, found = self._turns.collect(self.batch_size)
-        board, rows = self._members.board, np.array(chosen)
+        board, rows = self._members.board, np.fromiter(chosen, np.intp, len(chosen))
         step = self._step([page.take(rows, 0) for page in board.pages[HOME]], board.outcomes.take(rows), found)
-        self._named(step[4], rows)
+        self._named(step[4], chosen)
         return step
 
     @property
@@ -216,8 +221,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
     def _observations(self, arrays: list[Any]) -> Any:
         return structure.assembled(self.single_observation_space, arrays)
 
-    def _named(self, infos: dict[str, Any], env_ids: Any) -> dict[str, Any]:
-        infos["env_id"], infos["_env_id"] = np.array(env_ids, np.int32), np.ones(self.batch_size, bool)
+    def _named(self, infos: dict[str, Any], env_ids: list[int]) -> dict[str, Any]:
+        infos["env_id"], infos["_env_id"] = np.fromiter(env_ids, np.int32, len(env_ids)), self._all_rows.copy()
         return infos
 
     def xla(self) -> Functions:
@@ -240,7 +245,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         outcomes["has_columns"] = True
         arrays = create_empty_array(self.single_observation_space, self.batch_size)
         blank = self._step(structure.leaves(self.single_observation_space, arrays), outcomes, {0: rare})
-        self._named(blank[4], outcomes["lives"])
+        self._named(blank[4], [0] * self.batch_size)
         return xla.functions(self.send, self.recv, blank)
 
     def render(self) -> tuple[Any, ...]:

@@ -52,8 +52,6 @@ def is_numbered(space: Any) -> bool:
 
 def checked_actions(space: Any, actions: Any, env_ids: list[int]) -> list[np.ndarray]:
     """The `leaves` of a batch of actions, one for each of `env_ids`. As in Gymnasium, a Box may be exceeded."""
-    if is_numbered(space):
-        return [_checked_numbers(actions, env_ids, int(space.n))]
     try:
         arrays = [np.asarray(leaf) for leaf in leaves(space, actions)]
         fits = all(_fits(part, array, len(env_ids)) for part, array in zip(leaves(space, space), arrays, strict=True))
@@ -64,18 +62,20 @@ def checked_actions(space: Any, actions: Any, env_ids: list[int]) -> list[np.nda
     return arrays
 
 
-def _checked_numbers(actions: Any, env_ids: list[int], num_actions: int) -> np.ndarray:
+def checked_numbers(actions: Any, env_ids: list[int], num_actions: int) -> list[int]:
+    """`checked_actions` for a space that `is_numbered`."""
     numbers = np.asarray(actions)
     if numbers.shape != (len(env_ids),):
         raise ValueError(f"expected {len(env_ids)} actions, one for each environment, got shape {numbers.shape}")
     values = numbers.tolist()
-    if numbers.dtype.kind not in "iu" or min(values, default=0) < 0 or max(values, default=0) >= num_actions:
-        for index, action in zip(env_ids, actions if isinstance(actions, list | tuple) else values, strict=True):
+    if numbers.dtype.kind not in "iu" or (values and (min(values) < 0 or max(values) >= num_actions)):
+        given, values = actions if isinstance(actions, list | tuple) else values, []
+        for index, action in zip(env_ids, given, strict=True):
             try:
-                action_index(action, num_actions)
+                values.append(action_index(action, num_actions))
             except ValueError as error:
                 raise ValueError(f"environment {index}: {error}") from None
-    return numbers
+    return values
 
 
 def _fits(space: Any, array: np.ndarray, count: int) -> bool:

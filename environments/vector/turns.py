@@ -27,7 +27,7 @@ class Turns:
     def ids(self, env_id: Any) -> list[int]:
         """One id or several as a list, if they exist and differ."""
         array = np.asarray(env_id)
-        chosen = array.reshape(-1).tolist()
+        chosen = array.tolist() if array.ndim else [array.item()]
         whole = array.ndim <= 1 and (array.dtype.kind in "iu" or not chosen)
         if not whole or (chosen and (min(chosen) < 0 or max(chosen) >= self._num_envs)):
             raise ValueError(f"env_id must be whole numbers from 0 to {self._num_envs - 1}, got {env_id!r:.200}")

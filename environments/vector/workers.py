@@ -130,7 +130,7 @@ class Workers:
             self.send(worker, message)
 
     def step(self, worker: int, indices: list[int]) -> None:
-        self.send(worker, channel.packed(_CHOSEN, array.array("H", indices).tobytes()))
+        self.send(worker, _chosen(indices))
 
     def receive(self) -> list[Reply]:
         """The replies that have come, after waiting for at least one."""
@@ -188,8 +188,7 @@ def serve(pipe: connection.Connection, layout: Layout, memory: int, share: range
             if queue:
                 turn = [queue.popleft() for _ in range(min(len(queue), turn_size))]
                 extras = batch.run("step", turn, HOME)
-                usual = channel.packed(_CHOSEN, array.array("H", turn).tobytes())
-                _write(descriptor, _pickled(batch, turn, extras) if extras else usual)
+                _write(descriptor, _pickled(batch, turn, extras) if extras else _chosen(turn))
 
 
 class _Orders:
@@ -209,6 +208,10 @@ class _Orders:
         messages = self._reader.read()
         self._waited = min(time.perf_counter() - start, self._waited + _SECONDS_AWAKE / 2)  # One long wait is forgiven.
         return messages
+
+
+def _chosen(indices: list[int]) -> bytes:
+    return channel.packed(_CHOSEN, array.array("H", indices).tobytes())
 
 
 def _obeyed(batch: Batch, command: bytes) -> Any:
