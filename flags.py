@@ -1,11 +1,14 @@
 """absl flags that choose a game and a recipe. Importing this module defines them.
 
-A script that defines one of these names itself, before or after, keeps its own flag. Its value then
-overrides the recipe, unless it is of another kind, as in `--mode=train`. Its default counts only without `--recipe`.
+A script that defines one of these names itself, before or after the import, keeps its own flag. The value of that
+flag overrides the recipe, unless it is of another kind, as in `--mode=train`. When `--recipe` is given and the
+script's flag is not, the recipe's value is used in place of the script's default.
 """
 
 from __future__ import annotations
 
+import dataclasses
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -41,6 +44,22 @@ class _OrNone(absl_flags.ArgumentParser):
         return f"{self._parser.flag_type()} or none"
 
 
+class _Integers(absl_flags.ArgumentParser):
+    """Whole numbers between commas."""
+
+    def parse(self, argument: Any) -> tuple[int, ...]:
+        items = argument if isinstance(argument, tuple | list) else str(argument).replace(",", " ").split()
+        return tuple(map(int, items))
+
+    def flag_type(self) -> str:
+        return "comma-separated whole numbers"
+
+
+class _Serializer(absl_flags.ArgumentSerializer):
+    def serialize(self, value: Any) -> str:
+        return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
 class _Flag(absl_flags.Flag):
     def serialize(self) -> str:
         """Only what was given is written to a flag file, where a default would override the recipe."""
@@ -63,7 +82,7 @@ def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[An
     if parser is bool:
         flag = _BooleanFlag(name, default, text, allow_override=True)
     else:
-        flag = _Flag(parser, absl_flags.ArgumentSerializer(), name, default, text, allow_override=True)
+        flag = _Flag(parser, _Serializer(), name, default, text, allow_override=True)
     _OURS[name], _DEFAULTS[name] = flag, default
     if name in FLAGS:
         return
@@ -80,10 +99,34 @@ def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[An
     absl_flags.register_validator(name, validate)
 
 
-def _define_field(name: str, parser: Any, text: str, **fitting: Any) -> None:
-    """A flag for a recipe's field. `fitting` are settings under which any valid value is accepted."""
-    default = getattr(_DEFAULT_RECIPE, name)
-    _define(name, parser, default, text, lambda value: _DEFAULT_RECIPE.replace(**fitting | {name: value}))
+def _parser_of(field: dataclasses.Field[Any]) -> Any:
+    kind = str(field.type)
+    if kind == "bool":
+        return bool
+    if choices := field.metadata["choices"]:
+        parser = absl_flags.EnumParser(choices, case_sensitive=False)
+    else:
+        parser = {"int": _INTEGER, "float": _FLOAT, "tuple": _Integers()}[re.split(r"\W", kind)[0]]
+    return _OrNone(parser) if kind.endswith("None") else parser
+
+
+def _define_field(field: dataclasses.Field[Any]) -> None:
+    name, choices = field.name, field.metadata["choices"]
+    text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
+    # Under these settings any valid value is accepted. Whether it fits the chosen recipe shows later.
+    lenient = {"max_noops": MAX_NOOPS, "grayscaling": False}
+    _define(
+        name,
+        _parser_of(field),
+        getattr(_DEFAULT_RECIPE, name),
+        text,
+        lambda value: recipes.Recipe(**lenient | {name: value}),
+    )
+
+
+def _check_recipe(recipe: str) -> None:
+    if ":" not in recipe and not recipe.lower().endswith(".json"):  # A user's module may define flags of its own.
+        recipes.get(recipe)
 
 
 _TEXT: absl_flags.ArgumentParser[str] = absl_flags.ArgumentParser()
@@ -91,26 +134,18 @@ _INTEGER, _FLOAT = absl_flags.IntegerParser(), absl_flags.FloatParser()
 
 _define("environment_name", _TEXT, "pong", "The game, such as pong or MsPacman.", environments.game_name)
 _define("seed", _INTEGER, 1, "Seeds the game, the no-op starts and the agent.", checks.seed)
-_define("recipe", _TEXT, _DEFAULT_RECIPE.name, f"The protocol: {', '.join(recipes.names())}.", recipes.get)
+_define(
+    "recipe",
+    _TEXT,
+    _DEFAULT_RECIPE.name,
+    f"The protocol: module:name, a .json file, or one of {', '.join(recipes.names())}.",
+    _check_recipe,
+)
 for _name, _side in zip(_SIDES, ("Height", "Width"), strict=True):
     _define(_name, _INTEGER, 84, f"{_side} of the resized picture.", lambda side: processors.Resize((side, side)))
-_define_field("num_action_repeats", _INTEGER, "Frames for which each action is repeated.")
-_define_field("num_pooled_frames", _INTEGER, "How many of a repeat's last frames are max-pooled.")
-_define_field("num_stacked_frames", _INTEGER, "Pictures in each observation.")
-_define_field("additional_discount", _FLOAT, "Factor on each step's discount, from 0 to 1.")
-_define_field("max_abs_reward", _OrNone(_FLOAT), "Clips rewards to this bound; none leaves them raw.")
-_define_field("zero_discount_on_life_loss", bool, "Sets the discount to 0 when a life is lost.")
-_define_field("grayscaling", bool, "Converts pictures to gray.")
-_define_field("layout", absl_flags.EnumParser(["hwc", "chw", "cwh"], case_sensitive=False), "Axes: hwc, chw or cwh.")
-_define_field("min_noops", _INTEGER, "Fewest no-op frames at the start.", max_noops=MAX_NOOPS)
-_define_field("max_noops", _INTEGER, "Most no-op frames at the start; 0 turns them off.", min_noops=0)
-_define_field("sticky_actions", _FLOAT, "Probability that a frame repeats the previous action.")
-_define_field("max_episode_frames", _OrNone(_INTEGER), "Truncates a game after this many frames; none for no cap.")
-_define_field("full_action_space", bool, "Uses all 18 actions, not the game's minimal set.")
-_define_field("mode", _OrNone(_INTEGER), "ALE's game mode; none for the game's default.")
-_define_field("difficulty", _OrNone(_INTEGER), "ALE's difficulty; none for the game's default.")
-_define_field("episodic_life", bool, "Ends the episode when a life is lost.")
-_define_field("fire_reset", bool, "Presses FIRE at the start, in games that have it.")
+for _field in dataclasses.fields(recipes.Recipe):
+    if _field.metadata:
+        _define_field(_field)
 
 RECIPE_FLAGS = tuple(name for name in _OURS if name not in ("environment_name", "seed"))
 
@@ -139,7 +174,11 @@ def given_overrides() -> dict[str, Any]:
     overrides = _given()
     recipe = recipes.get(overrides.pop("recipe", _DEFAULT_RECIPE))
     if overrides.keys() & set(_SIDES):
-        sides = zip(_SIDES, recipe.resize_shape or (), strict=True)
+        if "resize_shape" in overrides or recipe.resize_shape is None:
+            raise ValueError(
+                "--environment_height and --environment_width change a recipe's size: give only --resize_shape"
+            )
+        sides = zip(_SIDES, recipe.resize_shape, strict=True)
         overrides["resize_shape"] = tuple(overrides.pop(name, side) for name, side in sides)
     return overrides
 

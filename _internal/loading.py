@@ -12,7 +12,14 @@ from typing import Any
 
 
 def load_function(reference: str) -> Callable[..., Any]:
-    """The callable that `reference` names. As with `python -m`, the current folder is searched first."""
+    found = load(reference)
+    if not callable(found):
+        raise TypeError(f"{reference} must be a function, got a {type(found).__name__}")
+    return found
+
+
+def load(reference: str) -> Any:
+    """The object that `reference` names. As with `python -m`, the current folder is searched first."""
     module_name, _, path = (part.strip() for part in str(reference).partition(":"))
     if not all(name.isidentifier() for name in f"{module_name}.{path}".split(".")):
         raise ValueError(
@@ -25,8 +32,6 @@ def load_function(reference: str) -> Callable[..., Any]:
             hint = f"Did you mean {nearest[0]!r}?" if nearest else "Define it at the module's top level"
             raise ValueError(f"{getattr(found, '__file__', None) or module_name} has no {name!r}. {hint}")
         found = getattr(found, name)
-    if not callable(found):
-        raise TypeError(f"{reference} must be a function, got a {type(found).__name__}")
     return found
 
 

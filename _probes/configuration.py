@@ -11,11 +11,15 @@ from typing import Any
 
 from .. import environments, processors, recipes
 from .._internal import checks
-from ..recipes.recipe import changed_fields
+from ..recipes import parts
+from ..recipes.catalog import BUILT_IN
+from ..recipes.editing import LISTINGS
+from ..recipes.lookup import built_in_base
+from ..recipes.recipe import changed_fields, has_code, with_fields, without_code
 
 MAX_STEPS = 10_000
 
-Pipeline = processors.Processor | Callable[[], processors.Processor]
+Pipeline = recipes.Recipe | processors.Processor | Callable[[], processors.Processor]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +28,12 @@ class Configuration:
     recipe: recipes.Recipe
     seed: int
     steps: int
+
+    def processor(self) -> processors.Sequential:
+        """A new pipeline, seeded as an environment with this seed would seed it."""
+        pipeline = self.recipe.processor()
+        processors.reseed(pipeline, self.seed)
+        return pipeline
 
     def with_pipeline(self, pipeline: Pipeline) -> Configuration:
         return dataclasses.replace(self, recipe=self.recipe.replace(pipeline=_builder(pipeline)))
@@ -51,6 +61,8 @@ def configure(
 
 def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
     """A processor needs a timestep, so what can be called without arguments is a function that builds one."""
+    if isinstance(pipeline, recipes.Recipe):
+        return pipeline.processor
     if not callable(pipeline):
         raise TypeError(
             f"pipeline must be a processor or a function that builds one, got {pipeline!r:.100}. "
@@ -67,23 +79,22 @@ def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
 
 def changed_settings(recipe: recipes.Recipe) -> tuple[str | None, dict[str, Any]]:
     """The built-in recipe that `recipe` is named after, if any, and the settings that differ from that one's."""
-    name = recipe.name if recipe.name in recipes.names() else None
-    declared = dataclasses.replace(recipe, pipeline=None)
-    settings = declared.to_dict()
-    return name, {field: settings[field] for field in changed_fields(_base(name), declared)}
+    base = built_in_base(recipe)
+    changes = changed_fields(base or recipes.Recipe(), without_code(recipe))
+    return base and base.name, {field: parts.to_data(value) for field, value in changes.items()}
 
 
 def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
     """Reverses `changed_settings`. It starts from today's declaration, so that a change in that shows."""
-    return recipes.Recipe.from_dict(_base(name).to_dict() | settings)
+    base = recipes.Recipe() if name is None else BUILT_IN[checks.choice("recipe", name, BUILT_IN)]
+    return with_fields(base, settings)
 
 
 def describe_recipe(recipe: recipes.Recipe) -> str:
     name, settings = changed_settings(recipe)
-    changes = [f"{field}={tuple(value) if isinstance(value, list) else value!r}" for field, value in settings.items()]
-    changes += ["your own pipeline"] * (recipe.pipeline is not None)
+    changes = [
+        f"other {field}" if field in LISTINGS else f"{field}={parts.plain(value)!r}"
+        for field, value in settings.items()
+    ]
+    changes += ["your own pipeline"] * has_code(recipe)
     return f"{name} with {', '.join(changes)}" if name and changes else recipe.name
-
-
-def _base(name: str | None) -> recipes.Recipe:
-    return recipes.Recipe() if name is None else recipes.get(name)

@@ -20,6 +20,7 @@ def fingerprint(processor: processors.Processor) -> str:
     """One SHA-256 of all that `processor` makes of the synthetic input. A copy runs, so its episode is kept."""
     pipeline = copy.deepcopy(processors.Sequential(processor))
     pipeline.reset()
+    processors.reseed(pipeline, 0)
     total = hashlib.sha256()
     for timestep in synthetic.timesteps():
         output = pipeline(timestep)

@@ -5,6 +5,7 @@ environment. Two recipes: lists the settings that differ, and measures the pixel
 With an environment: plays both sides with one seed and the same actions, names the first difference, and
 exits with 1 if there is one. An environment alone: names the recipe that matches, or the nearest.
 An environment's own game is used where it can be seen. Flags that change a recipe apply to every recipe.
+A recipe is a name, module:name or a .json file, and --recipe gives the last side.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from absl import flags as absl_flags
 from .. import flags, golden
 from .._internal import loading
 
-SHARED_FLAGS = ("environment_name", "seed", *(name for name in flags.RECIPE_FLAGS if name != "recipe"))
+SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
 
 def define_flags() -> None:
@@ -23,9 +24,10 @@ def define_flags() -> None:
 
 
 def main(arguments: list[str]) -> int:
+    arguments += [flags.FLAGS.recipe] * flags.FLAGS["recipe"].present
     if not 1 <= len(arguments) <= 2:
         raise ValueError(f"compare takes two recipes or module:function, or one module:function, got {len(arguments)}")
-    sides = [loading.load_function(side) if ":" in side else side for side in arguments]
+    sides = [loading.load(side) if ":" in side and not side.lower().endswith(".json") else side for side in arguments]
     given = flags.FLAGS
     comparison = golden.compare(
         *sides,

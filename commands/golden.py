@@ -1,5 +1,5 @@
 """Usage: framestep golden record FILE [--pipeline=module:function] [--overwrite] [--recipe=...]
-       framestep golden verify [FILE ...] [--pipeline=module:function]
+       framestep golden verify [FILE ...] [--pipeline=module:function | --recipe=module:name]
 
 `record` writes the hashes of every stage, on fixed synthetic frames and on a seeded game. `verify` plays
 each file again, names the first timestep and layer that differ, and exits with 0 if none does or else 1.
@@ -16,6 +16,7 @@ from absl import flags as absl_flags
 
 from .. import flags, golden
 from .._internal import checks, loading
+from ..recipes.recipe import has_code
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
@@ -59,7 +60,8 @@ def _record(paths: list[str]) -> int:
 
 def _verify(paths: list[str]) -> int:
     for name in (*SHARED_FLAGS, "steps", "overwrite"):
-        if flags.FLAGS[name].present:
+        # A recipe with a stage of one's own is named again in place of --pipeline.
+        if flags.FLAGS[name].present and not (name == "recipe" and paths and has_code(flags.recipe_from_flags())):
             raise ValueError(f"verify takes its settings from the file: leave out --{name}")
     if not paths:
         if (reference := flags.FLAGS.pipeline) is not None:
@@ -68,7 +70,7 @@ def _verify(paths: list[str]) -> int:
         print(*verdicts, sep="\n")
         return 0 if all(verdicts) else 1
 
-    pipeline, status = _pipeline(), 0
+    pipeline, status = _pipeline() or (flags.recipe_from_flags() if flags.FLAGS["recipe"].present else None), 0
     for path in paths:
         try:
             verdict = golden.verify(path, pipeline)

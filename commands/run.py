@@ -39,6 +39,7 @@ def main(arguments: list[str]) -> int:
                 return timestep
 
             processor = processors.Sequential(recipe.processor(), count_step)
+            processors.reseed(processor, seed)
             agent = agents.RandomAgent(environment.action_spec().num_values, seed, processor=processor)
             start = time.perf_counter()
             for number, result in enumerate(itertools.islice(agents.play(agent, environment), num_episodes), 1):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import pathlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -92,7 +93,7 @@ def compare(
 
 
 def _side(side: Any, overrides: dict[str, Any]) -> Any:
-    if isinstance(side, str | recipes.Recipe):
+    if isinstance(side, str | os.PathLike | recipes.Recipe):
         return recipes.get(side, **overrides)
     if not callable(side):
         raise TypeError(f"give a recipe, or a function that returns an environment, got {side!r:.100}")

@@ -39,6 +39,12 @@ def first_difference(one: Run, other: Run) -> Difference | None:
     return None
 
 
+def same_events(a: Step, b: Step) -> bool:
+    """Whether two timesteps agree in all that is not a picture: the frames played, the reward and the ending."""
+    same_reward = a.reward is None or b.reward is None or np.float32(a.reward) == np.float32(b.reward)
+    return bool(same_reward) and bool(a.ending) == bool(b.ending) and not _other_frames(a, b)
+
+
 def excused_pictures(one: Run, other: Run) -> int:
     """How many final pictures of equal runs differ."""
     return sum(not _same_values(a, b) for a, b in zip(one.steps, other.steps, strict=True))

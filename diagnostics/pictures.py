@@ -28,12 +28,14 @@ def split(observation: Any, *, color: bool = True) -> list[np.ndarray]:
 
 
 def as_bytes(picture: np.ndarray) -> np.ndarray:
-    """For display. Values from 0 to 1 are scaled to 255, and ones outside 0 to 255 are stretched to fit."""
+    """For display. Values from 0 or -1 to 1 are scaled to 255, and others outside 0 to 255 are stretched."""
     if picture.dtype == np.uint8:
         return picture
     values = np.nan_to_num(picture.astype(np.float64), posinf=0, neginf=0)
     low, high = values.min(), values.max()
-    if low < 0 or high > 255:
+    if -1 <= low < 0 and high <= 1:
+        values = (values + 1) * 127.5
+    elif low < 0 or high > 255:
         values = (values - low) * 255 / (high - low or 1)
     elif high <= 1:
         values *= 255

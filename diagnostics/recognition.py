@@ -14,10 +14,10 @@ from dm_env import specs
 from .. import environments, processors, recipes
 from .._probes.configuration import changed_settings
 from . import pictures
-from .differences import Difference, first_difference
+from .differences import Difference, first_difference, same_events
 from .runs import Run, play_recipe
 
-_FIRST_LOOK = 20  # Steps. Most recipes differ within them, and need not be played further.
+_PIXEL_STEPS = 20  # How many timesteps the gap between pictures is averaged over.
 _NUM_STARTING_POINTS = 2
 _MOST_REMEDIES = 12  # For each starting point.
 _ALL_ACTIONS = 18
@@ -30,7 +30,7 @@ _REMEDIES: dict[str, list[dict[str, Any]]] = {
     "start": [*_PADDINGS, {"fire_reset": False}, {"fire_reset": True}],
     "axis order": [{"layout": "chw"}, {"layout": "cwh"}],
     "pixels": [
-        *({"gray_method": method} for method in ("fixed_point", "emulator", "float64")),
+        *({"gray_method": method} for method in ("fixed_point", "emulator", "float64", "bt709")),
         *({"resize_method": method} for method in ("area", "bilinear")),
         *({"num_pooled_frames": count} for count in (1, 2)),
     ],
@@ -51,7 +51,8 @@ class Trial:
     recipe: recipes.Recipe
     run: Run
     difference: Difference | None
-    # The lower, the nearer: whether the shapes differ, minus the timesteps that agree, and how many are out of step.
+    # The lower, the nearer: whether the shapes differ, how many timesteps differ in anything but pixels, and minus
+    # the timesteps up to the first difference.
     standing: tuple[bool, int, int]
     pixel_gap: float = 0.0
 
@@ -82,7 +83,9 @@ def _nearest_first(trials: list[Trial]) -> list[Trial]:
 
 def _plainness(recipe: recipes.Recipe) -> tuple[int, int]:
     """Fewer overrides, then the better known recipe. Sticky actions come with a game's id, so they do not count."""
-    return len(changed_settings(recipe)[1].keys() - {"sticky_actions"}), recipes.names().index(recipe.name)
+    return len(changed_settings(recipe)[1].keys() - {"sticky_actions"}), [
+        recipes.get(name).name for name in recipes.names()
+    ].index(recipe.name)
 
 
 def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recipes.Recipe]:
@@ -159,19 +162,17 @@ def _remedied(trial: Trial, theirs: Run, overrides: dict[str, Any]) -> Iterator[
 
 def _try(recipe: recipes.Recipe, theirs: Run, game: str, seed: int) -> Trial:
     steps = len(theirs.steps) - 1
-    for length in sorted({min(steps, _FIRST_LOOK), steps}):
-        ours = _in_their_form(play_recipe(recipe, game, seed, length), theirs.steps[0].observation)
-        if difference := first_difference(theirs, ours):
-            break
-    else:
-        return Trial(recipe, ours, None, (False, -steps - 1, 0))
+    ours = _in_their_form(play_recipe(recipe, game, seed, steps), theirs.steps[0].observation)
+    if (difference := first_difference(theirs, ours)) is None:
+        return Trial(recipe, ours, None, (False, 0, -steps - 1))
 
-    pairs = list(zip(theirs.steps[: _FIRST_LOOK + 1], ours.steps, strict=False))
-    out_of_step = sum(a.frames_played != b.frames_played for a, b in pairs)
+    out_of_step = sum(not same_events(a, b) for a, b in zip(theirs.steps, ours.steps, strict=True))
+    pairs = list(zip(theirs.steps[: _PIXEL_STEPS + 1], ours.steps, strict=False))
+    ours.steps = ours.steps[: difference.timestep + 2]  # Dozens of trials are kept, and the report needs no more.
     stacks = ((pictures.split(a.observation), pictures.split(b.observation)) for a, b in pairs)
     gaps = [pictures.gap(x, y).mean() for stack in stacks for x, y in zip(*stack, strict=False)]
     unlike = difference.kind in ("actions", "shape")
-    return Trial(recipe, ours, difference, (unlike, -difference.timestep, out_of_step), float(np.mean(gaps or 0)))
+    return Trial(recipe, ours, difference, (unlike, out_of_step, -difference.timestep), float(np.mean(gaps or 0)))
 
 
 def _in_their_form(ours: Run, theirs: Any) -> Run:
@@ -179,7 +180,7 @@ def _in_their_form(ours: Run, theirs: Any) -> Run:
     first = ours.steps[0].observation
     if not isinstance(theirs, np.ndarray) or _long_axes(first) != _long_axes(theirs):
         return ours
-    scaled = theirs.dtype.kind == "f" and theirs.max() <= 1
+    scaled = first.dtype == np.uint8 and theirs.dtype.kind == "f" and theirs.max() <= 1
     for step in ours.steps:
         observation = step.observation.reshape(theirs.shape)
         step.observation = np.divide(observation, 255, dtype=theirs.dtype) if scaled else observation

@@ -31,5 +31,5 @@ def picture_pairs(
 
 
 def _unstacked(recipe: recipes.Recipe) -> processors.Sequential:
-    arranging = processors.FrameStack | processors.SwapAxes
+    arranging = processors.FrameStack | processors.SwapAxes | processors.MergeChannels
     return processors.Sequential(*(stage for stage in recipe.processor() if not isinstance(stage, arranging)))

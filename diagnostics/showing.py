@@ -18,6 +18,7 @@ from .._probes import hashing
 from .._probes.configuration import Configuration, Pipeline, configure, describe_recipe
 from .._probes.stages import Game, Stages, name_of
 from ..processors.repeat import MAX_REPEATS
+from ..recipes.recipe import has_code
 from . import drawing, pictures
 from .drawing import Card
 
@@ -48,8 +49,8 @@ def show(
     animated = path.suffix.lower() == ".gif"
     if animated and steps > _MAX_GIF_STEPS:
         raise ValueError(f"steps={steps} is past the limit of {_MAX_GIF_STEPS:,} for a GIF: use fewer")
-    stages = Stages(configuration.recipe.processor())
-    own = configuration.recipe.pipeline is not None
+    stages = Stages(configuration.processor())
+    own = has_code(configuration.recipe)
     heading = (
         f"{configuration.game}, {'your own pipeline' if own else f'recipe {describe_recipe(configuration.recipe)}'}"
     )

@@ -56,7 +56,7 @@ class GymAtari(dm_env.Environment):
         difficulty: int | None = None,
         seeding: str = "gymnasium",
     ) -> None:
-        self.game, seed = game_name(game), checks.seed(seed)
+        self.game, self.given_seed = game_name(game), checks.seed(seed)
         if max_episode_frames is not None:
             max_episode_frames = checks.integer("max_episode_frames", max_episode_frames, 1, MAX_FRAMES)
         self._settings: dict[str, Any] = {
@@ -68,7 +68,7 @@ class GymAtari(dm_env.Environment):
         }
         if checks.choice("seeding", seeding, SEEDINGS) != "gymnasium":  # Saved states are keyed on the settings.
             self._settings["seeding"] = seeding
-        self.emulator = fastest_emulator(self.game, seed, **self._settings)
+        self.emulator = fastest_emulator(self.game, self.given_seed, **self._settings)
         self.ale = self.emulator.ale
         self.action_meanings = tuple(action.name for action in self.emulator.actions)
         self.buttons = {index: action.value for index, action in enumerate(self.emulator.actions)}
@@ -107,7 +107,8 @@ class GymAtari(dm_env.Environment):
 
     def reseed(self, seed: int) -> None:
         """Makes the next `reset` start a new game, as in a new environment with this seed."""
-        self.emulator.seed(checks.seed(seed))
+        self.given_seed = checks.seed(seed)
+        self.emulator.seed(self.given_seed)
         self._forget_game()
 
     def _forget_game(self) -> None:

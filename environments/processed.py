@@ -30,6 +30,7 @@ class ProcessedEnvironment(EpisodeWrapper):
     def __init__(self, environment: dm_env.Environment, processor: processors.Processor) -> None:
         super().__init__(environment)
         self._pipeline = processors.Sequential(processor)
+        processors.reseed(processor, getattr(environment, "given_seed", None))
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
         # The step's latest frames, for `render`. Each item has one or more observations.
         self._played: collections.deque[Iterable[Any]] = collections.deque(maxlen=2)
@@ -86,6 +87,10 @@ class ProcessedEnvironment(EpisodeWrapper):
         before = observations[-2][0] if isinstance(observations[-2], tuple) else observations[-2]
         alike = isinstance(screen, np.ndarray) and inputs.form(screen) == inputs.form(np.asarray(before))
         return np.maximum(screen, before) if alike else screen
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        processors.reseed(self.processor, seed)
 
     def observation_spec(self) -> Any:
         return self._observation_spec

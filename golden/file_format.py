@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import json
-import os
 import re
 from typing import Any
 
-from .._internal import checks
+from .._internal import checks, json_files
 from .._internal.files import Path
 from .._probes import synthetic
 from .._probes.configuration import Configuration, changed_settings, configure, recipe_with
@@ -103,24 +101,9 @@ def read(path: Path) -> Record:
 
 def _load(path: Path) -> Any:
     try:
-        with open(os.fspath(path), "rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        return json_files.read(path, MAX_BYTES, "a golden file", "Restore it, or record it again")
     except FileNotFoundError as error:
         raise FileNotFoundError(f"{path} does not exist: make it with `framestep golden record {path}`") from error
-    if len(content) > MAX_BYTES:
-        raise ValueError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a golden file: is it the right file?")
-    try:
-        return json.loads(content, object_pairs_hook=_without_repeats)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is cut off or is not valid JSON ({error}). Restore it, or record it again") from error
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A merge that keeps both sides repeats keys, and json would silently take the last."""
-    for key, count in collections.Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f'"{key:.100}" appears {count} times')
-    return dict(pairs)
 
 
 def _parse(data: dict[str, Any]) -> Record:

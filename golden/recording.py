@@ -11,6 +11,7 @@ from .._internal import files
 from .._internal.files import Path
 from .._probes.configuration import Pipeline, configure
 from .._probes.stages import Stages
+from ..recipes.recipe import has_code
 from . import file_format, verifying, versions
 from .file_format import Record
 from .tracing import trace_inputs
@@ -33,8 +34,8 @@ def record(
     """
     configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
     _check_target(pathlib.Path(path), overwrite)
-    own = configuration.recipe.pipeline is not None
-    stages = Stages(configuration.recipe.processor()).descriptions
+    own = has_code(configuration.recipe)
+    stages = Stages(configuration.processor()).descriptions
     recorded = Record(configuration, own, versions.installed(own), stages, dict(trace_inputs(configuration)))
 
     again = verifying.check(str(path), recorded, configuration)

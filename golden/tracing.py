@@ -46,19 +46,19 @@ def trace_inputs(configuration: Configuration, like: dict[str, Trace] | None = N
 
 
 def _trace_synthetic(configuration: Configuration, height: int, width: int, lengths: Sequence[int] | None) -> Trace:
-    stages, frames = Stages(configuration.recipe.processor()), synthetic.timesteps(height, width)
+    stages, frames = Stages(configuration.processor()), synthetic.timesteps(height, width)
     taken: list[tuple[int, list[int]]] = []
     while sum(count for count, _ in taken) < synthetic.NUM_FRAMES:
         taken.append(_take(stages, frames, lengths[len(taken)] if lengths else None))
 
-    pipeline = configuration.recipe.processor()
+    pipeline = configuration.processor()
     pipeline.reset()
     outputs = map(pipeline, synthetic.timesteps(height, width))
     return [_row(count, checksums, itertools.islice(outputs, count)) for count, checksums in taken]
 
 
 def _trace_game(configuration: Configuration, environment: dm_env.Environment, lengths: Sequence[int] | None) -> Trace:
-    stages, seed = Stages(configuration.recipe.processor()), configuration.seed
+    stages, seed = Stages(configuration.processor()), configuration.seed
     game, taken, played = Game(environment, seed, stages), [], 0
     for timestep in range(configuration.steps + 1):
         taken.append(_take(stages, game.frames(timestep), lengths[timestep] if lengths else None))
@@ -69,7 +69,7 @@ def _trace_game(configuration: Configuration, environment: dm_env.Environment, l
             raise ValueError(f"steps={configuration.steps} is past the limit of {MAX_FRAMES:,} frames: use fewer")
 
     # The same game again as `make` plays it, whose short cuts between emulator and stages only work unobserved.
-    joined = environments.ProcessedEnvironment(environment, configuration.recipe.processor())
+    joined = environments.ProcessedEnvironment(environment, configuration.processor())
     joined.reseed(seed)
     num_actions = joined.action_spec().num_values
     outputs = (joined.step(synthetic.action(seed, timestep, num_actions)) for timestep in itertools.count())

@@ -8,10 +8,11 @@ import pathlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .. import recipes
 from .._internal.files import Path
 from .._probes.configuration import Configuration, Pipeline, describe_recipe
 from .._probes.stages import StageError, Stages, name_of
+from ..recipes.catalog import BUILT_IN
+from ..recipes.recipe import without_code
 from . import file_format, versions
 from .file_format import Record
 from .tracing import SOURCES, Row, trace_inputs
@@ -60,20 +61,20 @@ def verify(path: Path, pipeline: Pipeline | None = None) -> Verdict:
     if record.own_pipeline and pipeline is None:
         raise ValueError(
             f"{path} was recorded from your own pipeline, and a file names no code: "
-            "give it again, with --pipeline=module:function or pipeline=..."
+            "give it again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
         )
     return check(str(path), record, configuration)
 
 
 def verify_installation() -> dict[str, Verdict]:
     """The verdict on each built-in recipe, against the golden files that ship with framestep."""
-    records = {name: file_format.read(SHIPPED / f"{name}.json") for name in recipes.names()}
+    records = {name: file_format.read(SHIPPED / f"{name}.json") for name in BUILT_IN}
     return {name: check(name, record, record.configuration) for name, record in records.items()}
 
 
 def check(label: str, record: Record, configuration: Configuration) -> Verdict:
     """Holds `configuration`, which need only share the record's number of steps, against `record`."""
-    stages = Stages(configuration.recipe.processor()).descriptions
+    stages = Stages(configuration.processor()).descriptions
     rearranged = list(map(name_of, stages)) != list(map(name_of, record.stages))
 
     traces = trace_inputs(configuration, like=record.traces)
@@ -127,7 +128,7 @@ def _evidence(record: Record, configuration: Configuration, stages: list[str], o
         if line[0] in "-+":
             yield f"{'recorded with' if line[0] == '-' else 'now with':13} {line[2:]}"
     was, now = (
-        f"{c.game}, seed {c.seed}, {describe_recipe(dataclasses.replace(c.recipe, pipeline=None))}"
+        f"{c.game}, seed {c.seed}, {describe_recipe(without_code(c.recipe))}"
         for c in (record.configuration, configuration)
     )
     if was != now:

@@ -1,33 +1,40 @@
 """Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
 
 from ._fast.kernels import kernel_variant
-from .arrays import Crop, FillRows, ScaleToFloat, SwapAxes, Thin, TruncateToBytes
+from .arrays import ChannelsFirst, Crop, FillRows, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin, TruncateToBytes
 from .dqn import atari
 from .health import HealthReward
 from .history import ChannelHistory
 from .lives import SelectPicture, ZeroDiscountOnLifeLoss
+from .mapping import EachFrame, MapObservation
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
 from .repeat import ActionRepeat
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
-from .sequential import Sequential
+from .sequential import Sequential, reseed
 from .specs import output_spec
-from .stack import FrameStack
+from .stack import FrameStack, FrameStackAcrossLives
 from .stage import Processor, reset, stage_name
 
 __all__ = [
     "ActionRepeat",
     "ChannelHistory",
+    "ChannelsFirst",
     "ClipReward",
     "Crop",
+    "EachFrame",
     "EmulatorGrayscale",
     "FillRows",
     "FrameStack",
+    "FrameStackAcrossLives",
     "Grayscale",
     "HealthReward",
+    "MapObservation",
     "MapReward",
     "MaxPool",
+    "MergeChannels",
     "Processor",
     "Recolor",
+    "Rescale",
     "Resize",
     "ScaleDiscount",
     "ScaleToFloat",
@@ -41,6 +48,7 @@ __all__ = [
     "atari",
     "kernel_variant",
     "output_spec",
+    "reseed",
     "reset",
     "stage_name",
 ]

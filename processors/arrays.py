@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 
 import dm_env
 import numpy as np
@@ -115,7 +116,60 @@ class ScaleToFloat:
     """Turns bytes into float32 from 0 to 1."""
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.array(self, timestep.observation)
-        if frame.dtype != np.uint8:
-            raise ValueError(f"ScaleToFloat needs uint8 values, got {frame.dtype}")
+        frame = inputs.bytes_only(self, timestep.observation)
         return timestep._replace(observation=np.divide(frame, np.float32(255), dtype=np.float32, order="C"))
+
+
+@dataclasses.dataclass(frozen=True)
+class Rescale:
+    """Turns bytes into `x / divisor * factor + offset`, with each step rounded to float32.
+
+    Args:
+        divisor: A number above 0.
+        factor: A number above 0.
+        offset: Any number. `Rescale(255, 2, -1)` gives values from -1 to 1.
+    """
+
+    divisor: float = 255.0
+    factor: float = 1.0
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        divisor, factor = checks.positive("divisor", self.divisor), checks.positive("factor", self.factor)
+        if not isinstance(self.offset, numbers.Real) or not abs(255 / divisor * factor) + abs(self.offset) < 1e30:
+            raise ValueError(f"Rescale needs numbers that give finite float32 values, got {self!r}")
+        checks.store(self, divisor=divisor, factor=factor, offset=float(self.offset))
+
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        frame = inputs.bytes_only(self, timestep.observation).astype(np.float32, "C")
+        divisor, factor, offset = map(np.float32, (self.divisor, self.factor, self.offset))
+        return timestep._replace(observation=frame / divisor * factor + offset)
+
+
+@dataclasses.dataclass(frozen=True)
+class ChannelsFirst:
+    """Turns (height, width, channels) into (channels, height, width)."""
+
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        frame = inputs.axes(self, timestep.observation, 3, "a picture of shape (height, width, channels)")
+        return timestep._replace(observation=frame.transpose(2, 0, 1).copy())
+
+
+@dataclasses.dataclass(frozen=True)
+class MergeChannels:
+    """Joins the stack and the colours of stacked RGB pictures into one axis, picture after picture.
+
+    Args:
+        axis: The `axis` of the FrameStack before it. Four pictures give (height, width, 12) for -1, as
+            Stable-Baselines3 does, and (12, height, width) for 0, as EnvPool does.
+    """
+
+    axis: int = -1
+
+    def __post_init__(self) -> None:
+        checks.store(self, axis=checks.integer("axis", self.axis, -1, 0))
+
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        stack = inputs.axes(self, timestep.observation, 4, "a stack of colour pictures")
+        pictures = stack.transpose(0, 3, 1, 2) if self.axis == 0 else stack.transpose(3, 0, 1, 2)
+        return timestep._replace(observation=np.ascontiguousarray(np.concatenate(pictures, self.axis)))

@@ -52,6 +52,20 @@ def at_least(stage: Processor, observation: Any, height: int, width: int) -> np.
     return frame
 
 
+def axes(stage: Processor, observation: Any, count: int, meaning: str) -> np.ndarray:
+    frame = array(stage, observation)
+    if frame.ndim != count:
+        raise ValueError(f"{stage_name(stage)} needs {meaning}, got shape {frame.shape}")
+    return frame
+
+
+def bytes_only(stage: Processor, observation: Any) -> np.ndarray:
+    frame = array(stage, observation)
+    if frame.dtype != np.uint8:
+        raise ValueError(f"{stage_name(stage)} needs uint8 values, got {frame.dtype}")
+    return frame
+
+
 def picture(stage: Processor, observation: Any, *dtypes: type) -> np.ndarray:
     frame = array(stage, observation)
     if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or frame.dtype not in dtypes:

@@ -88,7 +88,7 @@ class EmulatorGrayscale:
         for frame in origins.frames_of(inputs.picture(self, timestep.observation, np.uint8)):
             own = origins.origin_of(frame).gray
             grays.append(arithmetic.gray(frame, "emulator") if own is None else own.copy())
-        return timestep._replace(observation=functools.reduce(np.maximum, grays))
+        return timestep._replace(observation=origins.pool(grays))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -55,7 +55,7 @@ class ActionRepeat:
         if timestep.first():
             self.reset()
             self.form, self.frames = inputs.form(frame), (frame.copy(),)
-            return dm_env.restart((origins.copy(frame),))
+            return timestep._replace(reward=None, discount=None, observation=(origins.copy(frame),))
 
         self._check(timestep)
         kept = min(self.num_kept_frames, self.num_repeats)
@@ -70,6 +70,8 @@ class ActionRepeat:
         self.count, self.reward, self.discount = 0, 0, 1
         if missing and self.short_repeat == "black":
             frames, discount = frames[missing - kept :] if missing < kept else (np.zeros_like(frame),), 0.0
+        elif timestep.last() and origins.origin_of(frame).frames:  # A wrapper has chosen what to pool.
+            frames = origins.frames_of(frame)
         return dm_env.TimeStep(timestep.step_type, reward, discount, tuple(frame.copy() for frame in frames))
 
     def _check(self, timestep: dm_env.TimeStep) -> None:

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 import dm_env
+import numpy as np
 
-from .._internal import states
+from .._internal import checks, states
 from ._fast.fusing import fuse
 from .health import HealthReward
 from .history import ChannelHistory
@@ -153,6 +154,28 @@ def flatten(processor: Processor, *, open_subclasses: bool = False) -> Iterator[
             yield from flatten(stage, open_subclasses=open_subclasses)
     else:
         yield processor
+
+
+def reseed(processor: Processor, seed: int | None) -> None:
+    """Gives each stage that has `reseed(seed)` a seed of its own. A ProcessedEnvironment does this by itself.
+
+    Args:
+        processor: Any processor.
+        seed: The seed from which the stages' seeds are derived, or None for a random one.
+    """
+    stages = list(_with_reseed(processor))
+    # The key keeps these seeds apart from those that Gymnasium derives for the game.
+    seeds = np.random.SeedSequence(checks.seed(seed), spawn_key=[1]).generate_state(len(stages))
+    for stage, own in zip(stages, seeds.tolist(), strict=True):
+        stage.reseed(own)
+
+
+def _with_reseed(processor: Processor) -> Iterator[Any]:
+    if hasattr(processor, "reseed"):
+        yield processor
+    elif isinstance(processor, Sequential):
+        for stage in processor:
+            yield from _with_reseed(stage)
 
 
 def _call_checked(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:

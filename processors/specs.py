@@ -10,16 +10,25 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from .arrays import Crop, ScaleToFloat, SwapAxes, Thin
+from .arrays import ChannelsFirst, Crop, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin
 from .health import HealthReward
 from .history import ChannelHistory
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
 from .sequential import Sequential, flatten
-from .stack import FrameStack
+from .stack import FrameStack, FrameStackAcrossLives
 from .stage import Processor
 
 # What comes out of these lies within the bounds of what went in.
-_KEEP_BOUNDS: set[type] = {Crop, SwapAxes, Thin, FrameStack, ChannelHistory}
+_KEEP_BOUNDS: set[type] = {
+    Crop,
+    SwapAxes,
+    Thin,
+    ChannelsFirst,
+    MergeChannels,
+    FrameStack,
+    FrameStackAcrossLives,
+    ChannelHistory,
+}
 _KEEP_BOUNDS |= {ClipReward, SignReward, MapReward, HealthReward, ScaleDiscount}
 
 
@@ -43,9 +52,11 @@ def output_spec(processor: Processor, observation_spec: Any) -> Any:
     if first is None:
         raise ValueError("the processor gave None for a FIRST timestep, when there is no action to repeat yet")
 
-    changing = [stage for stage in flatten(pipeline) if type(stage) not in _KEEP_BOUNDS]
-    if changing and type(changing[-1]) is ScaleToFloat:
-        return specs.BoundedArray(first.observation.shape, np.float32, 0, 1, name="observation")
+    changing: list[Any] = [stage for stage in flatten(pipeline) if type(stage) not in _KEEP_BOUNDS]
+    if changing and type(changing[-1]) in (ScaleToFloat, Rescale):
+        low, high = map(changing[-1], map(dm_env.restart, np.array([[0], [255]], np.uint8)))
+        values = [0, *low.observation, *high.observation]  # A stack may be padded with zeros.
+        return specs.BoundedArray(first.observation.shape, np.float32, min(values), max(values), name="observation")
     return map_structure(lambda x: specs.Array(np.shape(x), np.asarray(x).dtype, "observation"), first.observation)
 
 

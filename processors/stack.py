@@ -72,3 +72,26 @@ class FrameStack:
         states.require_frames(frames, 0, self.num_frames)
         states.require(state["trailing_zeros"] in range(max(len(frames), 1)), "its stack has too much padding")
         self.frames = tuple(frames[: len(frames) - state["trailing_zeros"]])
+
+
+class Resumed(dm_env.TimeStep):
+    """A FIRST timestep that goes on in the same game, after a lost life. `_replace` keeps the type."""
+
+    __slots__ = ()
+
+
+@dataclasses.dataclass(eq=False)
+class FrameStackAcrossLives(FrameStack):
+    """A FrameStack that keeps its pictures when an episode goes on in the same game, as EnvPool's does.
+
+    It takes the arguments of `FrameStack`, and needs the environment of its recipe, which marks such episodes.
+    """
+
+    def reset(self) -> None:
+        # A reset comes between any two episodes. Only the next FIRST tells whether the pictures are still wanted.
+        self.frames = getattr(self, "frames", ())
+
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        resumed = isinstance(timestep, Resumed) and self.frames
+        stacked = super().__call__(dm_env.transition(0.0, timestep.observation) if resumed else timestep)
+        return dm_env.TimeStep(*timestep[:3], stacked.observation)

@@ -1,13 +1,18 @@
 """Each published preprocessing protocol as a short declaration."""
 
-from .catalog import get, names
+from .lookup import get, names, register
 from .ptan import wrap_atlantis, wrap_demon_attack_test, wrap_dqn_light, wrap_pacman
 from .recipe import Recipe
+from .wrappers import Fire, Lives, Noops
 
 __all__ = [
+    "Fire",
+    "Lives",
+    "Noops",
     "Recipe",
     "get",
     "names",
+    "register",
     "wrap_atlantis",
     "wrap_demon_attack_test",
     "wrap_dqn_light",

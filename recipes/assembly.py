@@ -1,17 +1,21 @@
-"""Puts the wrappers that a recipe's fields stand for around a game."""
+"""Puts a recipe's wrappers and pipeline around a game."""
 
 from __future__ import annotations
 
 import copy
 import inspect
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 import dm_env
 
 from .. import environments, processors
+from ..environments.wrappers.lives import MarkResumed
 from ..processors.sequential import flatten
 from ..processors.stage import is_built_in
+from . import shorthand
+from .wrappers import Context
 
 # The environment that runs each stage, by the stage's id. A user's function may hand out the same stages again, and
 # two games would then mix their frames.
@@ -20,31 +24,15 @@ _IN_USE: weakref.WeakValueDictionary[int, dm_env.Environment] = weakref.WeakValu
 
 def wrap(recipe: Any, environment: dm_env.Environment, seed: int | None = None) -> dm_env.Environment:
     """Puts the recipe's wrappers, innermost first, around an environment that gives every frame."""
-    meanings = getattr(environment, "action_meanings", ())
-    fire = recipe.fire_style if recipe.fire_reset and "FIRE" in meanings else None
-    repeat = action_repeat(recipe)
-
-    if recipe.episodic_life and recipe.life_check == "frame":
-        environment = environments.EpisodicLife(environment)
-    if fire == "before_noops":
-        environment = environments.PressOnReset(environment, [meanings.index("FIRE")])
-    if recipe.max_noops:
-        environment = environments.RandomNoopsEnvironmentWrapper(
-            environment,
-            recipe.max_noops,
-            recipe.min_noops,
-            seed=seed,
-            use_np_random=recipe.noop_generator == "np_random",
-            already_played=int(bool(fire) and recipe.fire_counts_as_noop),
-        )
-    if fire == "after_noops":
-        environment = environments.PressOnReset(environment, [meanings.index("FIRE")])
-    if recipe.episodic_life and recipe.life_check == "repeat":
-        environment = environments.EpisodicLife(environment, *repeat)
-    if fire == "two_presses":
-        environment = environments.PressOnReset(environment, [1, 2], *repeat)
+    meanings, declared = getattr(environment, "action_meanings", ()), recipe.wrappers
+    stages = list(flatten(recipe.processor(), open_subclasses=True))
+    fire = meanings.index("FIRE") if recipe.fire_reset and "FIRE" in meanings else None
+    for declaration in shorthand.wrappers(recipe) if declared is None else declared:
+        environment = declaration.wrap(environment, Context(_repeat_in(stages), fire, seed))
     if recipe.max_episode_frames is not None and recipe.cap_from == "first":
         environment = environments.FrameCap(environment, recipe.max_episode_frames)
+    if any(isinstance(stage, processors.FrameStackAcrossLives) for stage in stages):
+        environment = MarkResumed(environment)
     return environment
 
 
@@ -61,5 +49,8 @@ def processed(recipe: Any, frames: dm_env.Environment) -> environments.Processed
 
 def action_repeat(recipe: Any) -> tuple[int, int]:
     """How many frames the recipe's pipeline, a user's own too, repeats and pools."""
-    stages = flatten(recipe.processor(), open_subclasses=True)
+    return _repeat_in(flatten(recipe.processor(), open_subclasses=True))
+
+
+def _repeat_in(stages: Iterable[processors.Processor]) -> tuple[int, int]:
     return next(((s.num_repeats, s.num_kept_frames) for s in stages if isinstance(s, processors.ActionRepeat)), (1, 1))

@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from .._internal import checks
+from ..processors import (
+    ActionRepeat,
+    ChannelsFirst,
+    ClipReward,
+    EachFrame,
+    EmulatorGrayscale,
+    FrameStack,
+    FrameStackAcrossLives,
+    Grayscale,
+    MaxPool,
+    Rescale,
+    Resize,
+    ScaleToFloat,
+    SelectPicture,
+    SignReward,
+)
 from .recipe import Recipe
+from .wrappers import Fire, Lives, Noops
 
 # fmt: off
 DQN_ZOO = Recipe(
@@ -46,22 +60,88 @@ DQN_LIGHT = _PTAN.replace(
     resize_shape=(84, 84), num_stacked_frames=2, reward_rule="sign",
 )
 
-_BY_NAME = {recipe.name: recipe for recipe in (
-    DQN_ZOO, GYMNASIUM, SB3, DOPAMINE, ENVPOOL, ALE_VECTOR, DEMON_ATTACK, ATLANTIS, PACMAN, DQN_LIGHT,
-)}
+# More model-free agents.
+CLEANRL = Recipe(
+    "cleanrl",
+    wrappers=(Noops(1, 30), Lives("repeat"), Fire("two_presses")),
+    stages=(
+        SelectPicture(), ActionRepeat(4, 2), MaxPool(), Resize((84, 84), "area"), Grayscale("fixed_point"),
+        FrameStack(4, "repeat_first", axis=0), SignReward(),
+    ),
+)
+TIANSHOU = Recipe(
+    "tianshou",
+    wrappers=(Noops(1, 30), Fire("one_press"), Lives("repeat_then_press")),
+    stages=(
+        SelectPicture(), ActionRepeat(4, 2), MaxPool(), Grayscale("fixed_point"), Resize((84, 84), "area"),
+        FrameStack(4, "repeat_first", axis=0), SignReward(),
+    ),
+)
+RLLIB = Recipe(
+    "rllib",
+    wrappers=(Noops(1, 30, unit="repeat"), Lives("repeat"), Fire("two_presses")),
+    stages=(
+        SelectPicture(), ActionRepeat(4, 2), EachFrame([Grayscale("fixed_point"), Resize((64, 64), "area")]), MaxPool(),
+        Rescale(128, offset=-1), FrameStack(4, "repeat_first"),
+    ),
+)
+ACME = Recipe(
+    "acme", sticky_actions=0.25, full_action_space=True, cap_from="first",
+    stages=(
+        SelectPicture(), ActionRepeat(4, 2), MaxPool(), Grayscale("float64"), Resize((84, 84), "bilinear"),
+        ScaleToFloat(), FrameStack(4, "zeros_before"),
+    ),
+)
+BBF = Recipe(
+    "bbf", cap_from="first",
+    wrappers=(Noops(0, 29, unit="repeat", lost_life_restarts=True), Lives("stale")),
+    stages=(
+        SelectPicture(), EmulatorGrayscale(), ActionRepeat(4, 2), MaxPool(), Resize((84, 84), "area"),
+        FrameStack(4, "zeros_before"), ClipReward(1),
+    ),
+)
+ENVPOOL_LIVES = Recipe(
+    "envpool_lives", cap_from="first",
+    wrappers=(Noops(1, 30, fire_counts=True), Fire("one_frame"), Lives("repeat_then_opening")),
+    stages=(
+        SelectPicture(), EmulatorGrayscale(), ActionRepeat(4, 2), MaxPool(), Resize((84, 84), "area"),
+        FrameStackAcrossLives(4, "repeat_first", axis=0), SignReward(),
+    ),
+)
+
+# World models.
+DREAMERV3 = Recipe(
+    "dreamerv3", sticky_actions=0.25, full_action_space=True, cap_from="first", seeding="default_rng",
+    wrappers=(Noops(0, 30),),
+    stages=(
+        SelectPicture(), ActionRepeat(4, 2), MaxPool(), Resize((96, 96), "bilinear"), Grayscale("float64"),
+        FrameStack(1),
+    ),
+)
+DREAMERV3_100K = Recipe(
+    "dreamerv3_100k", sticky_actions=0.25, cap_from="first", seeding="default_rng",
+    wrappers=(Noops(0, 30),),
+    stages=(SelectPicture(), ActionRepeat(4, 2), MaxPool(), Resize((64, 64), "bilinear")),
+)
+DIAMOND = Recipe(
+    "diamond",
+    wrappers=(Noops(1, 30), Lives("lowest")),
+    stages=(
+        SelectPicture(), ActionRepeat(4, 2), MaxPool(), Resize((64, 64), "area"), Rescale(255, 2, -1), ChannelsFirst(),
+    ),
+)
+IRIS = Recipe(
+    "iris", max_episode_frames=20_000,
+    wrappers=(Noops(1, 30), Lives("repeat")),
+    stages=(SelectPicture(), ActionRepeat(4, 2), EachFrame([Resize((64, 64), "bilinear")]), MaxPool()),
+)
+
+# The better known come first, since `compare` names the first of several that match.
+GROUPS = (
+    (DQN_ZOO, GYMNASIUM, SB3, DOPAMINE, ENVPOOL, ALE_VECTOR),
+    (DEMON_ATTACK, ATLANTIS, PACMAN, DQN_LIGHT),
+    (CLEANRL, ENVPOOL_LIVES, TIANSHOU, RLLIB, ACME, BBF),
+    (DREAMERV3, DREAMERV3_100K, DIAMOND, IRIS),
+)
 # fmt: on
-
-
-def names() -> tuple[str, ...]:
-    """The names of the built-in recipes."""
-    return tuple(_BY_NAME)
-
-
-def get(recipe: str | Recipe, /, **overrides: Any) -> Recipe:
-    """The recipe of that name, or the recipe itself, with `overrides` applied."""
-    if isinstance(recipe, dict):  # As `to_dict` gives, and Gymnasium's `EnvSpec.from_json`.
-        recipe = Recipe.from_dict(recipe)
-    elif not isinstance(recipe, Recipe):
-        name = recipe.strip().lower().replace("-", "_") if isinstance(recipe, str) else recipe
-        recipe = _BY_NAME[checks.choice("recipe", name, _BY_NAME)]
-    return recipe.replace(**overrides) if overrides else recipe
+BUILT_IN = {recipe.name: recipe for group in GROUPS for recipe in group}

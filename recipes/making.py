@@ -10,7 +10,7 @@ from gymnasium import wrappers
 from .. import environments, registration
 from .._internal import checks, extras
 from . import assembly
-from .catalog import get
+from .lookup import get
 from .recipe import Recipe
 
 _FRAMES_PER_SECOND = 60

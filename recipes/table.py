@@ -5,14 +5,43 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .catalog import get, names
+from ..processors import stage_name
+from ..processors.sequential import flatten
+from .editing import each_stage
+from .lookup import get, names
 from .recipe import FIELDS, Recipe, in_effect
+from .wrappers import Noops
+
+_LEFT_OUT = ("name", "stages", "wrappers")
+_PICTURE_WORDS = {
+    "MaxPool": "pool",
+    "EmulatorGrayscale": "gray",
+    "Grayscale": "gray",
+    "Resize": "resize",
+    "ScaleToFloat": "floats",
+    "Rescale": "floats",
+}
+
+
+def _noop_unit(recipe: Recipe) -> str | None:
+    units = (wrapper.unit for wrapper in recipe.wrappers or () if isinstance(wrapper, Noops))
+    return next(units, "frame") if recipe.max_noops else None
+
+
+def _picture(recipe: Recipe) -> tuple[str, ...]:
+    names = map(stage_name, each_stage(list(flatten(recipe.processor()))))
+    return tuple(filter(None, map(_PICTURE_WORDS.get, names)))
 
 
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     """Each recipe's value, for each field in which they differ. None for a setting that is not in use."""
-    values = {field: [in_effect(recipe, field) for recipe in recipes] for field in FIELDS if field != "name"}
-    return {field: row for field, row in values.items() if any(value != row[0] for value in row)}
+    values = {field: [in_effect(recipe, field) for recipe in recipes] for field in FIELDS if field not in _LEFT_OUT}
+    # The fields say nothing of the stages' order, nor of stages and settings that no field stands for.
+    if any(recipe.stages or recipe.wrappers for recipe in recipes):
+        values |= {"noop unit": list(map(_noop_unit, recipes)), "picture": list(map(_picture, recipes))}
+    differing = {field: row for field, row in values.items() if any(value != row[0] for value in row)}
+    lists = {field: [getattr(recipe, field) for recipe in recipes] for field in _LEFT_OUT[1:]}
+    return differing or {field: row for field, row in lists.items() if None not in row and len(set(row)) > 1}
 
 
 def table(recipes: Sequence[str | Recipe] = ()) -> str:

@@ -40,7 +40,9 @@ class NativeEmulator(Emulator):
         self.played_ahead = None  # Left over if a step was interrupted.
 
     def picture(self) -> np.ndarray:
-        indices = self.player.read()
+        return self.look_up(self.player.read())
+
+    def look_up(self, indices: np.ndarray) -> np.ndarray:
         rgb = self.rgb.look_up(indices)
         if self._odd_seen and (indices & 1).any():
             return origins.with_origin(rgb, origins.Origin(gray=self.gray.look_up(indices)))

@@ -20,7 +20,15 @@ from ...processors.repeat import MAX_REPEATS
 from ...processors.sequential import flatten
 from ..gym_atari import GymAtari
 from ..wrappers.endings import EpisodicLife, FrameCap
-from ..wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
+from ..wrappers.lives import (
+    EpisodicLifeWithOpening,
+    EpisodicLifeWithPress,
+    LowestLives,
+    MarkResumed,
+    StaleLives,
+    UnbrokenLives,
+)
+from ..wrappers.starts import PressOnReset, RandomNoopRepeats, RandomNoopsEnvironmentWrapper
 from .emulator import NativeEmulator
 
 MID = StepType.MID
@@ -30,28 +38,52 @@ _AS_BYTE = [bytes([button]) for button in range(256)]
 
 class _Rule(NamedTuple):
     step: Any  # The definition that the rule stands for. Once anyone replaces it, every frame goes through `step`.
-    quiet_frames: Callable[[Any, int], int] | None = None  # How many are certain, for a wrapper and the game's lives.
-    skip: Callable[[Any, int], None] | None = None  # Counts that many frames as played.
+    # How many frames the wrapper need not see, given the game's lives and the ActionRepeat.
+    quiet_frames: Callable[[Any, int, Any], int] | None = None
+    # Counts some frames as played, given the indices of the last of them and the emulator.
+    skip: Callable[[Any, int, Any, Any], None] | None = None
 
 
-def _quiet_lives(wrapper: EpisodicLife, lives: int) -> int:
+def _quiet_lives(wrapper: EpisodicLife, lives: int, _: Any) -> int:
     return MAX_REPEATS if lives == wrapper.checked_lives else wrapper.until_check - 1
 
 
-def _skip_lives(wrapper: EpisodicLife, count: int) -> None:
+def _skip_lives(wrapper: EpisodicLife, count: int, *_: Any) -> None:
     wrapper.until_check = (wrapper.until_check - count - 1) % wrapper.num_frames + 1
 
 
-def _skip_cap(wrapper: FrameCap, count: int) -> None:
+def _quiet_unbroken(wrapper: UnbrokenLives, lives: int, repeat: Any) -> int:
+    """This wrapper keeps frames, so the engine must be reading the same ones for the repeat."""
+    in_step = wrapper.position == repeat.count == 0 and wrapper.num_frames == repeat.num_repeats
+    same_frames = wrapper.num_pooled == repeat.num_kept_frames and repeat.short_repeat == "last_frames"
+    settled = lives == wrapper.checked_lives or (lives > wrapper.checked_lives and type(wrapper) is LowestLives)
+    return MAX_REPEATS if in_step and same_frames and settled else 0
+
+
+def _skip_unbroken(wrapper: UnbrokenLives, count: int, indices: Any, emulator: Any) -> None:
+    if count == wrapper.num_frames:
+        wrapper.frames = Screens(indices, emulator)
+        return
+    wrapper.position += count - len(indices)
+    for picture in Screens(indices, emulator):
+        wrapper.note_frame(picture)
+
+
+def _skip_cap(wrapper: FrameCap, count: int, *_: Any) -> None:
     wrapper.remaining -= count
 
 
 _RULES: dict[type, _Rule] = {
-    GymAtari: _Rule(GymAtari.step),
-    RandomNoopsEnvironmentWrapper: _Rule(RandomNoopsEnvironmentWrapper.step),
-    PressOnReset: _Rule(PressOnReset.step),
-    EpisodicLife: _Rule(EpisodicLife.step, _quiet_lives, _skip_lives),
-    FrameCap: _Rule(FrameCap.step, lambda wrapper, _: wrapper.remaining - 1, _skip_cap),
+    **{
+        kind: _Rule(kind.step)
+        for kind in (GymAtari, RandomNoopsEnvironmentWrapper, RandomNoopRepeats, PressOnReset, MarkResumed)
+    },
+    **{
+        kind: _Rule(kind.step, _quiet_lives, _skip_lives)
+        for kind in (EpisodicLife, EpisodicLifeWithPress, EpisodicLifeWithOpening)
+    },
+    **{kind: _Rule(kind.step, _quiet_unbroken, _skip_unbroken) for kind in (LowestLives, StaleLives)},
+    FrameCap: _Rule(FrameCap.step, lambda wrapper, *_: wrapper.remaining - 1, _skip_cap),
 }
 
 
@@ -104,7 +136,7 @@ class Engine:
         for layer, step, quiet_frames in layers:
             if layer.step != step or not layer.running:
                 return None
-            if quiet_frames and (most := quiet_frames(layer, lives)) < count:
+            if quiet_frames and (most := quiet_frames(layer, lives, repeat)) < count:
                 count = most
         if count <= 0 or repeat.form != self._form or (watcher and watcher.lives != lives):
             return None
@@ -134,7 +166,7 @@ class Engine:
         for wrapper, skip in self._wrappers:
             wrapper.latest = None
             if skip:
-                skip(wrapper, quiet)
+                skip(wrapper, quiet, indices, self._emulator)
 
         frames: Any = Screens(indices, self._palette)
         if quiet == repeat.num_repeats:

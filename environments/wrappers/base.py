@@ -59,6 +59,7 @@ class Wrapper(dm_env.Environment):
     np_random: Any = _Forwarded()
     action_meanings: Any = _Forwarded(())
     noop_action: Any = _Forwarded(0)
+    given_seed: Any = _Forwarded()
 
     def reset(self) -> dm_env.TimeStep:
         return self.environment.reset()

@@ -24,21 +24,26 @@ class EpisodicLife(EpisodeWrapper):
         num_pooled_frames: How many of the last no-op frames the next episode's first picture pools.
     """
 
+    _name = "EpisodicLife"
+
     def __init__(self, environment: dm_env.Environment, num_frames: int = 1, num_pooled_frames: int = 1) -> None:
         super().__init__(environment)
         require_raw_frames(self)
         self.num_frames = checks.integer("num_frames", num_frames, 1, MAX_REPEATS)
-        self._num_pooled = checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
+        self.num_pooled = checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
         self.checked_lives, self.until_check = 0, self.num_frames
 
     def reset(self) -> dm_env.TimeStep:
         self.running, timestep = False, None
         if self.ending is Ending.LIFE_LOST:
-            timestep = hold(self.inner, self.noop_action, self.num_frames, self._num_pooled)
+            timestep = self._resume()
         if timestep is None or timestep.last():
             timestep = self.inner.reset()
         self.checked_lives, self.until_check = int(timestep.observation[1]), self.num_frames
         return self._begin(dm_env.restart(timestep.observation))
+
+    def _resume(self) -> dm_env.TimeStep:
+        return hold(self.inner, self.noop_action, self.num_frames, self.num_pooled)
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
@@ -52,7 +57,7 @@ class EpisodicLife(EpisodeWrapper):
         return self._end(timestep, Ending.LIFE_LOST) if life_lost else timestep
 
     def _describe(self) -> str:
-        return f"EpisodicLife({self.num_frames}, {self._num_pooled})"
+        return f"{self._name}({self.num_frames}, {self.num_pooled})"
 
     def _own_state(self) -> dict[str, Any]:
         return {"lives": self.checked_lives, "until_check": self.until_check}

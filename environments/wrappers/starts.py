@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,16 +29,28 @@ def require_raw_frames(wrapper: EpisodeWrapper) -> None:
         )
 
 
-def hold(environment: dm_env.Environment, action: Any, count: int, pooled: int) -> dm_env.TimeStep:
-    """Plays `action` for `count` frames, or up to a LAST. The last timestep shows the last `pooled` frames, pooled."""
+def hold(
+    environment: dm_env.Environment, action: Any, count: int, pooled: int, least_lives: float = -math.inf
+) -> dm_env.TimeStep:
+    """Plays `action` for `count` frames, or up to a LAST or a frame with fewer than `least_lives`.
+
+    Returns the last timestep, with the last `pooled` frames pooled into its picture.
+    """
     frames: collections.deque[np.ndarray] = collections.deque(maxlen=pooled)
     for _ in range(count):
         timestep = environment.step(action)
         picture, lives = timestep.observation
         frames.append(origins.copy(picture))  # A foreign game may draw its next frame in the same array.
-        if timestep.last():
+        if timestep.last() or lives < least_lives:
             break
     return timestep._replace(observation=(origins.pool(frames), lives))
+
+
+def reopen(environment: Any, latest: Any) -> dm_env.TimeStep:
+    """Plays the no-ops and presses of the wrappers in `environment` again, in the game that is running."""
+    return (
+        environment.reopen(latest) if hasattr(environment, "reopen") else latest._replace(step_type=dm_env.StepType.MID)
+    )
 
 
 class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
@@ -86,14 +99,22 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
 
     def reset(self) -> dm_env.TimeStep:
         self.running = False
-        timestep = self.inner.reset()
+        return self._open(self.inner.reset())
+
+    def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Plays the no-ops without a reset, after the timestep `latest`."""
+        return self._open(reopen(self.inner, latest))
+
+    def _open(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         draw = self.np_random.integers if self._use_np_random else self._random.randint
         action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
         for _ in range(int(draw(self._least, self._most + 1)) - self._already_played):
-            timestep = self.inner.step(action)
-            if timestep.last():
-                timestep = self.inner.reset()
+            timestep = self._play_noop(action)
         return self._begin(dm_env.restart(timestep.observation))
+
+    def _play_noop(self, action: Any) -> dm_env.TimeStep:
+        timestep = self.inner.step(action)
+        return self.inner.reset() if timestep.last() else timestep
 
     def _describe(self) -> str:
         source = "np_random" if self._use_np_random else "RandomState"
@@ -106,6 +127,22 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         if not self._use_np_random:
             states.require(len(state["random"]) == 5, "it lacks a part of the no-ops' generator")
             self._random.set_state(state["random"])
+
+
+class RandomNoopRepeats(RandomNoopsEnvironmentWrapper):
+    """Holds each no-op for a `repeat` of (frames, pooled frames). With `lost_life_restarts`, a lost life resets."""
+
+    def __init__(self, *arguments: Any, repeat: tuple[int, int], lost_life_restarts: bool, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self._repeat, self._lost_life_restarts = repeat, lost_life_restarts
+
+    def _play_noop(self, action: Any) -> dm_env.TimeStep:
+        least_lives = self.lives if self._lost_life_restarts else -math.inf
+        timestep = hold(self.inner, action, *self._repeat, least_lives)
+        return self.inner.reset() if timestep.last() or self.lives < least_lives else timestep
+
+    def _describe(self) -> str:
+        return f"{super()._describe()} in repeats of {self._repeat}, lost_life_restarts={self._lost_life_restarts}"
 
 
 class PressOnReset(EpisodeWrapper):
@@ -143,6 +180,12 @@ class PressOnReset(EpisodeWrapper):
             f"the game ended during its opening presses {MAX_START_ATTEMPTS} times in a row: "
             "raise max_episode_frames, or set fire_reset=False"
         )
+
+    def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Plays the presses without a reset, after the timestep `latest`."""
+        reopen(self.inner, latest)
+        pressed = self._press()
+        return self._begin(dm_env.restart(pressed.observation)) if pressed else self.reset()
 
     def _press(self) -> dm_env.TimeStep | None:
         for action in self._actions:

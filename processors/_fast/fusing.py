@@ -7,18 +7,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..lives import SelectPicture, ZeroDiscountOnLifeLoss
+from ..mapping import EachFrame
 from ..pictures import EmulatorGrayscale, MaxPool
 from ..repeat import ActionRepeat
 from ..rewards import ClipReward, MapReward, ScaleDiscount, SignReward
-from ..stack import FrameStack
+from ..stack import FrameStack, FrameStackAcrossLives
 from ..stage import Processor
 from . import kernels
-from .passes import EmulatorGray, Pass
+from .passes import Each, EmulatorGray, Pass
 from .runs import Repeat, Scalars, Stack
 from .table import KERNELS
 
 _SCALAR = (ClipReward, SignReward, MapReward, ScaleDiscount)
-_READING_FRAMES = (MaxPool,)
+_READING_FRAMES = (MaxPool, EachFrame)
 
 
 class Fused(NamedTuple):
@@ -67,6 +68,8 @@ def _leading_run(stages: list[Any], following: Sequence[Processor], after_pass: 
         return len(run), Pass(run)
     if run := list(itertools.takewhile(lambda stage: type(stage) in _SCALAR, stages)):
         return len(run), Scalars(run)
-    if type(first) is FrameStack:
+    if type(first) is EachFrame:
+        return 1, Each(first, [*_fuse([*first.stages], ())])
+    if type(first) in (FrameStack, FrameStackAcrossLives):
         return 1, Stack(first, adopts=after_pass)
     return 1, EmulatorGray(first) if type(first) is EmulatorGrayscale else first

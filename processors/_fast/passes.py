@@ -41,7 +41,12 @@ class Pass:
                 picture = self._renderer.pixels(observation)
         if picture is None:
             return self._render_unusual(timestep)
-        timestep = new_timestep((step_type, reward, discount, picture))
+        # A FIRST may be of a subclass, which `_replace` keeps.
+        timestep = (
+            new_timestep((step_type, reward, discount, picture))
+            if step_type
+            else timestep._replace(observation=picture)
+        )
         return define(self._left_over, timestep) if self._left_over else timestep
 
     def _render_unusual(self, timestep: TimeStep) -> TimeStep:
@@ -73,8 +78,24 @@ class EmulatorGray:
             frames = origins.frames_of(frame)
             if all(origins.origin_of(each).gray is None for each in frames):
                 grays = [self._formula(dm_env.restart(each)).observation for each in frames]
-                return timestep._replace(observation=functools.reduce(np.maximum, grays))
+                return timestep._replace(observation=origins.pool(grays))
         return self._stage(timestep)
+
+
+class Each:
+    """Stands for an EachFrame, whose stages `processors` stand for."""
+
+    def __init__(self, stage: Any, processors: Sequence[Any]) -> None:
+        self._stage, self._processors = stage, processors
+
+    def __call__(self, timestep: TimeStep) -> TimeStep:
+        frames = timestep.observation
+        if type(frames) is not Screens:
+            frames = [frame for each in inputs.arrays(self._stage, frames) for frame in origins.frames_of(each)]
+        elif type(self._processors[0]) is Pass:
+            frames = [Screens((indices,), frames.palette) for indices in frames.indices]
+        results = [define(self._processors, new_timestep((1, 0.0, 1.0, frame)))[3] for frame in frames]
+        return tuple.__new__(type(timestep), (*timestep[:3], tuple(results)))
 
 
 def define(stages: Sequence[Any], timestep: Any) -> Any:

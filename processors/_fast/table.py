@@ -9,7 +9,7 @@ import dm_env
 import numpy as np
 
 from .. import arithmetic
-from ..arrays import Crop, FillRows, ScaleToFloat, SwapAxes, TruncateToBytes
+from ..arrays import ChannelsFirst, Crop, FillRows, Rescale, ScaleToFloat, SwapAxes, TruncateToBytes
 from ..pictures import Grayscale, MaxPool, Recolor, Resize
 
 _WEIGHT_ONE = 1 << 22
@@ -75,5 +75,7 @@ KERNELS: dict[type, tuple[int, Callable[[Any, np.ndarray], Options]]] = {
     TruncateToBytes: (5, lambda *_: {"truncate": True}),
     FillRows: (6, _fill),
     ScaleToFloat: (7, _each_byte),
+    Rescale: (7, _each_byte),
     SwapAxes: (8, _swap),
+    ChannelsFirst: (8, lambda *_: {"axes": "channels_first"}),
 }

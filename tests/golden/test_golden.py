@@ -197,7 +197,7 @@ def test_a_fault_in_the_joined_run_alone_is_blamed_on_the_output(recorded, monke
 
 
 def test_a_changed_declaration_of_the_recipe_is_caught(recorded, monkeypatch):
-    monkeypatch.setitem(catalog._BY_NAME, "dqn_zoo", dataclasses.replace(catalog.DQN_ZOO, min_noops=30))
+    monkeypatch.setitem(catalog.BUILT_IN, "dqn_zoo", dataclasses.replace(catalog.DQN_ZOO, min_noops=30))
     assert golden.verify(recorded).layer == "emulator"
 
 
@@ -311,7 +311,10 @@ def test_the_command_verifies_the_installation(tmp_path):
 
 
 def test_a_broken_installation_is_noticed(monkeypatch):
-    monkeypatch.setattr(catalog, "_BY_NAME", {"dopamine": catalog.DOPAMINE.replace(resize_method="bilinear")})
+    for name in recipes.names()[1:]:
+        monkeypatch.delitem(catalog.BUILT_IN, name)
+    monkeypatch.setitem(catalog.BUILT_IN, "dopamine", catalog.DOPAMINE.replace(resize_method="bilinear"))
+    monkeypatch.delitem(catalog.BUILT_IN, "dqn_zoo")
     assert golden.verify_installation()["dopamine"].layer == "Resize"
 
 

@@ -15,7 +15,7 @@ from framestep.recipes import Recipe
 @pytest.mark.parametrize("name", recipes.names())
 def test_a_recipe_is_an_immutable_printable_value(name):
     recipe = recipes.get(name)
-    assert eval(repr(recipe), {"Recipe": Recipe}) == recipe
+    assert eval(repr(recipe), vars(recipes) | vars(processors)) == recipe
     assert {Recipe.from_dict(json.loads(json.dumps(recipe.to_dict())))} == {recipe}
     with pytest.raises(dataclasses.FrozenInstanceError):
         recipe.max_noops = 0

@@ -42,4 +42,6 @@ def test_recipe_reproduces_the_recorded_run(trace):
 
 
 def test_every_recipe_has_a_recorded_run():
-    assert {trace["recipe"] for trace in DATA["traces"]} == set(recipes.names())
+    assert {trace["recipe"] for trace in DATA["traces"]} == set(recipes.names()) - {
+        "envpool_lives"
+    }  # That one is run live.

@@ -1,0 +1,119 @@
+"""Wrappers as data. Each declares what happens to a game, and builds the wrapper that does it."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import dm_env
+
+from .. import environments
+from .._internal import checks
+from ..environments.wrappers import lives
+from ..environments.wrappers.starts import MAX_NOOPS, RandomNoopRepeats
+
+GENERATORS = ("np_random", "random_state")
+_LIFE_RULES: dict[str, Any] = {
+    "repeat": environments.EpisodicLife,
+    "frame": lambda environment, *_: environments.EpisodicLife(environment),
+    "repeat_then_press": lives.EpisodicLifeWithPress,
+    "repeat_then_opening": lives.EpisodicLifeWithOpening,
+    "lowest": lives.LowestLives,
+    "stale": lives.StaleLives,
+}
+
+
+class Context(NamedTuple):
+    """What a declaration leaves to the rest of its recipe, and to the game."""
+
+    repeat: tuple[int, int]  # How many frames the pipeline repeats and pools.
+    fire: int | None  # FIRE's action, if the game has one and the recipe presses it.
+    seed: int | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Noops:
+    """Declares a random number of no-ops at the start.
+
+    Args:
+        least: The fewest no-ops.
+        most: The most, inclusive.
+        unit: Whether one no-op lasts a "frame" or a "repeat".
+        generator: The number is drawn from the game's "np_random", or from a "random_state" of the seed.
+        fire_counts: Whether a game in which FIRE is pressed plays one no-op fewer.
+        lost_life_restarts: Whether a life that is lost among the no-ops starts a new game.
+    """
+
+    least: int = 1
+    most: int = 30
+    unit: str = "frame"
+    generator: str = "np_random"
+    fire_counts: bool = False
+    lost_life_restarts: bool = False
+
+    def __post_init__(self) -> None:
+        most = checks.integer("max_noops", self.most, 0, MAX_NOOPS)
+        if checks.integer("min_noops", self.least, 0) > most:
+            raise ValueError(f"min_noops={self.least} is above max_noops={most}: set both")
+        checks.choice("unit", self.unit, ("frame", "repeat"))
+        checks.choice("noop_generator", self.generator, GENERATORS)
+        checks.boolean("fire_counts_as_noop", self.fire_counts)
+        checks.boolean("lost_life_restarts", self.lost_life_restarts)
+
+    def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        settings: dict[str, Any] = {
+            "seed": context.seed,
+            "use_np_random": self.generator == "np_random",
+            "already_played": int(self.fire_counts and context.fire is not None),
+        }
+        if self.unit == "frame" and not self.lost_life_restarts:
+            return environments.RandomNoopsEnvironmentWrapper(environment, self.most, self.least, **settings)
+        settings |= {"repeat": context.repeat if self.unit == "repeat" else (1, 1)}
+        return RandomNoopRepeats(
+            environment, self.most, self.least, lost_life_restarts=self.lost_life_restarts, **settings
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Fire:
+    """Declares presses at the start, in the games whose action set has FIRE.
+
+    Args:
+        style: "two_presses" holds action 1 and then action 2 for a repeat each, "one_press" holds only the first,
+            and "one_frame" presses FIRE for one frame.
+    """
+
+    style: str = "two_presses"
+
+    def __post_init__(self) -> None:
+        checks.choice("fire_style", self.style, ("two_presses", "one_press", "one_frame"))
+
+    def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        if context.fire is None:
+            return environment
+        if self.style == "one_frame":
+            return environments.PressOnReset(environment, [context.fire])
+        return environments.PressOnReset(environment, [1, 2] if self.style == "two_presses" else [1], *context.repeat)
+
+
+@dataclasses.dataclass(frozen=True)
+class Lives:
+    """Declares that a lost life ends the episode, and that the next episode goes on in the same game.
+
+    Args:
+        rule: When lives are checked, and how the next episode starts. docs/recipes.md has a table of the rules:
+            "repeat", "frame", "repeat_then_press", "repeat_then_opening", "lowest" and "stale".
+    """
+
+    rule: str = "repeat"
+
+    def __post_init__(self) -> None:
+        checks.choice("life_check", self.rule, _LIFE_RULES)
+
+    def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        rule = "repeat" if self.rule == "repeat_then_press" and context.fire is None else self.rule
+        return _LIFE_RULES[rule](environment, *context.repeat)
+
+
+WRAPPERS = {kind.__name__: kind for kind in (Noops, Fire, Lives)}
+LIFE_RULES = tuple(_LIFE_RULES)
