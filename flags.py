@@ -101,6 +101,7 @@ def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[An
 
 def _parser_of(field: dataclasses.Field[Any]) -> Any:
     kind = str(field.type)
+    parser: Any
     if kind == "bool":
         return bool
     if choices := field.metadata["choices"]:
@@ -114,7 +115,7 @@ def _define_field(field: dataclasses.Field[Any]) -> None:
     name, choices = field.name, field.metadata["choices"]
     text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
     # Under these settings any valid value is accepted. Whether it fits the chosen recipe shows later.
-    lenient = {"max_noops": MAX_NOOPS, "grayscaling": False}
+    lenient: dict[str, Any] = {"max_noops": MAX_NOOPS, "grayscaling": False}
     _define(
         name,
         _parser_of(field),

@@ -81,7 +81,7 @@ def changed_settings(recipe: recipes.Recipe) -> tuple[str | None, dict[str, Any]
     """The built-in recipe that `recipe` is named after, if any, and the settings that differ from that one's."""
     base = built_in_base(recipe)
     changes = changed_fields(base or recipes.Recipe(), without_code(recipe))
-    return base and base.name, {field: parts.to_data(value) for field, value in changes.items()}
+    return base.name if base else None, {field: parts.to_data(value) for field, value in changes.items()}
 
 
 def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
