@@ -23,7 +23,7 @@ class Batcher(gymnasium.vector.VectorEnv):
         """The columns of rows of the board, and the `extras` by row."""
         infos: dict[str, Any] = {}
         present = outcomes["has_columns"]
-        if not extras or present.any():
+        if present[0] or present.any():  # The first test is the quick one.
             for name, mask in self._columns:
                 infos[name], infos[mask] = outcomes[name].copy(), present.copy()
         for row, info in extras.items():
