@@ -44,7 +44,7 @@ def make_vector(
         num_envs: How many environments there are.
         recipe: A recipe, or its name.
         num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
-        render_mode: As in `make_gymnasium`.
+        render_mode: None or "rgb_array".
         autoreset_mode: Gymnasium's NEXT_STEP, SAME_STEP or DISABLED.
         wrappers: Gymnasium wrappers, innermost first, that go around each environment in its worker.
         batch_size: How many results `recv` waits for. Below `num_envs`, the games run out of step.
@@ -60,6 +60,8 @@ def make_vector(
     games = [environments.game_name(name) for name in names]
     if not 1 <= len(games) <= num_envs:
         raise ValueError(f"num_envs={num_envs} needs from 1 to {num_envs} games, got {len(games)}")
+    if render_mode == "human":  # The games of one worker would take turns in one window.
+        raise ValueError("for a window, use render_mode='rgb_array' under gymnasium.wrappers.vector.HumanRendering")
     if not isinstance(wrappers, list | tuple) or not all(map(callable, wrappers)):
         raise TypeError(f"wrappers must be a list of wrapper classes or of functions that wrap, got {wrappers!r:.200}")
     if len(set(games)) > 1:

@@ -144,6 +144,7 @@ def test_a_state_goes_on_with_another_number_of_workers(mode):
         ("pong", 2, {"num_workers": -1}, ValueError, "num_workers"),
         ("pong", 2, {"seed": 1}, ValueError, r"reset\(seed=1\)"),
         ("pong", 2, {"autoreset_mode": "next"}, ValueError, "NextStep"),
+        ("pong", 2, {"render_mode": "human"}, ValueError, "HumanRendering"),
         ("pong", 2, {"batch_size": 3}, ValueError, "batch_size must be a whole number from 1 to 2"),
         ("pong", 2, {"wrappers": gymnasium.Wrapper}, TypeError, "must be a list"),
         ("pong", 2, {"wrappers": [lambda env: None]}, TypeError, "must return a Gymnasium environment"),
