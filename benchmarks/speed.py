@@ -28,6 +28,8 @@ NUM_ENVS = 8 * CORES
 CHART = pathlib.Path(__file__).parents[1] / "docs" / "images" / "speed.png"
 BARE, OUT_OF_STEP = "bare emulator", ", out of step"
 RUNS = 3
+# Loading 16 games for each contender takes a minute. One of these has short games, and one has long ones.
+VECTOR_GAMES = "breakout", "ms_pacman"
 
 
 def title_of(game: str) -> str:
@@ -67,7 +69,7 @@ def on_the_agents_side(game: str, steps: int) -> Callable[[], None]:
     return play
 
 
-def one_environment(game: str, steps: int = 50) -> list[dict[str, float]]:
+def one_environment(game: str, steps: int = 30) -> list[dict[str, float]]:
     with contextlib.ExitStack() as stack:
         singles = {f"framestep {name}": framestep.make(game, recipe=name) for name in recipes.names()}
         singles["framestep gymnasium, as a Gymnasium env"] = wrappers.Autoreset(
@@ -102,7 +104,7 @@ def out_of_step(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str,
     return {name + OUT_OF_STEP: sending(*loop, game, 2 * steps, half) for name, loop in loops.items()}
 
 
-def many_environments(game: str, steps: int = 24) -> list[dict[str, float]]:
+def many_environments(game: str, steps: int = 12) -> list[dict[str, float]]:
     with contextlib.ExitStack() as stack:
         builders = [functools.partial(gymnasium_wrappers, game)] * NUM_ENVS
         envs = {
@@ -114,7 +116,7 @@ def many_environments(game: str, steps: int = 24) -> list[dict[str, float]]:
         contenders = {BARE: bare_processes(stack, game, steps * NUM_ENVS, CORES)}
         contenders["bare emulators in lockstep"] = bare_in_lockstep(stack, game, steps, NUM_ENVS, CORES)
         contenders |= {name: stepping(opened(stack, env), game, steps, NUM_ENVS) for name, env in envs.items()}
-        return speeds_of_runs(contenders | out_of_step(stack, game, steps), 3, RUNS)
+        return speeds_of_runs(contenders | out_of_step(stack, game, steps), 5, RUNS)
 
 
 def draw(panels: dict[str, dict[str, Spread]]) -> None:
@@ -124,14 +126,15 @@ def draw(panels: dict[str, dict[str, Spread]]) -> None:
     for axes, (title, shares) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
         for row, name in enumerate(shown):
             if name not in shares:
-                axes.text(0.02, row, "in step only", va="center", color="gray")
+                note = "make_sb3 is in step only" if "framestep" in name else "in step only"
+                axes.text(0.02, row, note, va="center", color="gray")
                 continue
             low, middle, high = shares[name]
             color = "tab:blue" if "framestep" in name else "gray"
             bar = axes.barh(row, middle, xerr=[[middle - low], [high - middle]], color=color, capsize=3)
             axes.bar_label(bar, fmt="%.2f", label_type="center", color="white", weight="bold")
         axes.axvline(1, color="black", linestyle=":")
-        axes.set(title=title, xlim=(0, 1.05), ylim=(len(shown) - 0.4, -0.6))
+        axes.set(title=title, xlim=(0, 1.15), ylim=(len(shown) - 0.4, -0.6))
         axes.set_yticks(range(len(shown)), labels)
         axes.spines[["top", "right"]].set_visible(False)
     caption = f"Share of the bare emulator's speed, on {CORES} cores for many environments. Whiskers span {RUNS} runs."
@@ -142,6 +145,6 @@ def draw(panels: dict[str, dict[str, Spread]]) -> None:
 
 if __name__ == "__main__":
     one = over_runs("One environment", one_environment)
-    many = over_runs(f"{NUM_ENVS} environments on {CORES} cores", many_environments)
+    many = over_runs(f"{NUM_ENVS} environments on {CORES} cores", many_environments, VECTOR_GAMES)
     apart = {name.removesuffix(OUT_OF_STEP): spread for name, spread in many.items() if name.endswith(OUT_OF_STEP)}
     draw({"One environment": one, f"{NUM_ENVS} environments in step": many, f"{NUM_ENVS} out of step": apart})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tqdm import trange
@@ -53,12 +53,14 @@ class Spread(NamedTuple):
     high: float
 
 
-def over_runs(title: str, measure: Callable[[str], list[dict[str, float]]]) -> dict[str, Spread]:
+def over_runs(
+    title: str, measure: Callable[[str], list[dict[str, float]]], games: Sequence[str] = GAMES
+) -> dict[str, Spread]:
     """Prints each game's median over the runs. Returns the spread over the runs of the games' geometric mean."""
-    games, spreads = [measure(game) for game in GAMES], {}
-    print(f"\n{title:48}" + "".join(f"{heading:>11}" for heading in (*GAMES, "mean")))
-    for name in games[0][0]:
-        table = [[run[name] for run in runs] for runs in games]
+    results, spreads = [measure(game) for game in games], {}
+    print(f"\n{title:48}" + "".join(f"{heading:>11}" for heading in (*games, "mean")))
+    for name in results[0][0]:
+        table = [[run[name] for run in runs] for runs in results]
         means = [statistics.geometric_mean(run) for run in zip(*table, strict=True)]
         spread = spreads[name] = Spread(min(means), statistics.median(means), max(means))
         figures = "".join(f"{figure:11.2f}" for figure in (*map(statistics.median, table), spread.middle))
