@@ -1,12 +1,13 @@
 """The `framestep_golden` fixture.
 
 pytest loads this module in every project that has framestep installed, so it imports nothing heavy until the
-fixture is used, and both of its names carry the package's.
+fixture is used, uses nothing that pytest 6 lacks, and has `framestep` in each name that it registers.
 """
 
 from __future__ import annotations
 
 import os
+import pathlib
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,6 @@ from typing import Any
 import pytest
 
 _UPDATE = "--framestep-update"
-_SETTLED = pytest.StashKey[set[os.PathLike[str]]]()  # Files that a test has passed with, which no update may replace.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -22,20 +22,26 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("framestep").addoption(_UPDATE, action="store_true", help=text)
 
 
+@pytest.fixture(scope="session")
+def _framestep_settled() -> set[pathlib.Path]:
+    """The golden files that a test has passed with in this run. No update may replace them."""
+    return set()
+
+
 @pytest.fixture
-def framestep_golden(request: pytest.FixtureRequest) -> Callable[..., None]:
+def framestep_golden(request: pytest.FixtureRequest, _framestep_settled: set[pathlib.Path]) -> Callable[..., None]:
     """Fails unless a pipeline gives the hashes in a golden file: `framestep_golden("pong.json", my_pipeline)`.
 
-    It takes the arguments of `framestep.golden.record`, but `overwrite`. A relative path starts at the test's folder.
+    It takes the arguments of `framestep.golden.record` except `overwrite`. A relative path starts at the test's folder.
     """
     from ._probes import configuration
     from .golden import file_format, recording, verifying
 
-    settled = request.config.stash.setdefault(_SETTLED, set())
+    folder, settled = pathlib.Path(request.module.__file__).parent, _framestep_settled
 
     def check(path: str | os.PathLike[str], pipeline: Any = None, **settings: Any) -> None:
         __tracebackhide__ = True
-        file, wanted = request.path.parent / path, configuration.configure(pipeline, **settings)
+        file, wanted = folder / path, configuration.configure(pipeline, **settings)
         try:
             recorded = file_format.read(file)
         except FileNotFoundError:

@@ -95,6 +95,16 @@ def test_a_mistake_gives_one_line(arguments, words):
     assert_refused(run_command(*arguments.split()), words)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-8-sig", "byte-order mark"), ("utf-16", "UTF-16"), ("utf-16-le", "UTF-16")]
+)
+def test_a_flag_file_in_another_encoding_is_named_with_the_cause(tmp_path, encoding, cause):
+    (tmp_path / "my.flags").write_text("--recipe=sb3\n--steps=5\n", encoding=encoding)
+    given = ["--flagfile", "my.flags"] if encoding == "utf-16" else ["--flagfile=my.flags"]
+    assert_refused(run_command("golden", "record", "pong.json", *given, cwd=tmp_path), "flag file my.flags", cause)
+    assert not (tmp_path / "pong.json").exists()
+
+
 def test_recipes_prints_only_what_differs():
     rows = [row.split() for row in run_command("recipes", "gymnasium", "envpool").stdout.replace("|", "").splitlines()]
     assert ["sticky_actions", "0.25", "0"] in rows and not any("layout" in row for row in rows)

@@ -65,3 +65,18 @@ def test_without_a_compiler_numpy_serves_with_one_warning(source, scripts, tmp_p
     result = install_and_play(scripts, source, tmp_path, CC="false", CXX="false")
     assert "numpy" in result.stdout
     assert result.stderr.count("native kernels are missing") == 1
+
+
+def test_the_plugin_works_under_pytest_6(tmp_path):
+    run(sys.executable, "-m", "pip", "install", "--target", tmp_path / "old", "pytest==6.2.5")
+    (tmp_path / "test_mine.py").write_text(
+        "import pytest\n"
+        "def test_unrelated(): assert pytest.__version__ == '6.2.5'\n"
+        "def test_golden(framestep_golden): framestep_golden('pong.json', steps=1)\n"
+    )
+    paths = os.pathsep.join([str(tmp_path / "old"), *sys.path])
+    # The other plugins that are installed here need a newer pytest.
+    variables = os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    command = sys.executable, "-m", "pytest", "-p", "framestep.pytest_plugin", "test_mine.py"
+    for options in ["--framestep-update"], []:
+        assert "2 passed" in run(*command, *options, cwd=tmp_path, env=variables).stdout
