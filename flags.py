@@ -62,7 +62,7 @@ class _Serializer(absl_flags.ArgumentSerializer):
 
 class _Flag(absl_flags.Flag):
     def serialize(self) -> str:
-        """Only what was given is written to a flag file, where a default would override the recipe."""
+        """Writes only given flags to a flag file. A default that was read back would override the recipe."""
         if self.name == "recipe":  # absl itself leaves out the flags whose value is None.
             nones = [f"--{name}=none" for name, flag in _OURS.items() if flag.value is None and _is_given(flag)]
             return "\n".join([super().serialize(), *nones] if _is_given(self) else nones)
@@ -114,7 +114,7 @@ def _parser_of(field: dataclasses.Field[Any]) -> Any:
 def _define_field(field: dataclasses.Field[Any]) -> None:
     name, choices = field.name, field.metadata["choices"]
     text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
-    # Under these settings any valid value is accepted. Whether it fits the chosen recipe shows later.
+    # A recipe with these settings accepts any valid value. `recipe_from_flags` checks it against the chosen recipe.
     lenient: dict[str, Any] = {"max_noops": MAX_NOOPS, "grayscaling": False}
     _define(
         name,
@@ -126,7 +126,8 @@ def _define_field(field: dataclasses.Field[Any]) -> None:
 
 
 def _check_recipe(recipe: str) -> None:
-    if ":" not in recipe and not recipe.lower().endswith(".json"):  # A user's module may define flags of its own.
+    # A user's module is not imported while flags are parsed, since it may define flags of its own.
+    if ":" not in recipe and not recipe.lower().endswith(".json"):
         recipes.get(recipe)
 
 
@@ -171,7 +172,11 @@ def _given() -> dict[str, Any]:
 
 
 def given_overrides() -> dict[str, Any]:
-    """The recipe fields that flags really set. The defaults of framestep's own flags override nothing."""
+    """Collects the recipe fields that were set by flags. The defaults of framestep's own flags override nothing.
+
+    Returns:
+        The value of each such field, by its name.
+    """
     overrides = _given()
     recipe = recipes.get(overrides.pop("recipe", _DEFAULT_RECIPE))
     if overrides.keys() & set(_SIDES):
@@ -185,10 +190,18 @@ def given_overrides() -> dict[str, Any]:
 
 
 def recipe_from_flags() -> recipes.Recipe:
-    """The recipe that `--recipe` names, with the given flags applied."""
+    """Builds the recipe that the flags describe.
+
+    Returns:
+        The recipe that `--recipe` names, with the other given flags applied.
+    """
     return recipes.get(_given().get("recipe", _DEFAULT_RECIPE), **given_overrides())
 
 
 def preprocessor_builder() -> processors.Sequential:
-    """A new pipeline from the flags: `atari()`, unless `--recipe` names another protocol."""
+    """Builds a pipeline from the flags, for an agent to hold.
+
+    Returns:
+        A new pipeline. Without any flags it equals `processors.atari()`.
+    """
     return recipe_from_flags().processor()

@@ -60,7 +60,7 @@ def configure(
 
 
 def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
-    """A processor needs a timestep, so what can be called without arguments is a function that builds one."""
+    """Returns a function that builds `pipeline`. A callable that needs no timestep is such a function already."""
     if isinstance(pipeline, recipes.Recipe):
         return pipeline.processor
     if not callable(pipeline):
@@ -85,7 +85,7 @@ def changed_settings(recipe: recipes.Recipe) -> tuple[str | None, dict[str, Any]
 
 
 def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
-    """Reverses `changed_settings`. It starts from today's declaration, so that a change in that shows."""
+    """Reverses `changed_settings`. It starts from the present built-in recipe, so a change to that is noticed."""
     base = recipes.Recipe() if name is None else BUILT_IN[checks.choice("recipe", name, BUILT_IN)]
     return with_fields(base, settings)
 

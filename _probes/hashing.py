@@ -17,7 +17,14 @@ from . import synthetic
 
 
 def fingerprint(processor: processors.Processor) -> str:
-    """One SHA-256 of all that `processor` makes of the synthetic input. A copy runs, so its episode is kept."""
+    """Hashes everything that a processor makes of the synthetic frames.
+
+    Args:
+        processor: Any processor. A copy of it is run, so an episode in progress is not disturbed.
+
+    Returns:
+        A SHA-256 in hexadecimal, which is the same on every machine.
+    """
     pipeline = copy.deepcopy(processors.Sequential(processor))
     pipeline.reset()
     processors.reseed(pipeline, 0)
@@ -68,7 +75,7 @@ def _form(path: str, dtype: np.dtype, shape: tuple[int, ...]) -> tuple[bytes, np
 
 
 def leaves(observation: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """The arrays in nested tuples, lists and dictionaries, each with the way to it."""
+    """The arrays in nested tuples, lists and dictionaries, each with its path, such as "[0][rgb]"."""
     if isinstance(observation, Mapping):
         for key in sorted(observation, key=str):
             yield from leaves(observation[key], f"{path}[{key}]")

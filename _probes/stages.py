@@ -52,7 +52,7 @@ class Game:
         self._num_actions = environment.action_spec().num_values
 
     def frames(self, timestep: int) -> Iterator[dm_env.TimeStep]:
-        """The frames on the way to the pipeline's `timestep`, for as long as they are asked for."""
+        """Plays the action that leads to the pipeline's `timestep`, and yields frames until the caller stops."""
         before = self._stages.output
         if timestep == 0 or (before is not None and before.last()):  # A stage may have ended the episode.
             yield self._environment.reset()

@@ -15,7 +15,8 @@ import numpy as np
 # Each episode's frames after its FIRST, and its last discount. Under a repeat of 4 the first ends on a
 # repeat's third frame, the second is truncated on a repeat's first, and the third ends with a repeat.
 _EPISODES = ((43, 0.0), (13, 1.0), (8, 0.0))
-# By a frame's number in its episode. The rewards meet every reward rule, and the last three share a repeat.
+# Keyed by a frame's number in its episode. The rewards reach every branch of the reward rules, and the last three
+# fall in one repeat.
 _REWARDS = {2: 0.25, 5: 10.0, 11: -3.0, 14: 50.0, 20: 200.0, 21: 100.0, 27: 400.0, 33: 1.0, 34: 1.0, 36: -0.5}
 _DISCOUNTS = {7: 0.5, 8: 0.75}
 _LIVES = {0: 3, 10: 2, 23: 3, 32: 2}
@@ -47,7 +48,7 @@ def action(seed: int, timestep: int, num_actions: int) -> int:
 
 @functools.lru_cache(NUM_FRAMES)
 def _frame(episode: int, number: int, height: int, width: int) -> np.ndarray:
-    """Noise, crossed by bands of what noise lacks."""
+    """Noise, with three bands for the cases that noise would rarely hit."""
     noise = hashlib.shake_128(f"framestep {episode} {number}".encode()).digest(height * width * 3)
     frame = np.frombuffer(noise, np.uint8).reshape(height, width, 3).copy()
     columns = np.arange(width)

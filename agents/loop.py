@@ -13,24 +13,44 @@ from .score_wraps import warn_if_wrapped
 
 @runtime_checkable
 class Agent(Protocol):
+    """What `play` and `run_loop` need of an agent. Any object with these two methods will do."""
+
     def step(self, timestep: dm_env.TimeStep) -> Any:
-        """The next action. The agent sees LAST timesteps too, and that action is not played."""
+        """Chooses the next action.
+
+        Args:
+            timestep: The environment's newest timestep. LAST timesteps are shown too, but that action is not played.
+
+        Returns:
+            The action.
+        """
 
     def reset(self) -> None:
-        """Forgets the episode. Called before each one."""
+        """Forgets the previous episode. It is called before each episode."""
 
 
 class GameResult(NamedTuple):
-    """One whole game: its raw score, whatever the agent saw of it, and its length in emulator frames."""
+    """The result of one whole game.
+
+    Attributes:
+        score: The game's raw score, before any clipping of rewards.
+        frames: The game's length in emulator frames.
+    """
 
     score: float
     frames: int
 
 
 def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResult | None]:
-    """Plays without end. After each timestep, yields the result of a game that has just ended, or None.
+    """Lets an agent play without end, and hands control back after every timestep.
 
-    An environment without a `tally` has its rewards summed and its steps counted instead.
+    Args:
+        agent: Chooses the actions.
+        environment: Any dm_env environment. If it has no `tally`, the score is the sum of its rewards, and the frames
+            are its steps.
+
+    Yields:
+        The result of a game that has just ended, or else None.
     """
     unfinished = None
     while True:
@@ -58,5 +78,14 @@ def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResu
 
 
 def play(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResult]:
-    """The results of one whole game after another. Take some with `itertools.islice`."""
+    """Lets an agent play one whole game after another.
+
+    Args:
+        agent: Chooses the actions.
+        environment: Any dm_env environment. If it has no `tally`, the score is the sum of its rewards, and the frames
+            are its steps.
+
+    Returns:
+        An endless iterator over the results. Take some with `itertools.islice`.
+    """
     return filter(None, run_loop(agent, environment))

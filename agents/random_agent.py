@@ -10,7 +10,13 @@ from .._internal import checks
 
 
 class RandomAgent:
-    """Draws an action whenever its processor, by default `atari()`, gives a timestep. Repeats it otherwise."""
+    """Draws a random action whenever its processor gives a timestep, and repeats that action otherwise.
+
+    Args:
+        num_actions: How many actions the game has.
+        seed: Seeds the choice of actions.
+        processor: The agent's own processor. The default is `processors.atari()`.
+    """
 
     def __init__(
         self, num_actions: int, seed: int | None = None, *, processor: processors.Processor | None = None
@@ -21,9 +27,18 @@ class RandomAgent:
         self._action = 0
 
     def step(self, timestep: dm_env.TimeStep) -> int:
+        """Passes a frame through the processor.
+
+        Args:
+            timestep: The environment's newest timestep.
+
+        Returns:
+            The action to play.
+        """
         if self.processor(timestep) is not None:
             self._action = int(self._random.integers(self._num_actions))
         return self._action
 
     def reset(self) -> None:
+        """Resets the processor for a new episode."""
         processors.reset(self.processor)

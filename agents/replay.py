@@ -1,4 +1,4 @@
-"""A replay memory that stores each frame once and rebuilds the stacks. It needs NumPy only."""
+"""A replay memory that stores each picture once and rebuilds the stacks. It needs NumPy only."""
 
 from __future__ import annotations
 
@@ -34,11 +34,16 @@ class Transitions(NamedTuple):
 
 
 class Replay:
-    """The latest `capacity` processed timesteps, sampled uniformly as n-step transitions.
+    """A memory of the latest processed timesteps, sampled uniformly as n-step transitions.
 
-    `observation_spec` describes the stacked observations and `frame_stack` is the stage that made them.
     Rewards are summed under the timesteps' own discounts: the replay has no discount of its own.
     A transition that meets the end of its episode is cut short there.
+
+    Args:
+        capacity: How many timesteps to keep.
+        observation_spec: The spec of the stacked observations.
+        frame_stack: The stage that stacked them. The replay stores each picture once, and rebuilds the stacks.
+        n_steps: How many steps a transition spans.
     """
 
     def __init__(
@@ -83,7 +88,12 @@ class Replay:
         return self._frames.nbytes + self._slots.nbytes
 
     def add(self, timestep: dm_env.TimeStep, action: SupportsIndex) -> None:
-        """Stores a processed timestep and the action chosen on seeing it (any, for LAST)."""
+        """Stores a timestep. Add every timestep, in order.
+
+        Args:
+            timestep: What the pipeline gave.
+            action: The action that was chosen on seeing it. For a LAST timestep any action will do.
+        """
         observation = self._spec.validate(timestep.observation)
         action = action_index(action, _MAX_ACTIONS)
         if not timestep.first() and self._next_episode_step == 0:
@@ -105,7 +115,15 @@ class Replay:
         self._next_episode_step = 0 if timestep.last() else episode_step + 1
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Transitions:
-        """Draws transitions with replacement. The newest `n_steps` timesteps are not ready yet."""
+        """Draws transitions with replacement. None starts at the newest `n_steps` timesteps, whose future is unknown.
+
+        Args:
+            batch_size: How many transitions to draw.
+            rng: The source of randomness.
+
+        Returns:
+            A named tuple of arrays: `observation`, `action`, `reward`, `discount` and `next_observation`.
+        """
         start = self._draw_starts(checks.integer("batch_size", batch_size, 1), rng)
         ahead = self._slots[(start[:, None] + np.arange(1, self._n_steps + 1)) % self._num_slots]
         same_episode = np.logical_and.accumulate(ahead["episode_step"] > 0, axis=1)
@@ -120,7 +138,11 @@ class Replay:
         )
 
     def get_state(self) -> dict[str, np.ndarray]:
-        """Named arrays for `np.savez`. They are views, so write them before the next `add`."""
+        """Captures the replay's contents.
+
+        Returns:
+            Named arrays for `np.savez`. They are views of the replay's memory, so write them before the next `add`.
+        """
         used = min(self._num_added, self._num_slots)
         state = {
             "replay_counters": np.array([states.VERSION, self._num_slots, self._num_added, self._next_episode_step]),
@@ -129,7 +151,11 @@ class Replay:
         return state | self._pieces(used)
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
-        """Restores `get_state()` of a replay that was made with the same arguments."""
+        """Restores the replay's contents.
+
+        Args:
+            state: The result of `get_state()`, from a replay that was made with the same arguments.
+        """
         version, *counters = state["replay_counters"].tolist()
         if version != states.VERSION:
             raise ValueError(f"the state has format version {version}, not {states.VERSION}: upgrade framestep")

@@ -28,11 +28,15 @@ _DEFAULT_GAME = "pong"
 
 @dataclasses.dataclass(frozen=True)
 class Comparison:
-    """True if nothing differs. Printed, it is the report.
+    """The result of `compare`. It is true if nothing differs, and prints as its report.
 
-    `kind` is that of the first difference: "actions", "shape", "axis order", "start", "pixels", "reward",
-    "discount" or "ending", or "settings" between two recipes. `recipe` is the one that an environment was held
-    against. `pixel_difference` is the mean between two recipes, from 0 to 255.
+    Attributes:
+        report: What was found, in words.
+        kind: The kind of the first difference: "actions", "shape", "axis order", "start", "pixels", "reward",
+            "discount" or "ending". Between two recipes it is "settings". None if nothing differs.
+        timestep: The number of the first timestep that differs.
+        recipe: The recipe that an environment was compared with.
+        pixel_difference: For two recipes, the mean difference between their pixels, from 0 to 255.
     """
 
     report: str
@@ -58,10 +62,20 @@ def compare(
     output: Path | None = None,
     **overrides: Any,
 ) -> Comparison:
-    """Each side is a recipe, or a function that returns an environment. One function alone meets every recipe.
+    """Finds where two recipes or environments differ, or which recipe an environment follows.
 
-    `game` is by default the environment's own, or else pong. `overrides` apply to every recipe. `output` names a
-    .png for both sides and their difference.
+    Args:
+        one: A recipe, its name, or a function that returns a Gymnasium, dm_env or Stable-Baselines3 environment. The
+            function may take arguments named `game` and `seed`.
+        other: The second side, in the same forms. Without it, `one` is compared with every recipe.
+        game: The game's name. The default is the environment's own game, or else Pong.
+        seed: Seeds the game and the random actions.
+        steps: How many steps to play.
+        output: A .png file in which to draw both sides and their difference.
+        **overrides: Replace fields of every recipe in the comparison.
+
+    Returns:
+        A comparison, which is true if nothing differs.
     """
     path = None if output is None else drawing.output_path(output, ".png")
     seed, steps = checks.integer("seed", seed, 0), checks.integer("steps", steps, 1, MAX_STEPS)
@@ -129,12 +143,12 @@ def _compare_runs(one: Run, other: Run, game: str | None, seed: int, searched: b
         *_suspects(one, other),
     ]
     if recipe and not game:
-        lines.append(f"the game could not be seen: if it is not {_DEFAULT_GAME}, give --environment_name or game=...")
+        lines.append(f"the game's name is unknown: if it is not {_DEFAULT_GAME}, give --environment_name or game=...")
     return Comparison("\n  ".join(lines), difference.kind, difference.timestep, recipe)
 
 
 def _coverage(one: Run, other: Run) -> Iterator[str]:
-    """Equality says nothing of what the run did not meet."""
+    """Lines for the report on what an equal run has tested, since it may have met no reward or ending."""
     rewards, endings = (sum(bool(getattr(step, event)) for step in one.steps) for event in ("reward", "ending"))
     yield f"timesteps compared: {len(one.steps)}, rewards other than 0: {rewards}, episode endings: {endings}"
     if not (rewards and endings):

@@ -24,7 +24,7 @@ class Difference:
 
 
 def first_difference(one: Run, other: Run) -> Difference | None:
-    """Up to the end of the shorter run. Each detail gives the value of `one` first."""
+    """Compares up to the end of the shorter run. The detail names the value of `one` first."""
     if one.num_actions != other.num_actions:
         return Difference(0, "actions", f"{one.num_actions} actions against {other.num_actions}")
     start = None
@@ -32,7 +32,7 @@ def first_difference(one: Run, other: Run) -> Difference | None:
         if a.first and b.first:
             start = _other_frames(a, b) and f"the episode began after {_other_frames(a, b)}"
         for kind, detail in _differences(a, b):
-            # A game that is some frames ahead may look the same for a while.
+            # A game that started some frames ahead may look the same for a while, so blame the start.
             if start and kind not in ("shape", "axis order"):
                 return Difference(timestep, "start", start)
             return Difference(timestep, kind, detail)
@@ -46,7 +46,7 @@ def same_events(a: Step, b: Step) -> bool:
 
 
 def excused_pictures(one: Run, other: Run) -> int:
-    """How many final pictures of equal runs differ."""
+    """Counts the games' last pictures that differ, in two runs that are otherwise equal."""
     return sum(not _same_values(a, b) for a, b in zip(one.steps, other.steps, strict=True))
 
 
@@ -56,7 +56,7 @@ def _differences(a: Step, b: Step) -> Iterator[tuple[str, str]]:
         unordered = [[(path, dtype, sorted(shape)) for path, dtype, shape in form] for form in forms]
         yield "axis order" if unordered[0] == unordered[1] else "shape", f"{_form(a)} against {_form(b)}"
         return
-    # Between two dm_env environments the discount tells the rest.
+    # Where both sides have a discount, comparing it below already tells terminated from truncated.
     discounted = a.discount is not None and b.discount is not None
     if bool(a.ending) != bool(b.ending) or (a.ending != b.ending and not discounted):
         yield "ending", f"{a.ending or 'still running'} against {b.ending or 'still running'}"

@@ -18,12 +18,12 @@ _MOST_LAYERS = 100
 
 
 class Emulator:
-    """The game's name and `settings`, under a recipe's names, as far as they can be seen from outside."""
+    """The game's name and settings, as far as an environment reveals them. Settings have a recipe's field names."""
 
     def __init__(self, env: Any) -> None:
         self.game: str | None = None
         self.settings: dict[str, Any] = {}
-        self.frameskip: Any = 1  # The game's own, under any wrapper's.
+        self.frameskip: Any = 1  # That of the innermost environment, whatever the wrappers repeat.
         self._ale: ale_py.ALEInterface | None = None
         for layer in _layers(env):
             if isinstance(layer, environments.GymAtari | ale_py.AtariEnv):
@@ -32,7 +32,7 @@ class Emulator:
                 self.game = layer.game
             elif spec := _spec(layer):
                 self._read(spec.kwargs)
-            # Gymnasium's and Stable-Baselines3's name for it.
+            # The wrappers of Gymnasium and Stable-Baselines3 keep max_noops as `noop_max`.
             if isinstance(noop_max := getattr(layer, "__dict__", {}).get("noop_max"), int):
                 self.settings["max_noops"] = noop_max
         if self._ale is not None:
@@ -46,7 +46,7 @@ class Emulator:
                 self.settings[ours] = arguments[theirs]
 
     def frames_played(self) -> int | None:
-        """Since the game's reset. None if the emulator is out of reach, as in another process."""
+        """The frames since the game's reset. None if the emulator is out of reach, as in another process."""
         return None if self._ale is None else self._ale.getEpisodeFrameNumber()
 
 

@@ -21,7 +21,7 @@ _PIXEL_STEPS = 20  # How many timesteps the gap between pictures is averaged ove
 _NUM_STARTING_POINTS = 2
 _MOST_REMEDIES = 12  # For each starting point.
 _ALL_ACTIONS = 18
-_TWO_PRESSES = 8  # Frames: the longest start without no-ops.
+_TWO_PRESSES = 8  # The most frames that a reset plays without no-ops: two presses of four frames.
 _ANY_FRAME = specs.Array((210, 160, 3), np.uint8), specs.Array((), np.int32)
 
 _PADDINGS = [{"stack_padding": padding} for padding in ("repeat_first", "zeros_before")]
@@ -51,13 +51,13 @@ class Trial:
     recipe: recipes.Recipe
     run: Run
     difference: Difference | None
-    # The lower, the nearer: whether the shapes differ, how many timesteps differ in anything but pixels, and minus
-    # the timesteps up to the first difference.
+    # Sorts nearer trials first. It holds whether the shapes differ, how many timesteps differ in anything but
+    # pixels, and the timestep of the first difference, negated so that a later one is nearer.
     standing: tuple[bool, int, int]
     pixel_gap: float = 0.0
 
     def improves_on(self, other: Trial) -> bool:
-        """A slightly smaller gap is chance, and no reason to name another override."""
+        """The pixel gap must at least halve, since a slightly smaller one may be chance."""
         return (self.standing, self.pixel_gap * 2) < (other.standing, other.pixel_gap)
 
 
@@ -73,7 +73,7 @@ def nearest(theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Tri
 
 
 def _nearest_first(trials: list[Trial]) -> list[Trial]:
-    """By how many of the others are clearly nearer, and then the plainest first."""
+    """Sorts by how many other trials are clearly nearer. Ties go to the plainer recipe."""
 
     def rank(trial: Trial) -> tuple[int, ...]:
         return sum(other.improves_on(trial) for other in trials), *_plainness(trial.recipe)
@@ -89,7 +89,7 @@ def _plainness(recipe: recipes.Recipe) -> tuple[int, int]:
 
 
 def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recipes.Recipe]:
-    """The plainest first, so that the first match is the best."""
+    """The recipes to try. The plainest come first, so that the first match is the best one to report."""
     settings = dict(theirs.emulator.settings)
     if theirs.num_actions == _ALL_ACTIONS:
         with environments.GymAtari(game) as emulator:

@@ -29,7 +29,7 @@ _Choose = Callable[[], int]
 
 @dataclasses.dataclass
 class Step:
-    """A timestep, with None for what its kind of environment does not tell."""
+    """A timestep of any kind of environment. A field that this kind does not report is None."""
 
     observation: Any
     first: bool = False
@@ -52,7 +52,7 @@ class Run:
     recipe: recipes.Recipe | None = None
 
     def frames_per_step(self) -> int | None:
-        """In the first step. None if the emulator is out of reach."""
+        """The frames that the first step played. None if the emulator is out of reach."""
         before, after = (step.frames_played for step in self.steps[:2])
         return None if before is None or after is None else after - before
 
@@ -64,7 +64,7 @@ def play(name: str, build: Callable[..., Any], game: str, seed: int, steps: int)
     try:
         inspect.signature(build).bind(**arguments)
     except TypeError as error:
-        raise TypeError(f"{name} can only ask for game and seed ({error})") from error
+        raise TypeError(f"{name} may only require arguments named game and seed ({error})") from error
     env = build(**arguments)
     player = _player(name, env)
     with contextlib.closing(env):

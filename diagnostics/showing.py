@@ -40,9 +40,17 @@ def show(
     steps: int = 100,
     **overrides: Any,
 ) -> None:
-    """Plays `steps` random actions, and draws them to `output`.
+    """Plays random actions, and draws what the pipeline makes of the game.
 
-    A .png is a sheet of every stage's output at the last step. A .gif plays the game beside what the agent sees.
+    Args:
+        output: A .png file for a sheet of every stage's output at the last step, or a .gif file for an animation of
+            the game beside what the agent sees.
+        pipeline: Your own processor, or a function that builds one. The recipe then only starts and ends episodes.
+        game: The game's name.
+        recipe: A recipe, or its name.
+        seed: Seeds the game and the random actions.
+        steps: How many steps of the game to play.
+        **overrides: Replace the recipe's fields.
     """
     path = drawing.output_path(output, ".png", ".gif")
     configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
@@ -81,12 +89,12 @@ def _play(configuration: Configuration, stages: Stages) -> Iterator[_Layers]:
                     break
             if stages.output is None:
                 silent = stages.descriptions[layers.index([]) - 1]
-                raise ValueError(f"{name_of(silent)} gave None where timestep {timestep} was due: it must hand it on")
+                raise ValueError(f"{name_of(silent)} gave None in place of timestep {timestep}: it must return one")
             yield layers
 
 
 def _pictures(layers: _Layers, index: int) -> list[np.ndarray]:
-    # Once a stage has given gray, an axis of length 3 is a stack.
+    # After a stage has turned the pictures gray, an axis of length 3 is a stack and not colours.
     earlier = (picture for outputs in layers[:index] for picture in pictures.split(outputs[-1].observation))
     color = all(picture.ndim == 3 for picture in earlier)
     return [picture for output in layers[index] for picture in pictures.split(output.observation, color=color)]
@@ -117,6 +125,6 @@ def _notes(outputs: list[dm_env.TimeStep]) -> list[str]:
 
 
 def _with_palette(image: Image.Image) -> Image.Image:
-    # Half of the grays and a game's colours fit exactly, so still parts do not flicker from palette to palette.
-    # The colour left over marks the pixels that did not change, which makes the file much smaller.
+    # With even values only, the grays and a game's colours all fit in 255 entries, so still parts do not flicker.
+    # GIF's 256th entry stays free to mark the pixels that did not change, which makes the file much smaller.
     return image.point(lambda value: value & ~1).quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)

@@ -78,7 +78,7 @@ def _lines(checksums: tuple[int, ...]) -> list[str]:
 
 
 class OtherFormat(ValueError):
-    """A sound file that is not this framestep's to read, or to record again."""
+    """The file is intact, but of another kind or a newer version. An update must not replace it."""
 
 
 def read(path: Path) -> Record:

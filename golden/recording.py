@@ -28,9 +28,21 @@ def record(
     overwrite: bool = False,
     **overrides: Any,
 ) -> None:
-    """Writes the hashes of every stage, on the synthetic frames and on `steps` of `game`, to a golden file.
+    """Writes a golden file: the hashes of every stage, on the synthetic frames and on a seeded game.
 
-    `pipeline` is your own processor, or a function that builds it. The recipe then only starts and ends episodes.
+    Args:
+        path: The JSON file to write.
+        pipeline: Your own processor, or a function that builds one. The recipe then only starts and ends episodes.
+        game: The game's name.
+        recipe: A recipe, or its name.
+        seed: Seeds the game and the random actions.
+        steps: How many steps of the game to play.
+        overwrite: Whether an existing file may be replaced.
+        **overrides: Replace the recipe's fields.
+
+    Raises:
+        ValueError: If the pipeline gives different results in two runs.
+        FileExistsError: If the file exists and `overwrite` is off.
     """
     configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
     _check_target(pathlib.Path(path), overwrite)
@@ -46,7 +58,7 @@ def record(
         )
     with files.atomic_write(path, "w") as file:
         file.write(file_format.to_text(recorded))
-        _check_target(pathlib.Path(path), overwrite)  # Again, since recording takes a while.
+        _check_target(pathlib.Path(path), overwrite)  # The file may have appeared while we were recording.
 
 
 def _check_target(path: pathlib.Path, overwrite: bool) -> None:

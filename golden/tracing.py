@@ -14,7 +14,7 @@ from .._probes.configuration import Configuration
 from .._probes.stages import Game, Stages
 from ..processors.repeat import MAX_REPEATS
 
-# Each input, and what its unprocessed layer is called.
+# A layer is the raw frames, one stage or the output. This names the raw layer of each input.
 SOURCES = {"synthetic": "input", "game": "emulator"}
 MAX_FRAMES = 200_000
 
@@ -33,10 +33,10 @@ Trace = list[Row]
 
 
 def trace_inputs(configuration: Configuration, like: dict[str, Trace] | None = None) -> Iterator[tuple[str, Trace]]:
-    """The trace of each input, when asked for.
+    """Yields the name and the trace of each input: the synthetic frames, then the game.
 
-    With `like`, each row takes as many frames as it took there. A pipeline that now answers at other
-    moments then still gets the same frames, and its fault is not blamed on the input.
+    `like` holds recorded traces. With it, each row is fed as many frames as the recorded row was. A changed pipeline
+    that gives its timesteps at other moments then still sees the same frames, so the change is not blamed on the input.
     """
     lengths = {name: [row.frames for row in trace] for name, trace in (like or {}).items()}
     with configuration.recipe.environment(configuration.game, configuration.seed) as environment:
@@ -63,12 +63,15 @@ def _trace_game(configuration: Configuration, environment: dm_env.Environment, l
     for timestep in range(configuration.steps + 1):
         taken.append(_take(stages, game.frames(timestep), lengths[timestep] if lengths else None))
         if lengths is None and stages.output is None:
-            raise ValueError(f"the pipeline gave None for a FIRST, a LAST or {MAX_REPEATS:,} frames: hand those on")
+            raise ValueError(
+                f"the pipeline gave None for a FIRST, a LAST or {MAX_REPEATS:,} frames in a row: "
+                "it must return a timestep for those"
+            )
         played += taken[-1][0]
         if played > MAX_FRAMES:
             raise ValueError(f"steps={configuration.steps} is past the limit of {MAX_FRAMES:,} frames: use fewer")
 
-    # The same game again as `make` plays it, whose short cuts between emulator and stages only work unobserved.
+    # Play the game again as `make` does. The engine's faster path runs only when no stage's output is inspected.
     joined = environments.ProcessedEnvironment(environment, configuration.processor())
     joined.reseed(seed)
     num_actions = joined.action_spec().num_values

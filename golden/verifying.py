@@ -1,4 +1,4 @@
-"""Plays a golden file again, and places the first difference."""
+"""Plays a golden file again, and finds where the first difference begins."""
 
 from __future__ import annotations
 
@@ -24,10 +24,14 @@ _INPUTS = {"synthetic": "the synthetic frames", "game": "the game"}
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
-    """True if nothing differs. Printed, it is the report.
+    """The result of checking a golden file. It is true if nothing differs, and prints as its report.
 
-    `input` is "synthetic" or "game". `layer` is "input", "emulator", a stage's name, or "output" if the stages
-    agree one by one and only their joined run differs.
+    Attributes:
+        report: What was found, in words.
+        input: The input on which the first difference appeared: "synthetic" or "game". None if nothing differs.
+        timestep: The number of the first timestep that differs.
+        layer: Where the difference begins: "input", "emulator" or a stage's name. It is "output" if each stage is
+            right when run alone, and only the whole pipeline differs.
     """
 
     report: str
@@ -52,28 +56,41 @@ class _Layer(NamedTuple):
 
 
 def verify(path: Path, pipeline: Pipeline | None = None) -> Verdict:
-    """Checks that the configuration in the golden file still gives its hashes.
+    """Checks that the game and pipeline described in a golden file still give its hashes.
 
-    A file names no code, so one that was recorded from your own `pipeline` needs it again.
+    Args:
+        path: A file that `record` wrote.
+        pipeline: Your own processor, or a function that builds one. A golden file holds no code, so a file that was
+            recorded from your own pipeline needs that pipeline again.
+
+    Returns:
+        A verdict, which is true if nothing differs.
+
+    Raises:
+        ValueError: If the file is not a valid golden file.
     """
     record = file_format.read(path)
     configuration = record.configuration if pipeline is None else record.configuration.with_pipeline(pipeline)
     if record.own_pipeline and pipeline is None:
         raise ValueError(
-            f"{path} was recorded from your own pipeline, and a file names no code: "
-            "give it again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
+            f"{path} was recorded from your own pipeline, and a golden file holds no code: "
+            "give the pipeline again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
         )
     return check(str(path), record, configuration)
 
 
 def verify_installation() -> dict[str, Verdict]:
-    """The verdict on each built-in recipe, against the golden files that ship with framestep."""
+    """Checks every built-in recipe against the golden files that ship with framestep.
+
+    Returns:
+        The verdict on each recipe, by its name.
+    """
     records = {name: file_format.read(SHIPPED / f"{name}.json") for name in BUILT_IN}
     return {name: check(name, record, record.configuration) for name, record in records.items()}
 
 
 def check(label: str, record: Record, configuration: Configuration) -> Verdict:
-    """Holds `configuration`, which need only share the record's number of steps, against `record`."""
+    """Plays `configuration` and compares it with `record`. The two must have the same number of steps."""
     stages = Stages(configuration.processor()).descriptions
     rearranged = list(map(name_of, stages)) != list(map(name_of, record.stages))
 
@@ -121,7 +138,7 @@ def _layers(source: str, recorded: list[str], present: list[str]) -> Iterator[_L
 
 
 def _evidence(record: Record, configuration: Configuration, stages: list[str], old: Row, new: Row) -> Iterator[str]:
-    """What else has changed, and may be the cause."""
+    """Lines for the report on what else has changed since the recording, and may be the cause."""
     if old.scalars != new.scalars:
         yield f"the output was {file_format.describe_row(old)}, and is {file_format.describe_row(new)}"
     for line in difflib.ndiff(record.stages, stages):

@@ -1,4 +1,4 @@
-"""The versions that a difference might be blamed on."""
+"""The versions of Python and the libraries. A report lists those that changed, as possible causes."""
 
 from __future__ import annotations
 
