@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # The heavy peers get an environment of their own, so that `make test` proves the core works without them.
 VENV_ALL ?= .venv-all
+# Holds the lowest version of each dependency that pyproject.toml allows.
+VENV_OLDEST ?= .venv-oldest
 # Installed first, so that the version, and with it the build, can be chosen.
 TORCH ?= torch==2.13.0
 ARGS ?= --environment_name=pong --num_episodes=2
@@ -16,10 +18,15 @@ BUILD_INPUTS := pyproject.toml setup.py $(NATIVE)
 EXACT := -std=c++17 -ffp-contract=off
 SUBPACKAGES := $(patsubst %/__init__.py,%,$(wildcard */__init__.py))
 MODULES := $(filter-out setup __init__,$(basename $(wildcard *.py)))
+# mypy and the site's reference read the source, and need the checkout under the package's name.
+NAMED := $(VENV)/named
 # Test processes. 0 runs the tests in one, as a debugger needs.
 JOBS ?= auto
 
-.PHONY: run test test-all lint format sanitize test-arm bench clean
+# The part of the tests that `make test-oldest` runs.
+OLDEST_TESTS := tests/environments/test_state.py
+
+.PHONY: run test test-all test-oldest docs lint format sanitize test-arm bench clean
 
 run: $(VENV)/.core
 	$(VENV)/bin/framestep run $(ARGS)
@@ -30,13 +37,19 @@ test: $(VENV)/.test
 test-all: $(VENV_ALL)/.all
 	$(VENV_ALL)/bin/pytest -n $(JOBS) $(TESTS)
 
-# mypy needs the checkout under the package's name.
-lint: $(VENV)/.lint
+test-oldest: $(VENV_OLDEST)/.oldest
+	$(VENV_OLDEST)/bin/framestep golden verify
+	$(VENV_OLDEST)/bin/pytest -n $(JOBS) -m "not sweep" $(OLDEST_TESTS)
+
+# The site, in build/site. A broken link fails the build.
+docs: $(VENV)/.docs | $(NAMED)/framestep
+	PYTHONPATH=$(NAMED) PATH="$(abspath $(VENV))/bin:$$PATH" mkdocs build
+
+lint: $(VENV)/.lint | $(NAMED)/framestep
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/clang-format --dry-run --Werror $(CPP)
-	mkdir -p $(VENV)/typed && ln -sfn "$(CURDIR)" $(VENV)/typed/framestep
-	cd $(VENV)/typed && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
+	cd $(NAMED) && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
 		$(SUBPACKAGES:%=-p framestep.%) -m framestep $(MODULES:%=-m framestep.%)
 
 format: $(VENV)/.lint
@@ -63,9 +76,9 @@ bench: $(VENV_ALL)/.all
 	$(VENV_ALL)/bin/python benchmarks/$(BENCH).py
 
 clean:
-	rm -rf $(VENV) $(VENV_ALL) build dist *.egg-info processors/_fast/_native.*.so
+	rm -rf $(VENV) $(VENV_ALL) $(VENV_OLDEST) build dist *.egg-info processors/_fast/_native.*.so
 
-$(VENV)/bin/pip $(VENV_ALL)/bin/pip:
+$(VENV)/bin/pip $(VENV_ALL)/bin/pip $(VENV_OLDEST)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
 $(VENV)/.core: $(BUILD_INPUTS) | $(VENV)/bin/pip
@@ -76,7 +89,20 @@ $(VENV)/.test $(VENV)/.lint: $(BUILD_INPUTS) | $(VENV)/bin/pip
 	$(VENV)/bin/pip install -q -e ".[test,lint]"
 	touch $(VENV)/.core $(VENV)/.test $(VENV)/.lint
 
+$(VENV)/.docs: pyproject.toml | $(VENV)/.test
+	$(VENV)/bin/pip install -q -e ".[docs]"
+	touch $@
+
+$(NAMED)/framestep:
+	mkdir -p $(@D) && ln -sfn "$(CURDIR)" $@
+
 $(VENV_ALL)/.all: $(BUILD_INPUTS) | $(VENV_ALL)/bin/pip
 	$(VENV_ALL)/bin/pip install -q "$(TORCH)"
 	$(VENV_ALL)/bin/pip install -q -e ".[test-all]"
+	touch $@
+
+# Each "name>=version" of pyproject.toml becomes the constraint name==version.
+$(VENV_OLDEST)/.oldest: $(BUILD_INPUTS) | $(VENV_OLDEST)/bin/pip
+	grep -Eo '"[a-z0-9_-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(VENV_OLDEST)/constraints.txt
+	$(VENV_OLDEST)/bin/pip install -q -c $(VENV_OLDEST)/constraints.txt -e ".[test]"
 	touch $@

@@ -1,0 +1,78 @@
+"""MkDocs hooks. They bring the files outside docs/ into the site, so that one link works there and in the checkout."""
+
+import importlib
+import pathlib
+import posixpath
+import re
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
+
+ROOT = pathlib.Path(__file__).parents[1]
+EXAMPLES = sorted(ROOT.glob("examples/*.py"))
+SUBMODULES = ("processors", "environments", "recipes", "golden", "agents", "flags")
+MODULES = ["framestep", *(f"framestep.{name}" for name in SUBMODULES)]
+UNLISTED = {"framestep.agents": ["dqn.agent.DQNAgent"]}  # Public, but kept out of `__all__` since it imports torch.
+# The page that shows each path of the checkout outside docs/.
+PAGES = {
+    **{path.name: "index.md" if path.name == "README.md" else path.name for path in ROOT.glob("*.md")},
+    **{f"examples/{path.name}": f"examples/{path.stem}.md" for path in EXAMPLES},
+    **{f"agents/data/{path.name}": f"data/{path.name}" for path in ROOT.glob("agents/data/*.csv")},
+    "examples": "examples/index.md",
+}
+
+
+def on_config(config: MkDocsConfig) -> None:
+    """The navigation follows the README's table of pages."""
+    rows = re.findall(r"^\| \[(.+?)\]\(([^)#]+\.md)\)", _read("README.md"), re.MULTILINE)
+    manual = {_page_of(path): title for title, path in rows}
+    others = [page for page in PAGES.values() if "/" not in page and page not in (*manual, "index.md")]
+    config.nav = [
+        {"Home": "index.md"},
+        *({title: page} for page, title in manual.items()),
+        {"Examples": [{"Overview": PAGES["examples"]}, *(f"examples/{path.stem}.md" for path in EXAMPLES)]},
+        {"Reference": [{module: f"reference/{module}.md"} for module in MODULES]},
+        *others,
+    ]
+
+
+def on_files(files: Files, config: MkDocsConfig) -> None:
+    texts = {page: _text_of(path) for path, page in PAGES.items()}
+    texts |= {f"reference/{module}.md": _reference(module) for module in MODULES}
+    for page, text in texts.items():
+        files.append(File.generated(config, page, content=text))
+
+
+def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> str:
+    """Turns each link to a path of the checkout into a link to its page. MkDocs then reports those that fail."""
+    here = page.file.src_uri
+    source = next((path for path, name in PAGES.items() if name == here), f"docs/{here}")
+
+    def relink(link: re.Match[str]) -> str:
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(source), link[0]))
+        return posixpath.relpath(_page_of(target), posixpath.dirname(here) or ".")
+
+    return re.sub(r"(?<=\]\()[\w./-]+(?=[)#])", relink, markdown) if not source.endswith(".py") else markdown
+
+
+def _page_of(path: str) -> str:
+    return PAGES.get(path, path.removeprefix("docs/"))
+
+
+def _read(path: str) -> str:
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
+def _text_of(path: str) -> str:
+    if path == "examples":
+        summaries = {file.name: _read(f"examples/{file.name}").splitlines()[0].strip('"') for file in EXAMPLES}
+        rows = (f"| [{name}](examples/{name}) | {summary} |" for name, summary in summaries.items())
+        return "\n".join(["# Examples\n", "| Program | What it does |", "| --- | --- |", *rows])
+    return f"# {posixpath.basename(path)}\n\n```python\n{_read(path)}```" if path.endswith(".py") else _read(path)
+
+
+def _reference(name: str) -> str:
+    module = importlib.import_module(name)
+    exports = [*module.__all__, *UNLISTED.get(name, ())]
+    return "\n\n".join([f"# {name}", module.__doc__ or "", *(f"::: {name}.{export}" for export in exports)])
