@@ -24,7 +24,9 @@ NAMED := $(VENV)/named
 JOBS ?= auto
 
 # The part of the tests that `make test-oldest` runs.
-OLDEST_TESTS := tests/environments/test_state.py
+OLDEST_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
+	tests/environments/test_state.py tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
+	tests/environments/vector/test_vector_wrappers.py tests/diagnostics/test_show.py tests/agents/reports/test_report.py
 
 .PHONY: run test test-all test-oldest docs lint format sanitize test-arm bench clean
 
