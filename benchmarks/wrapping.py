@@ -35,12 +35,12 @@ def beside_sb3(game: str) -> dict[str, VecEnv]:
     return {"AtariWrapper and VecFrameStack": theirs, "wrap": ours}
 
 
-def measure(build: Callable[[str], dict], game: str, steps: int = 40) -> dict[str, float]:
+def measure(build: Callable[[str], dict], game: str, steps: int = 25) -> dict[str, float]:
     contenders = {}
     for name, env in build(game).items():
         env.reset()
         contenders[name] = stepping(env.step, game, steps, *[1] * isinstance(env, VecEnv))
-    return speeds(contenders, 20)
+    return speeds(contenders, 40)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,11 @@ import warnings
 from typing import Any
 
 import ale_py
-import dm_env
 import gymnasium
 from gymnasium import wrappers
 
-from .. import environments, processors
-from ..environments.adapters.emulator_gray import WithEmulatorGray
-from ..processors.sequential import flatten
+from .. import environments
+from ..environments._fast.gymnasium_frames import fastest_frames
 from . import assembly
 from .making import steps_per_second, unseeded
 from .recipe import Recipe
@@ -50,8 +48,11 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
         gymnasium.utils.RecordConstructorArgs.__init__(self, recipe=recipe, **options)
         gymnasium.Wrapper.__init__(self, env)
-        self._source = environments.FromGymnasium(env)
-        self._game = assembly.processed(recipe, assembly.wrap(recipe, _as_emulator(self._source, recipe)))
+        self._source = fastest_frames(env)
+        frames: Any = self._source
+        if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
+            frames = environments.FrameCap(frames, recipe.max_episode_frames)
+        self._game = assembly.processed(recipe, assembly.wrap(recipe, frames))
         self._warn_of_cap = _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self._game, **options)
         self.observation_space = self._adapter.observation_space
@@ -97,17 +98,6 @@ def _has_users_wrapper(env: gymnasium.Env) -> bool:
     while isinstance(env, _ADDED_BY_MAKE):
         env = env.env
     return isinstance(env, gymnasium.Wrapper)
-
-
-def _as_emulator(frames: Any, recipe: Recipe) -> dm_env.Environment:
-    """Adds what the recipe would otherwise ask of its `GymAtari`."""
-    stages = flatten(recipe.processor(), open_subclasses=True)
-    takes_gray = any(isinstance(stage, processors.EmulatorGrayscale) for stage in stages)
-    if takes_gray and isinstance(frames.ale, ale_py.ALEInterface):
-        frames = WithEmulatorGray(frames)
-    if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
-        frames = environments.FrameCap(frames, recipe.max_episode_frames)
-    return frames
 
 
 def _differences(env: gymnasium.Env, recipe: Recipe) -> list[str]:

@@ -18,14 +18,29 @@ def fastest_emulator(game: str, seed: int | None, **settings: Any) -> Emulator:
     return (NativeEmulator if kernels.native() else Emulator)(game, seed, **settings)
 
 
-class NativeEmulator(Emulator):
-    def __init__(self, game: str, seed: int | None, **settings: Any) -> None:
-        super().__init__(game, seed, **settings)
-        size = tuple(self.ale.getScreenDims())
+class ScreenReader:
+    """A native `player` that reads an emulator's screen as indices, and the palettes that it has seen so far."""
+
+    player: Any
+
+    def read_from(self, ale: Any) -> None:
+        size = tuple(ale.getScreenDims())
         self.rgb, self.gray, known = Palette((*size, 3)), Palette(size), np.zeros(256, np.uint8)
         self._odd_seen: list[int] = []
-        learn = functools.partial(_learn_colors, self.ale, self.rgb, self.gray, known, self._odd_seen)
-        self.player = kernels.native().player(super(RecordedALE, self.ale), known, learn)  # The engine records.
+        learn = functools.partial(_learn_colors, ale, self.rgb, self.gray, known, self._odd_seen)
+        self.player = kernels.native().player(ale, known, learn)
+
+    def look_up(self, indices: np.ndarray) -> np.ndarray:
+        rgb = self.rgb.look_up(indices)
+        if self._odd_seen and (indices & 1).any():
+            return origins.with_origin(rgb, origins.Origin(gray=self.gray.look_up(indices)))
+        return rgb
+
+
+class NativeEmulator(Emulator, ScreenReader):
+    def __init__(self, game: str, seed: int | None, **settings: Any) -> None:
+        super().__init__(game, seed, **settings)
+        self.read_from(super(RecordedALE, self.ale))  # The engine records.
         # The reward of a frame that the engine has played already, and that the next `play` stands for.
         self.played_ahead: float | None = None
 
@@ -41,12 +56,6 @@ class NativeEmulator(Emulator):
 
     def picture(self) -> np.ndarray:
         return self.look_up(self.player.read())
-
-    def look_up(self, indices: np.ndarray) -> np.ndarray:
-        rgb = self.rgb.look_up(indices)
-        if self._odd_seen and (indices & 1).any():
-            return origins.with_origin(rgb, origins.Origin(gray=self.gray.look_up(indices)))
-        return rgb
 
 
 def _learn_colors(

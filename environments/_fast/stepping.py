@@ -29,7 +29,7 @@ from ..wrappers.lives import (
     UnbrokenLives,
 )
 from ..wrappers.starts import PressOnReset, RandomNoopRepeats, RandomNoopsEnvironmentWrapper
-from .emulator import NativeEmulator
+from .gymnasium_frames import NativeAtariFrames
 
 MID = StepType.MID
 _WHOLE_NUMBERS = (np.int64, int, np.int32)
@@ -73,10 +73,11 @@ def _skip_cap(wrapper: FrameCap, count: int, *_: Any) -> None:
     wrapper.remaining -= count
 
 
+_GAMES = GymAtari, NativeAtariFrames
 _RULES: dict[type, _Rule] = {
     **{
         kind: _Rule(kind.step)
-        for kind in (GymAtari, RandomNoopsEnvironmentWrapper, RandomNoopRepeats, PressOnReset, MarkResumed)
+        for kind in (*_GAMES, RandomNoopsEnvironmentWrapper, RandomNoopRepeats, PressOnReset, MarkResumed)
     },
     **{
         kind: _Rule(kind.step, _quiet_lives, _skip_lives)
@@ -104,11 +105,11 @@ class Engine:
     def _recognise(self) -> list[tuple[Any, Any, Any]]:
         """Done at the first step, since the parts of a copy may still be empty when it is made."""
         layers, pipeline = [self._parts[0]], self._parts[1]
-        while type(layers[-1]) in _RULES.keys() - {GymAtari}:
+        while type(layers[-1]) in _RULES.keys() - _GAMES:
             layers.append(layers[-1].inner)
         game, lead = layers[-1], leading_repeat([*flatten(pipeline)])
         self._layers = []
-        if type(game) is GymAtari and isinstance(game.emulator, NativeEmulator) and lead:
+        if type(game) in _GAMES and hasattr(game.emulator, "player") and lead:
             self._watcher, gray, self._repeat = lead
             self._game, self._emulator, self._tail = game, game.emulator, pipeline.fused.tail
             self._history = game.emulator.history

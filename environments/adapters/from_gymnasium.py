@@ -42,7 +42,7 @@ class FromGymnasium(dm_env.Environment):
                 f"this environment skips frames itself (frameskip={frameskip}), and an action repeat would "
                 "multiply that: pass frameskip=1 to gymnasium.make"
             )
-        self.env = env
+        self.env, self._unwrapped = env, env.unwrapped
         self.action_meanings = tuple(getattr(env.unwrapped, "get_action_meanings", tuple)())
         self.ending: Ending | None = None
         self.tally = Tally()
@@ -55,7 +55,7 @@ class FromGymnasium(dm_env.Environment):
 
     @property
     def ale(self) -> Any:
-        return getattr(self.env.unwrapped, "ale", None)
+        return getattr(self._unwrapped, "ale", None)
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -93,10 +93,7 @@ class FromGymnasium(dm_env.Environment):
             if np.shape(action) != space.shape:
                 raise ValueError(f"the action must be an array of shape {space.shape}, got {action!r:.100}")
             action = np.asarray(action, space.dtype)
-        ale = self.ale
-        before = ale.getFrameNumber() if isinstance(ale, ale_py.ALEInterface) else None
-        picture, reward, terminated, truncated, self.info = self.env.step(action)
-        frames = 1 if before is None else max(ale.getFrameNumber() - before, 1)
+        (picture, reward, terminated, truncated, self.info), frames = self._play(action)
         if self._skip_unchecked and frames > 1:
             raise ValueError(
                 f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
@@ -109,6 +106,14 @@ class FromGymnasium(dm_env.Environment):
             return dm_env.transition(float(reward), self._observe(picture))
         self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)
         return dm_env.truncation(float(reward), self._observe(picture), 0.0 if terminated else 1.0)
+
+    def _play(self, action: Any) -> tuple[Any, int]:
+        """What the environment's `step` gives, and how many frames it has played."""
+        ale = getattr(self._unwrapped, "ale", None)
+        if not isinstance(ale, ale_py.ALEInterface):
+            return self.env.step(action), 1
+        before = ale.getFrameNumber()
+        return self.env.step(action), max(ale.getFrameNumber() - before, 1)
 
     def _observe(self, picture: Any) -> tuple[np.ndarray, np.int32]:
         self.lives = int(self.info["lives"] if "lives" in self.info else self.ale.lives() if self.ale else 0)

@@ -1,5 +1,6 @@
 """`framestep.wrap`: a recipe around the user's own Gymnasium environment."""
 
+import copy
 import warnings
 
 import gymnasium
@@ -11,7 +12,9 @@ from peers import raw_game
 from support import ScriptedGame, run_python
 
 import framestep
-from framestep import processors, recipes
+from framestep import environments, processors, recipes
+from framestep.environments.adapters.atari_frames import AtariFrames
+from framestep.recipes import assembly
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -133,3 +136,51 @@ def test_continuous_actions_start_with_the_joystick_at_rest():
 def test_a_bad_argument_is_refused(arguments, words):
     with pytest.raises(ValueError, match=words):
         framestep.wrap(ScriptedGame(), **arguments)
+
+
+class Meddling(gymnasium.Wrapper):
+    """Now and then paints on a frame, changes a reward or the lives, or plays a second frame. It notes every call."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.random, self.actions = np.random.RandomState(0), []
+
+    def step(self, action):
+        self.actions.append(action)
+        picture, reward, terminated, truncated, info = super().step(action)
+        match self.random.randint(25) if len(self.actions) > 1 else None:
+            case 0:
+                picture[40:90] = 200
+            case 1:
+                reward += 0.1
+            case 2:
+                info["lives"] += 1
+            case 3 if not (terminated or truncated):
+                picture, reward, terminated, truncated, info = super().step(action)
+        return picture, reward, terminated, truncated, info
+
+
+@pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", pytest.param("sb3", marks=pytest.mark.sweep)])
+def test_the_engine_changes_nothing_under_a_wrapper_that_meddles(name):
+    recipe = recipes.get(name, sticky_actions=0, max_episode_frames=None)
+    fast, slow = (Meddling(raw_game("air_raid", max_episode_frames=250)) for _ in range(2))
+    defined = assembly.processed(recipe, assembly.wrap(recipe, AtariFrames(slow)))
+    ours, expected = framestep.wrap(fast, recipe=recipe), environments.ToGymnasium(defined)
+    np.testing.assert_equal(ours.reset(seed=1), expected.reset(seed=1))
+    for action in np.random.RandomState(1).randint(6, size=80):
+        got, wanted = ours.step(action), expected.step(action)
+        assert got[4].pop("raw_reward") == pytest.approx(wanted[4].pop("raw_reward"))
+        assert got[4].pop("game", {}) == pytest.approx(wanted[4].pop("game", {}))
+        np.testing.assert_equal(got, wanted)
+        if got[2] or got[3]:
+            np.testing.assert_equal(ours.reset(), expected.reset())
+    assert fast.actions == slow.actions
+
+
+def test_a_copy_plays_its_own_emulator():
+    env = framestep.wrap(raw_game("pong"))
+    env.reset(seed=1)
+    expected = env.step(2)[0]
+    twin, frames = copy.deepcopy(env), env.unwrapped.ale.getFrameNumber()
+    twin.reset(seed=1)
+    assert np.array_equal(twin.step(2)[0], expected) and env.unwrapped.ale.getFrameNumber() == frames
