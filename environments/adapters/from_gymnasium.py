@@ -49,7 +49,7 @@ class FromGymnasium(dm_env.Environment):
         self.lives = 0
         self.info: dict[str, Any] = {}
         self.reset_options: dict[str, Any] | None = None
-        self._seed = checks.seed(seed)
+        self._seed = self.given_seed = checks.seed(seed)
         self._running = False
         self._skip_unchecked = not allow_frameskip
 
@@ -75,7 +75,8 @@ class FromGymnasium(dm_env.Environment):
 
     def reseed(self, seed: int) -> None:
         """Makes the next `reset` pass this seed on."""
-        self._seed, self._running = checks.seed(seed), False
+        self._seed = self.given_seed = checks.seed(seed)
+        self._running = False
 
     def reset(self) -> dm_env.TimeStep:
         options = {} if self.reset_options is None else {"options": self.reset_options}

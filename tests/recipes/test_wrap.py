@@ -41,8 +41,7 @@ def assert_equals_make_gymnasium(recipe, game, num_steps, **overrides):
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", recipes.names())
 def test_each_recipe_gives_what_it_gives_in_make_gymnasium(name):
-    seeding = {"seeding": "gymnasium"} if hasattr(recipes.get(name), "seeding") else {}
-    assert_equals_make_gymnasium(name, "qbert", 200, max_episode_frames=701, **seeding)
+    assert_equals_make_gymnasium(name, "qbert", 200, max_episode_frames=701, seeding="gymnasium")
 
 
 def test_a_recipe_with_a_pipeline_of_its_own():
