@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import dataclasses
+import hashlib
 import unicodedata
-from typing import Any
 
 from .. import golden, recipes
-
-
-def changed_fields(base: recipes.Recipe, recipe: recipes.Recipe) -> dict[str, Any]:
-    names = [field.name for field in dataclasses.fields(recipe) if field.name != "name"]
-    return {name: getattr(recipe, name) for name in names if getattr(recipe, name) != getattr(base, name)}
+from ..recipes.lookup import built_in_base
+from ..recipes.recipe import changed_fields, has_code, without_code
 
 
 def recipe_label(recipe: recipes.Recipe) -> str:
     """The name, and every setting in which the recipe differs from the built-in one of that name."""
-    changes = changed_fields(recipes.get(recipe.name) if recipe.name in recipes.names() else recipes.Recipe(), recipe)
-    if recipe.pipeline is not None:
+    changes = changed_fields(built_in_base(recipe) or recipes.Recipe(), recipe)
+    changes.pop("name", None)
+    if has_code(recipe):
         changes["pipeline"] = golden.fingerprint(recipe.processor())[:12]
+    if changes.get("stages") is not None:
+        changes["stages"] = hashlib.sha256(repr(without_code(recipe).stages).encode()).hexdigest()[:12]
     return " ".join([recipe.name, *(f"{name}={value}".replace(" ", "") for name, value in changes.items())])
 
 

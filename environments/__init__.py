@@ -3,6 +3,7 @@
 from .adapters.from_gymnasium import FromGymnasium
 from .adapters.to_gymnasium import ToGymnasium
 from .base import Ending, Tally
+from .dqn import AtariEnvironmentWrapper
 from .games import game_name, games
 from .gym_atari import GymAtari
 from .processed import ProcessedEnvironment
@@ -14,6 +15,7 @@ from .wrappers.endings import EpisodicLife, FrameCap
 from .wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
 
 __all__ = [
+    "AtariEnvironmentWrapper",
     "Ending",
     "EpisodicLife",
     "FrameCap",

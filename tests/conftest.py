@@ -1,3 +1,4 @@
+import collections
 import importlib.util
 import sys
 
@@ -33,3 +34,15 @@ def variant(request, monkeypatch):
     yield request.param
     for cache in caches:
         cache.cache_clear()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test marked `sample(every=n)`, every n-th case stays in `make test`, and the others become sweeps."""
+    seen = collections.Counter()
+    for item in items:
+        if marker := item.get_closest_marker("sample"):
+            test = item.nodeid.partition("[")[0]
+            if seen[test] % marker.kwargs["every"]:
+                item.add_marker(pytest.mark.sweep)
+            seen[test] += 1

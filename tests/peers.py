@@ -8,9 +8,10 @@ import ale_py
 import gymnasium
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
-from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation, GrayscaleObservation, ResizeObservation
 
 from framestep import make_gymnasium, processors, recipes
+from framestep.environments import GymAtari
 
 ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
 
@@ -64,6 +65,27 @@ def beside_envpool(game, steps, seed=0, pipeline=None, **settings):
     return compare(ours, peer, steps, seed, whole_repeat=4)
 
 
+def beside_envpool_lives(game, steps, seed=0, **settings):
+    peer = envpool_peer(game, noop_max=1, episodic_life=True, reward_clip=True, **settings)
+    noops = int("FIRE" not in GymAtari(game).action_meanings)
+    ours = make_gymnasium(game, recipe="envpool_lives", min_noops=noops, max_noops=noops, **settings)
+    return compare(ours, peer, steps, seed, whole_repeat=4)
+
+
+def cleanrl_wrappers(game, **settings):
+    """Stable-Baselines3's wrappers under Gymnasium's resize, gray and stack. Gymnasium 1 takes BT.709 gray."""
+    from stable_baselines3.common import atari_wrappers as sb3
+
+    env = sb3.EpisodicLifeEnv(sb3.MaxAndSkipEnv(sb3.NoopResetEnv(raw_game(game, **settings), 30), 4))
+    env = sb3.ClipRewardEnv(sb3.FireResetEnv(env) if "FIRE" in env.unwrapped.get_action_meanings() else env)
+    return FrameStackObservation(GrayscaleObservation(ResizeObservation(env, (84, 84))), 4)
+
+
+def beside_cleanrl(game, steps, seed=0, **settings):
+    ours = make_gymnasium(game, recipe="cleanrl", gray_method="bt709", **settings)
+    return compare(ours, cleanrl_wrappers(game, **settings), steps, seed, whole_repeat=4)
+
+
 def envpool_cropped():
     """The `envpool` pipeline on the top 210 rows, which are all that EnvPool reads of a taller game."""
     stages = recipes.get("envpool").processor()
@@ -76,6 +98,8 @@ BESIDE = {
     "sb3": beside_sb3,
     "ale_vector": beside_ale_vector,
     "envpool": beside_envpool,
+    "envpool_lives": beside_envpool_lives,
+    "cleanrl": beside_cleanrl,
     "envpool_cropped": functools.partial(beside_envpool, pipeline=envpool_cropped),
 }
 

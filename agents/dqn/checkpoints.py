@@ -17,6 +17,7 @@ import numpy as np
 
 from ... import golden, recipes
 from ..._internal import extras, files, states
+from ...recipes.recipe import without_code
 from .settings import DQNSettings
 
 if TYPE_CHECKING:
@@ -30,7 +31,10 @@ _MAX_MEMBER_BYTES = 1 << 31
 
 @dataclasses.dataclass(frozen=True)
 class Description:
-    """What a checkpoint was trained on. `weights_hash` tells one trained network from another."""
+    """What a checkpoint was trained on. `weights_hash` tells one trained network from another.
+
+    With `own_code`, the recipe had a pipeline or a stage of the user's, of which a file holds only the golden hash.
+    """
 
     game: str
     recipe: recipes.Recipe
@@ -39,6 +43,15 @@ class Description:
     settings: DQNSettings
     steps: int = 0
     weights_hash: str = ""
+    own_code: bool = False
+
+    def recipe_to_play(self, named: str | recipes.Recipe | None) -> recipes.Recipe:
+        if named is None and self.own_code:
+            raise ValueError(
+                f"the checkpoint's recipe {self.recipe.name!r} has a stage of your own, and a file holds no code: "
+                "name it again, with --recipe=module:name or recipe=..."
+            )
+        return self.recipe if named is None else recipes.get(named)
 
 
 def describe(path: str | os.PathLike[str]) -> Description:
@@ -53,17 +66,24 @@ def describe(path: str | os.PathLike[str]) -> Description:
 def load_agent(
     path: str | os.PathLike[str], *, recipe: str | recipes.Recipe | None = None, seed: int | None = None
 ) -> Agent:
-    """The trained agent, for the raw frames of `recipe.environment(game, seed)`. It no longer learns.
+    """Loads a trained agent, which no longer learns.
 
-    It sees the game through the checkpoint's own recipe unless `recipe` names another. It runs on the CPU,
-    and sets PyTorch to one thread, so that a seed gives the same game whatever the number of cores.
+    It runs on the CPU, and sets PyTorch to one thread, so that a seed gives the same game on any number of cores.
+
+    Args:
+        path: A checkpoint, or its run's folder.
+        recipe: The recipe to see the game through. By default it is the checkpoint's, unless that had your own stage.
+        seed: Seeds the agent's random actions.
+
+    Returns:
+        An agent for the raw frames of `recipe.environment(game, seed)`.
     """
     extras.require("torch", extra="train").set_num_threads(1)
     from .q_player import QPlayer
 
     with read(path) as (description, members):
         weights = states.decode(members["network"])
-    chosen = description.recipe if recipe is None else recipes.get(recipe)
+    chosen = description.recipe_to_play(recipe)
     with chosen.environment(description.game, 0) as environment:
         observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
     player = QPlayer(chosen.processor(), observation_spec, num_actions, description.settings, seed)
@@ -89,7 +109,7 @@ def write(path: pathlib.Path, description: Description, members: Mapping[str, An
         "format": _FORMAT,
         "version": _VERSION,
         **vars(description),
-        "recipe": description.recipe.to_dict(),
+        "recipe": without_code(description.recipe).to_dict(),
         "settings": vars(description.settings),
     }
     # np.savez_compressed has no choice of level, and its own is several times slower on a replay.
@@ -138,9 +158,12 @@ def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
             f"{path} has format {header['format']!r} version {header['version']!r}, and this framestep reads "
             f"{_FORMAT!r} version {_VERSION}: use the framestep that wrote it"
         )
+    header = {"own_code": False} | header
     fields = {field.name: header[field.name] for field in dataclasses.fields(Description)}
     fields.update(recipe=recipes.Recipe.from_dict(header["recipe"]), settings=DQNSettings(**header["settings"]))
     description = Description(**fields)
+    if description.own_code:
+        return description
     golden_hash = golden.fingerprint(description.recipe.processor())
     if golden_hash != description.golden_hash:
         raise ValueError(

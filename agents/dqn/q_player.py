@@ -11,6 +11,7 @@ import torch
 from ... import processors
 from ..._internal import checks
 from .networks import QNetwork
+from .observations import StackedBytes
 from .settings import DQNSettings
 
 
@@ -27,10 +28,9 @@ class QPlayer:
     ) -> None:
         self.processor = processor
         self._settings = settings
-        self._spec = processors.output_spec(processor, observation_spec)
-        self._frame_stack = _find_frame_stack(processor)
-        if self._spec.dtype != np.uint8:
-            raise ValueError(f"DQN needs uint8 pictures, got {self._spec.dtype}: it scales them itself")
+        self._convert = StackedBytes(processor, observation_spec)
+        self._spec, self._frame_stack = self._convert.spec, self._convert.stack
+        processors.reseed(processor, seed)
         self._rng = np.random.default_rng(checks.seed(seed))
         self.action = 0  # The latest choice, which stands until the processor gives a timestep.
         self.network = QNetwork(
@@ -44,7 +44,7 @@ class QPlayer:
     def step(self, timestep: dm_env.TimeStep) -> int:
         processed = self.processor(timestep)
         if processed is not None:
-            self.action = self._act(processed)
+            self.action = self._act(processed._replace(observation=self._convert(processed.observation)))
         return self.action
 
     def reset(self) -> None:
@@ -58,11 +58,3 @@ class QPlayer:
         if self._rng.random() < epsilon:
             return int(self._rng.integers(self.network.num_actions))
         return int(self.network(self.network.prepare(observation[None])).argmax())
-
-
-def _find_frame_stack(processor: processors.Sequential) -> processors.FrameStack:
-    stages = processors.Sequential(processor)._flat
-    stacks = [stage for stage in stages if isinstance(stage, processors.FrameStack)]
-    if len(stacks) != 1:
-        raise ValueError(f"DQN needs a pipeline with one FrameStack, got {len(stacks)} in {processor!r}")
-    return stacks[0]

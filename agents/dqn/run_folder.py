@@ -9,6 +9,7 @@ import pathlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._internal import extras, files
+from ...recipes.recipe import without_code
 from ..labels import as_text, recipe_label
 from . import checkpoints, learning_curve
 
@@ -87,12 +88,18 @@ class RunFolder:
             games = [TrainingGame(*row) for row in members["games"]]
             network = members["network"]
         # The run may have been killed after it replaced resume.npz and before the files that follow it.
-        self._write_derived(dataclasses.replace(saved, settings=self._description.settings), network, games)
+        self._write_derived(
+            dataclasses.replace(self._description, steps=saved.steps, weights_hash=saved.weights_hash), network, games
+        )
         return games
 
     def _check_same_run(self, saved: checkpoints.Description) -> None:
         was, now = _identity(saved), _identity(self._description)
-        changes = [f"{name}={was[name]!r}, not {now[name]!r}" for name in was if was[name] != now[name]]
+        changes = [
+            f"{name}={was.get(name)!r:.80}, not {now.get(name)!r:.80}"
+            for name in was | now
+            if was.get(name) != now.get(name)
+        ]
         if changes:
             shown = "; ".join(changes[:4]) + ("; and more" if len(changes) > 4 else "")
             raise ValueError(
@@ -126,6 +133,7 @@ class RunFolder:
 
 def _identity(description: checkpoints.Description) -> dict[str, Any]:
     """What makes two runs the same run, by the names that a user gives them."""
-    recipe = description.recipe.to_dict()
+    recipe = without_code(description.recipe).to_dict()
+    recipe["golden hash"] = description.golden_hash if description.own_code else None
     settings = {name: value for name, value in vars(description.settings).items() if name not in _CHANGEABLE}
     return {"game": description.game, "seed": description.seed, "recipe": recipe.pop("name"), **recipe, **settings}

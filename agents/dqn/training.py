@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import tqdm
 
-from ... import environments, golden, recipes
+from ... import environments, golden, processors, recipes
 from ..._internal import checks, extras
 from ...environments.recordings import EmulatorMismatchError
+from ...processors.sequential import flatten
+from ...recipes.lookup import built_in_base
+from ...recipes.recipe import has_code
 from ..score_wraps import warn_if_wrapped
 from . import checkpoints
 from .run_folder import RunFolder, TrainingGame
@@ -39,10 +42,20 @@ def train(
     progress: bool = True,
     **overrides: Any,
 ) -> list[TrainingGame]:
-    """Trains DQN, or goes on with the run in `output_dir`, and returns every game played so far.
+    """Trains DQN, or goes on with the run in `output_dir`. Ctrl-C and SIGTERM take effect after a checkpoint is saved.
 
-    A recipe that does not discount gets `additional_discount=0.99`, unless `overrides` give one.
-    Ctrl-C and SIGTERM take effect after a checkpoint is saved.
+    Args:
+        game: The game's name.
+        output_dir: The run's folder, for its scores, learning curve and checkpoints.
+        recipe: The protocol. One that does not discount gets `additional_discount=0.99`, unless `overrides` give one.
+        settings: The agent's settings. By default they are the preset "small".
+        seed: Seeds the game and the agent.
+        device: "cpu", "cuda" or "cuda:N". None takes a GPU when there is one.
+        progress: Whether to show a progress bar.
+        **overrides: New values of the recipe's fields.
+
+    Returns:
+        The `step`, `score` and `frames` of every game that the run has played so far.
     """
     torch = extras.require("torch", extra="train")
     extras.require("matplotlib", extra="train")
@@ -51,25 +64,33 @@ def train(
     settings = settings or DQNSettings()
     seed = checks.integer("seed", seed, 0)
     recipe = recipes.get(recipe, **overrides)
-    if recipe.pipeline is not None:
-        raise ValueError(
-            f"recipe {recipe.name!r} has its own pipeline, which is code that a checkpoint cannot hold: "
-            "use agents.DQNAgent with agents.run_loop"
-        )
-    base = recipes.get(recipe.name) if recipe.name in recipes.names() else recipes.Recipe()
-    if "additional_discount" not in overrides and recipe.additional_discount == base.additional_discount == 1:
+    base, own_code = built_in_base(recipe) or recipes.Recipe(), has_code(recipe)
+    lacks_discount = (
+        "additional_discount" not in overrides and recipe.additional_discount == base.additional_discount == 1
+    )
+    if lacks_discount and not own_code:
         recipe = recipe.replace(additional_discount=_DISCOUNT)
+    processor = recipe.processor()
+    # A recipe with code is named again later, so its discount goes beside it, where its golden hash stays the same.
+    stages = flatten(processor, open_subclasses=True)
+    if (
+        own_code
+        and "additional_discount" not in overrides
+        and not any(isinstance(s, processors.ScaleDiscount) for s in stages)
+    ):
+        processor = processors.Sequential(processor, processors.ScaleDiscount(_DISCOUNT))
     torch.set_num_threads(settings.threads)
 
     with recipe.environment(game, seed) as environment:
         observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
-        agent = DQNAgent(recipe.processor(), observation_spec, num_actions, settings, seed=seed, device=device)
+        agent = DQNAgent(processor, observation_spec, num_actions, settings, seed=seed, device=device)
         description = checkpoints.Description(
             game=environments.game_name(game),
             recipe=recipe,
             golden_hash=golden.fingerprint(recipe.processor()),
             seed=seed,
             settings=settings,
+            own_code=own_code,
         )
         with RunFolder(output_dir, description) as folder:
             return _run(agent, environment, folder, settings, progress)

@@ -19,7 +19,7 @@ from typing import Any
 import dm_env
 from absl import flags as absl_flags
 
-from ... import environments, recipes
+from ... import environments, processors, recipes
 from ..._internal import extras, loading
 from ..dqn import checkpoints
 from ..dqn.settings import summary
@@ -133,7 +133,9 @@ class Built(Contestant):
     def enter(
         self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int
     ) -> tuple[Agent, dm_env.Environment]:
-        values = (environment.action_spec().num_values, seed, game, recipe.processor())
+        processor = recipe.processor()
+        processors.reseed(processor, seed)
+        values = (environment.action_spec().num_values, seed, game, processor)
         offer = dict(zip(_OFFERED, values, strict=True))
         agent = _loaded(self._source)(**{name: offer[name] for name in self._wanted}, **self._arguments)
         if not isinstance(agent, Agent):

@@ -8,9 +8,10 @@ import pathlib
 from collections.abc import Mapping
 from typing import Any
 
-from ... import recipes
+from ... import golden, recipes
+from ...recipes.recipe import changed_fields, without_code
 from ..dqn import checkpoints
-from ..labels import changed_fields, recipe_label
+from ..labels import recipe_label
 from ..loop import Agent
 from . import contestants
 from .jobs import Entry
@@ -109,11 +110,18 @@ def _run_folders(root: str | os.PathLike[str]) -> list[pathlib.Path]:
 def _recipe_for_checkpoint(
     trained: checkpoints.Description, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
 ) -> recipes.Recipe:
-    chosen = recipes.get(trained.recipe if recipe is None else recipe, **overrides)
-    changes = changed_fields(trained.recipe, chosen)
+    chosen = recipes.get(trained.recipe_to_play(recipe), **overrides)
+    changes = changed_fields(trained.recipe, without_code(chosen) if trained.own_code else chosen)
+    changes.pop("name", None)
     changes.pop("additional_discount", None)  # Training sets it on any recipe, and it changes no action.
-    if not changes:
-        return trained.recipe
+    if trained.own_code and (found := golden.fingerprint(chosen.processor())) != trained.golden_hash:
+        if not allow_other:
+            raise ValueError(
+                f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives (golden hash "
+                f"{trained.golden_hash}, now {found}): name the recipe as it was, or give --allow_other_recipe"
+            )
+    elif not changes:
+        return chosen if trained.own_code else trained.recipe
     if not allow_other:
         raise ValueError(
             f"the checkpoint was trained under recipe {recipe_label(trained.recipe)!r}, not "

@@ -106,7 +106,9 @@ class StaleLives(UnbrokenLives):
         self.note_frame(origins.copy(picture))
         before, self.checked_lives = self.checked_lives, int(lives)
         if lives < before and self.ending in (None, Ending.CAP):
-            return self._end(timestep._replace(observation=(origins.pool(self.frames), lives)), Ending.LIFE_LOST)
+            # Black fills a buffer that is still empty. It also marks a lone frame as pooled, for ActionRepeat.
+            shown = origins.pool([*self.frames, np.zeros_like(picture)])
+            return self._end(timestep._replace(observation=(shown, lives)), Ending.LIFE_LOST)
         return timestep
 
     def note_frame(self, picture: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""Palette indices, unread frames and whole repeats at once must be invisible."""
+"""The engine must be invisible: it gives what the definitions give."""
 
 import numpy as np
 import pytest

@@ -2,7 +2,7 @@
 
 import pytest
 from gymnasium import wrappers
-from peers import raw_game
+from peers import cleanrl_wrappers, raw_game
 
 from framestep import golden, recipes
 
@@ -39,15 +39,20 @@ def test_a_lone_atari_wrapper_is_recognised():
     assert comparison.recipe == recipes.get("sb3", num_stacked_frames=1, max_abs_reward=None)
 
 
-def test_a_stack_that_resizes_before_it_grays_differs_in_pixels_alone():
-    def build():
-        env = atari_wrappers.MaxAndSkipEnv(atari_wrappers.NoopResetEnv(raw_game("breakout"), 30), 4)
-        env = wrappers.ResizeObservation(atari_wrappers.FireResetEnv(atari_wrappers.EpisodicLifeEnv(env)), (84, 84))
-        return wrappers.FrameStackObservation(wrappers.GrayscaleObservation(env), 4)
+def test_cleanrls_wrappers_are_recognised():
+    comparison = golden.compare(lambda: cleanrl_wrappers("ms_pacman"), steps=200)
+    assert comparison, comparison
+    assert comparison.recipe == recipes.get("cleanrl", gray_method="bt709")
 
-    comparison = golden.compare(build, steps=20)
+
+def test_the_nearest_recipe_agrees_on_rewards_and_endings_before_pixels():
+    def build():
+        env = cleanrl_wrappers("ms_pacman")
+        return wrappers.TransformObservation(env, lambda stack: stack ^ 1, env.observation_space)
+
+    comparison = golden.compare(build, steps=200)
     assert (comparison.kind, comparison.timestep) == ("pixels", 0)
-    assert comparison.recipe == recipes.get("sb3", stack_padding="repeat_first", layout="chw")
+    assert comparison.recipe.episodic_life and comparison.recipe.reward_rule == "sign"
 
 
 def test_a_game_that_skips_frames_itself_is_pointed_out():

@@ -130,9 +130,8 @@ def test_building_an_agent_leaves_the_global_generator_alone():
 @pytest.mark.parametrize(
     ("stages", "side", "device", "words"),
     [
-        ([], SIDE, None, "one FrameStack"),
         ([processors.FrameStack()], 17, None, "at least 18 pixels"),
-        ([processors.FrameStack(), processors.ScaleToFloat()], SIDE, None, "uint8"),
+        ([processors.FrameStack(), processors.MapObservation(np.float32)], SIDE, None, "uint8"),
         ([processors.FrameStack()], SIDE, "cuda:99", "device 'cuda:99'"),
     ],
 )

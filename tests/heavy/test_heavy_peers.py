@@ -7,7 +7,9 @@ import pytest
 from peers import (
     SB3Peer,
     assert_equal_through,
+    beside_cleanrl,
     beside_envpool,
+    beside_envpool_lives,
     beside_sb3,
     compare,
     envpool_cropped,
@@ -98,3 +100,19 @@ def test_envpool_starts_from_the_same_set_of_states(game):
     pool.close()
     assert len(peer_states) == 30
     assert our_states == peer_states
+
+
+@pytest.mark.parametrize("game", ["breakout", "ms_pacman", "qbert"])
+@pytest.mark.parametrize("beside", [beside_cleanrl, beside_envpool_lives])
+def test_cleanrls_two_protocols_through_lost_lives(beside, game):
+    assert_equal_through(["reward", "lost life", "game over"], beside(game, 750, seed=3))
+
+
+def test_envpools_cap_counts_through_lost_lives():
+    assert_equal_through(["lost life", "cap"], beside_envpool_lives("breakout", 200, max_episode_frames=240))
+
+
+def test_merged_channels_are_envpools_colours():
+    ours = make_gymnasium("alien", recipe="envpool", max_noops=0, grayscaling=False, merge_channels=True)
+    assert ours.observation_space.shape == (12, 84, 84)
+    assert_equal_through(["reward"], compare(ours, envpool_peer("alien", noop_max=1, gray_scale=False), 60))

@@ -1,0 +1,143 @@
+"""Seeded random compositions: the engine gives what the definitions give with FRAMESTEP_KERNELS=numpy."""
+
+import contextlib
+import copy
+import json
+import os
+import pathlib
+import shutil
+from unittest import mock
+
+import dm_env
+import numpy as np
+import pytest
+from support import assert_same_timestep, random_actions, run_python
+
+import framestep
+from framestep import environments, recipes
+from framestep import processors as p
+from framestep.processors._fast import kernels
+from framestep.recipes.wrappers import LIFE_RULES
+
+
+@contextlib.contextmanager
+def definitions_alone():
+    with mock.patch.object(kernels, "native", lambda: None):
+        yield
+
+
+def pick(random, options):
+    return options[random.randint(len(options))]
+
+
+def some(random, stages):
+    return [stages[index] for index in random.permutation(len(stages)) if random.rand() < 0.6]
+
+
+def random_stages(random):
+    gray = p.Grayscale(pick(random, ["float64", "fixed_point", "bt709", "emulator"]))
+    resize = p.Resize(random.randint(12, 20, size=2), pick(random, ["area", "bilinear"]))
+    pictures = some(random, [gray, resize, p.SwapAxes(), p.FillRows((3,), 7), p.MapObservation(np.flipud)])
+    split = random.randint(len(pictures) + 1)
+    each = [stage for stage in pictures[:split] if type(stage) is not p.MapObservation]
+    return [
+        *some(random, [p.ZeroDiscountOnLifeLoss()]),
+        p.SelectPicture(),
+        *[p.EmulatorGrayscale()] * (random.rand() < 0.3),
+        p.ActionRepeat(*pick(random, [(4, 2), random.randint(1, 6, size=2)]), pick(random, ["last_frames", "black"])),
+        *[p.EachFrame(each) for _ in each[:1]],
+        p.MaxPool(),
+        *pictures[split:],
+        *some(random, [p.Crop((1, 11)), pick(random, [p.ScaleToFloat(), p.Rescale(128, 2, -1)])]),
+        *some(random, [p.FrameStack(3, pick(random, p.stack.PADDINGS), -random.randint(2)), p.SignReward()]),
+        *some(random, [p.ScaleDiscount(0.5), p.ClipReward(0.5), p.MapReward({1: 3}, at_end=-1)]),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_random_pipeline(seed):
+    random = np.random.RandomState(seed)
+    stages = random_stages(random)
+    engine, definitions, lives = p.Sequential(*stages), copy.deepcopy(stages), 9
+    for kind in [0, *[1] * random.randint(25), 2] * 2:
+        lives += pick(random, [0, 0, 0, -1, 1])
+        observation = random.randint(256, size=(30, 24, 3), dtype=np.uint8), lives
+        numbers = (float(random.randint(-2, 3)), pick(random, [1.0, 1.0, 0.5])) if kind else (None, None)
+        expected = timestep = dm_env.TimeStep(dm_env.StepType(kind), *numbers, observation)
+        for stage in definitions:
+            expected = expected and stage(expected)
+        assert_same_timestep(engine(timestep), expected)
+
+
+def assert_engine_equals_definitions(game, recipe, steps):
+    engine = framestep.make(game, recipe=recipe, seed=1)
+    with definitions_alone():
+        definitions = framestep.make(game, recipe=recipe, seed=1)
+    for step, action in enumerate(random_actions(engine, steps)):
+        expected = definitions.step(action)
+        assert_same_timestep(engine.step(action), expected)
+        assert (engine.ending, engine.tally, engine.lives) == (definitions.ending, definitions.tally, definitions.lives)
+        if step % 17 == 0 or expected.last():  # Each goes on from the state of the other.
+            states = [json.loads(json.dumps(env.get_state())) for env in (definitions, engine)]
+            for env, state in zip((engine, definitions), states, strict=True):
+                assert_same_timestep(env.set_state(state), expected)
+
+
+@pytest.mark.sample(every=6)
+@pytest.mark.parametrize("seed", range(18))
+def test_a_random_recipe_on_a_real_game(seed):
+    random = np.random.RandomState(seed)
+    noops = recipes.Noops(0, 3, pick(random, ["frame", "repeat"]), lost_life_restarts=bool(seed % 2))
+    fire = recipes.Fire(pick(random, ["two_presses", "one_press", "one_frame"]))
+    wrappers = [*some(random, [noops, fire]), recipes.Lives(LIFE_RULES[(seed + seed // 6) % len(LIFE_RULES)])]
+    cap = {"max_episode_frames": random.randint(200, 400), "cap_from": pick(random, ["reset", "first"])}
+    recipe = recipes.Recipe(stages=random_stages(random), wrappers=wrappers, sticky_actions=0.25, **cap)
+    assert_engine_equals_definitions(pick(random, ["breakout", "breakout", "air_raid"]), recipe, 120)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("name", recipes.names())
+def test_each_recipe_through_lost_lives(name):
+    assert_engine_equals_definitions("breakout", recipes.get(name), 200)
+
+
+def test_a_step_that_is_replaced_after_wrapping_sees_every_frame():
+    game, seen = environments.GymAtari("pong", 1), []
+    env = environments.ProcessedEnvironment(environments.FrameCap(game, 99), p.atari())
+    env.reset()
+    env.step(0)
+    for owner in game, env.environment:
+        with mock.patch.object(owner, "step", side_effect=owner.step) as step:
+            env.step(0)
+        seen.append(step.call_count)
+    assert seen == [4, 4]
+
+
+def test_a_changed_setting_takes_effect():
+    pipeline = p.atari()
+    env = environments.ProcessedEnvironment(environments.GymAtari("pong", 1), pipeline)
+    env.reset()
+    env.step(0)
+    pipeline[2].num_repeats = 2
+    assert env.step(0).discount == 0.99 and env.tally.frames == 6
+
+
+@pytest.mark.parametrize("stage", [p.ClipReward(), p.SignReward(), p.MapReward({1: 2}, at_end=-2, above=(5, 4))])
+def test_a_nan_reward_stays_nan(stage):
+    for process in stage, p.Sequential(stage):
+        assert all(np.isnan(process(make(np.nan, None)).reward) for make in (dm_env.transition, dm_env.termination))
+
+
+def test_an_unbuilt_checkout_that_shadows_the_package_is_named(tmp_path):
+    left_out = shutil.ignore_patterns(".*", "*.so", "__pycache__", "build", "tests", "docs")
+    checkout = shutil.copytree(pathlib.Path(__file__).parents[2], tmp_path / "framestep", ignore=left_out)
+    # An editable install would still find its own extension by name.
+    code = "import sys; sys.modules['framestep.processors._fast._native'] = None\n"
+    variables = {name: value for name, value in os.environ.items() if name != kernels.ENVIRONMENT_VARIABLE}
+    result = run_python(f"{code}import framestep; framestep.processors.atari()", cwd=tmp_path, env=variables)
+    assert f"unbuilt checkout {checkout}" in result.stderr and "compiler" not in result.stderr
+
+
+def test_atari_environment_wrapper_takes_the_arguments_of_atari():
+    env = environments.AtariEnvironmentWrapper(environments.GymAtari("pong", 1), 0.5, resize_shape=(9, 8))
+    assert env.reset().observation.shape == (9, 8, 4) and env.step(0).discount == 0.5

@@ -1,0 +1,48 @@
+"""Training and evaluating under recipes that list their stages, a user's own among them."""
+
+import numpy as np
+import pytest
+
+from framestep import agents, processors, recipes
+
+pytestmark = pytest.mark.heavy
+
+SETTINGS = agents.DQNSettings.preset("small", steps=30, warmup_steps=20, replay_capacity=100, batch_size=4)
+
+
+def train(folder, recipe):
+    return agents.train("breakout", folder, recipe=recipe, settings=SETTINGS, device="cpu", progress=False)
+
+
+def evaluate(folder, **options):
+    return agents.evaluate(folder, folder / "evaluation.csv", num_episodes=1, num_workers=0, **options)
+
+
+@pytest.mark.parametrize("name", ["cleanrl", "rllib", "acme", "envpool_lives", "diamond", "iris"])
+def test_a_listed_recipe_trains_and_evaluates(name, tmp_path):
+    train(tmp_path, recipes.get(name, max_episode_frames=300))
+    result = evaluate(tmp_path)
+    assert result.recipe == f"{name} max_episode_frames=300 additional_discount=0.99"
+    assert len(result.scores["breakout"]) == 1
+
+
+def with_own_stage(function):
+    base = recipes.get("cleanrl", max_episode_frames=300)
+    return base.replace(name="mine", stages=(*base.stages[:5], processors.MapObservation(function), *base.stages[5:]))
+
+
+def with_own_pipeline(function):
+    return recipes.get("sb3", max_episode_frames=300, pipeline=with_own_stage(function).processor)
+
+
+@pytest.mark.parametrize("build", [with_own_stage, with_own_pipeline])
+def test_a_recipe_with_code_is_named_again(build, tmp_path):
+    train(tmp_path, build(np.fliplr))
+    train(tmp_path, build(np.fliplr))
+    with pytest.raises(ValueError, match="golden hash"):
+        train(tmp_path, build(np.flipud))
+    with pytest.raises(ValueError, match="name it again"):
+        evaluate(tmp_path)
+    with pytest.raises(ValueError, match="other timesteps"):
+        evaluate(tmp_path, recipe=build(np.flipud))
+    assert "pipeline=" in evaluate(tmp_path, recipe=build(np.fliplr)).recipe

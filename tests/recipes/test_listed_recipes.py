@@ -1,0 +1,248 @@
+"""Recipes that list their stages and wrappers: as values, under overrides, in files, and with users' own stages."""
+
+import dataclasses
+import json
+
+import dm_env
+import numpy as np
+import pytest
+from support import ScriptedGame, assert_refused, assert_same_timestep, run_command
+
+import framestep
+from framestep import environments, golden, recipes
+from framestep import processors as p
+from framestep.agents.labels import recipe_label
+from framestep.recipes import Fire, Lives, Noops, Recipe, assembly, lookup
+from framestep.recipes.recipe import changed_fields, with_fields
+
+STAGES = p.SelectPicture(), p.ActionRepeat(2), p.MaxPool(), p.Resize((8, 6)), p.Grayscale(), p.FrameStack(3)
+MINE = Recipe("mine", stages=STAGES, max_noops=5)
+
+
+def test_a_recipe_keeps_its_own_copy_of_the_stages_and_reads_its_fields_from_them():
+    again = Recipe("mine", stages=list(MINE.processor()), max_noops=5)
+    assert {again, MINE} == {MINE} != {MINE.replace(stages=STAGES[:-1])}
+    assert MINE.processor()[1] is not MINE.processor()[1] is not STAGES[1]
+    assert (MINE.num_action_repeats, MINE.resize_shape, MINE.gray_method) == (2, (8, 6), "float64")
+    assert MINE.to_dict()["stages"][3] == {"type": "Resize", "shape": [8, 6], "method": "bilinear"}
+
+
+def test_a_field_edits_the_list_however_it_is_given():
+    expected = MINE.replace(stages=(*STAGES[:-1], p.FrameStack(4)))
+    assert MINE.replace(num_stacked_frames=4) == dataclasses.replace(MINE, num_stacked_frames=4) == expected
+    assert Recipe("mine", stages=STAGES, max_noops=5, num_stacked_frames=4) == expected
+    assert dataclasses.replace(MINE, stages=expected.processor()) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "shown", "gone"),
+    [
+        ("rllib", {"resize_shape": (42, 42)}, "Resize(shape=(42, 42), method='area')", "64"),
+        ("rllib", {"grayscaling": False, "resize_shape": None}, "MaxPool", "EachFrame"),
+        ("cleanrl", {"max_abs_reward": 2}, "ClipReward(bound=2.0)", "SignReward"),
+        ("bbf", {"reward_rule": "sign"}, "SignReward", "ClipReward"),
+        ("cleanrl", {"grayscaling": False, "merge_channels": True}, "MergeChannels(axis=0)", "Grayscale"),
+        ("acme", {"layout": "chw"}, "axis=0", "axis=-1"),
+        ("dreamerv3", {"episodic_life": True, "fire_reset": True}, "False), Lives(rule='repeat'), Fire(", "one_"),
+        ("bbf", {"min_noops": 7, "max_noops": 7}, "least=7, most=7, unit='repeat'", "29"),
+        ("bbf", {"max_noops": 0}, "wrappers=(Lives(rule='stale'),)", "Noops"),
+        ("tianshou", {"fire_reset": False}, "repeat_then_press", "Fire"),
+    ],
+)
+def test_overrides_edit_the_lists(name, overrides, shown, gone):
+    recipe = recipes.get(name, **overrides)
+    assert shown in repr(recipe) and gone not in repr(recipe)
+    assert all(getattr(recipe, field) == value for field, value in overrides.items())
+    changes = changed_fields(recipes.get(name), recipe)
+    assert with_fields(recipes.get(name), changes) == recipe and not changes.keys() & {"stages", "wrappers"}
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides", "message"),
+    [
+        ("iris", {"num_stacked_frames": 4}, "num_stacked_frames=4 cannot apply.*no FrameStack"),
+        ("diamond", {"grayscaling": True}, "grayscaling=True cannot apply"),
+        ("cleanrl", {"layout": "cwh"}, "layout='cwh' cannot apply"),
+        ("cleanrl", {"crop_rows": (0, 9)}, "crop_rows.*no Crop"),
+        ("acme", {"life_check": "frame"}, "life_check does nothing"),
+        ("sb3", {"merge_channels": True}, "merge_channels does nothing"),
+        ("sb3", {"repeat_action_probability": 0.25}, "called 'sticky_actions'"),
+        ("sb3", {"reward_clip": True}, "called 'max_abs_reward'"),
+        ("sb3", {"wrappers": [environments.EpisodicLife]}, r"entry 1 of wrappers.*Noops\(1, 30\)"),
+    ],
+)
+def test_an_override_that_cannot_apply_is_refused_by_name(name, overrides, message):
+    with pytest.raises(ValueError, match=message):
+        recipes.get(name, **overrides)
+
+
+def test_a_field_beside_a_pipeline_is_refused_in_the_constructor_too():
+    with pytest.raises(ValueError, match="num_stacked_frames does nothing"):
+        Recipe(pipeline=p.atari, num_stacked_frames=2)
+    own = dataclasses.replace(recipes.get("sb3"), pipeline=p.atari)
+    assert own.replace(pipeline=None) == recipes.get("sb3")
+
+
+def test_an_older_recipe_of_a_new_name_keeps_its_label():
+    assert recipe_label(Recipe("cleanrl", max_noops=3)) == "cleanrl max_noops=3"
+
+
+@pytest.mark.parametrize("rewrite", [str.encode, lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig")])
+def test_a_recipe_goes_through_a_file(rewrite, tmp_path):
+    recipe, path = MINE.replace(wrappers=[Noops(2, 3), Fire("one_press"), Lives("lowest")]), tmp_path / "mine.json"
+    recipe.save(path)
+    path.write_bytes(rewrite(path.read_text()))
+    assert recipes.get(path) == recipes.get(str(path)) == recipe
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"name": "a"', "not valid JSON"),
+        ("[" * 100_000, "not valid JSON"),
+        (" " * (2 << 20), "limit of 1 MiB"),
+        ("[]", "must be a mapping"),
+        ('{"version": 2}', '"version" is 2'),
+        ('{"max_noops": 1, "max_noops": 2}', "appears 2 times"),
+        ('{"Max_Noops": 1}', "Did you mean 'max_noops'"),
+        ('{"pipeline": "os:system"}', "pipeline must be a function"),
+        ('{"stages": [{"type": "Resise"}]}', "entry 1 of stages: unknown stage 'Resise'. Did you mean 'Resize'"),
+        ('{"stages": [{"type": "MapObservation", "function": "os:system"}]}', "unknown stage"),
+        ('{"stages": [{"type": "Resize"}]}', "'shape'"),
+        ('{"stages": [{"type": "Resize", "shap": [1, 1]}]}', "Did you mean 'shape'"),
+        ('{"stages": ["MaxPool"]}', '"type": "MaxPool"'),
+        (json.dumps({"stages": [{"type": "MaxPool"}] * 101}), "limit of 100"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
+    (tmp_path / "bad.json").write_text(content)
+    with pytest.raises(ValueError, match=f"bad.json.*{message}"):
+        recipes.get(tmp_path / "bad.json")
+
+
+def test_a_registered_name_works_and_is_stored_whole(monkeypatch, tmp_path):
+    monkeypatch.setattr(lookup, "_REGISTERED", {})
+    recipes.register(MINE)
+    assert recipes.get("Mine") == MINE and recipes.names()[-1] == "mine"
+    with pytest.raises(ValueError, match="built-in"):
+        recipes.register(MINE.replace(name="sb3"))
+    golden.record(tmp_path / "golden.json", recipe="mine", steps=3)
+    monkeypatch.undo()
+    assert golden.verify(tmp_path / "golden.json")
+
+
+OWN_MODULE = """
+import numpy as np
+from framestep import processors, recipes
+
+base = recipes.get("iris")
+FLIPPED = base.replace(name="flipped", stages=(*base.stages, processors.MapObservation(np.fliplr)))
+"""
+
+
+@pytest.mark.sweep
+def test_commands_take_a_file_and_a_module(tmp_path):
+    def run(*arguments):
+        return run_command(*arguments, cwd=tmp_path)
+
+    MINE.save(tmp_path / "mine.json")
+    (tmp_path / "own.py").write_text(OWN_MODULE)
+    assert "FrameStack(num_frames=3" in run("recipes", "mine.json").stdout
+    assert "episode 1" in run("run", "--recipe=mine.json", "--max_episode_frames=50", "--gray_method=BT709").stdout
+    assert "pixels differ" in run("compare", "iris", "own:FLIPPED", "--steps=3").stdout
+    assert run("show", "--recipe=own:FLIPPED", "--steps=3", "--output=stages.png").stdout == "wrote stages.png\n"
+    assert run("golden", "record", "g.json", "--recipe=own:FLIPPED", "--steps=3").returncode == 0
+    assert_refused(run("golden", "verify", "g.json"), "--recipe=module:name")
+    assert run("golden", "verify", "g.json", "--recipe=own:FLIPPED").stdout == "g.json: ok\n"
+
+
+def test_every_setting_has_a_flag():
+    text = run_command("run", "--help").stdout.replace("[no]", "")
+    without = [field.name for field in dataclasses.fields(Recipe) if f"--{field.name} " not in text]
+    assert without == ["name", "pipeline", "stages", "wrappers"]
+
+
+def test_two_games_never_share_stages():
+    shared = p.atari()
+    one, other, alone = (framestep.make("pong", seed=1, pipeline=f) for f in (lambda: shared, lambda: shared, p.atari))
+    for step in range(20):
+        other.step(2)
+        assert_same_timestep(one.step(step % 6), alone.step(step % 6))
+
+
+class Noise:
+    def __init__(self):
+        self.reseed(0)
+
+    def reseed(self, seed):
+        self.random = np.random.default_rng(seed)
+
+    def __call__(self, timestep):
+        return timestep._replace(observation=self.random.random((1, 2)))
+
+
+def test_a_stage_draws_anew_for_each_environment_and_seed():
+    recipe = Recipe(stages=(*STAGES, Noise()))
+    envs = framestep.make_vector("pong", 2, recipe=recipe, num_workers=0)
+    first, other, again = (envs.reset(seed=seed)[0] for seed in (1, 7, 1))
+    assert len(np.unique([first, other])) == 8 and np.array_equal(first, again)
+    assert np.array_equal(framestep.make("pong", recipe=recipe, seed=2).reset().observation, first[1])
+
+
+def scripted(name, lives, **overrides):
+    """Every pixel shows 200 less the frame's number, so that a maximum names the oldest frame in it."""
+    game = ScriptedGame(lives=lives)
+    game._draw = lambda: np.full((210, 160, 3), 200 - game.frame, np.uint8)
+    recipe = recipes.get(name, **{"max_noops": 0} | overrides)
+    return game, environments.ProcessedEnvironment(
+        assembly.wrap(recipe, environments.FromGymnasium(game)), recipe.processor()
+    )
+
+
+def first_episode(env):
+    timesteps = [env.reset()]
+    while not timesteps[-1].last():
+        timesteps.append(env.step(2))
+    return timesteps
+
+
+@pytest.mark.parametrize(("lost_at", "oldest"), [(9, 7), (10, 7), (11, 8), (12, 11), (1, 0), (3, 3)])
+def test_bbf_shows_old_frames_after_a_cut_repeat(lost_at, oldest):
+    game, env = scripted("bbf", lambda frame: int(frame < lost_at))
+    last = first_episode(env)[-1]
+    assert (last.discount, last.observation[0, 0, -1]) == (0, 200 - oldest)
+    assert env.reset().observation[0, 0].tolist() == [0, 0, 0, 200 - oldest] and game.frame == lost_at
+
+
+def test_bbf_restarts_a_game_that_loses_a_life_among_the_noops():
+    game, env = scripted("bbf", lambda frame: 3 - (frame >= 6), min_noops=3, max_noops=3)
+    env.reset()
+    assert (game.games, game.frame, len(game.actions)) == (2, 4, 10)
+
+
+def test_diamond_overlooks_a_loss_after_a_bonus_life():
+    game, env = scripted("diamond", lambda frame: 3 + (5 <= frame < 9) - (frame >= 14))
+    last = first_episode(env)[-1]
+    assert np.array_equal(env.reset().observation, last.observation) and game.frame == 16
+
+
+def test_tianshou_overlooks_a_life_lost_during_its_press():
+    game, env = scripted("tianshou", lambda frame: 5 - (frame >= 2) - (frame >= 10) - (frame >= 18))
+    first_episode(env)
+    env.reset()
+    assert env.step(2).mid() and game.actions == [1] * 4 + [2] * 8 + [0] * 4 + [1] * 4 + [2] * 4
+
+
+@pytest.mark.parametrize(
+    ("stage", "values"),
+    [
+        (p.Rescale(255, 2, -1), lambda x: x / np.float32(255) * 2 - 1),
+        (p.Rescale(128, offset=-1), lambda x: x / 128 - 1),
+    ],
+)
+def test_rescaled_values_and_their_bounds(variant, stage, values):
+    picture = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    assert np.array_equal(p.Sequential(stage)(dm_env.restart(picture)).observation, values(picture))
+    spec = p.output_spec(stage, dm_env.specs.Array((16, 16), np.uint8))
+    assert (spec.minimum, spec.maximum) == (-1, values(picture).max())
