@@ -142,7 +142,7 @@ class History:
         if self._screen_is_stale or held is None or (marks and not marks[-1].frames):
             return
         snapshot = self._snapshot()
-        if snapshots.frame_is_finished(snapshot) and snapshots.frame_is_drawn(snapshot):
+        if snapshots.frame_is_ordinary(snapshot):
             while _redraws(marks[1:]):
                 del marks[0]
             self._set_complete(self._complete or _redraws(marks))

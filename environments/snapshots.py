@@ -23,6 +23,7 @@ _PROGRAM_COUNTER, _CPU_STATUS = 5, 13
 _DISPLAY_END, _FIRST_REGISTER, _NUM_REGISTERS = 2, 8, 38
 _NUSIZ0, _NUSIZ1, _CTRLPF = 3, 4, 9  # Among the registers.
 _CLOCKS_PER_ROW = 228
+_ROWS_BEFORE_GIVING_UP = 650  # ALE gives a frame 25,000 instructions, which take at least this long.
 
 
 def as_bytes(state: ALEState) -> bytes:
@@ -43,10 +44,13 @@ def frame_is_finished(snapshot: bytes) -> bool:
     return bool(snapshot[_offset(snapshot, _CPU, _CPU_STATUS)] & 1)
 
 
-def frame_is_drawn(snapshot: bytes) -> bool:
-    """False if the frame ended above the screen's last row, so that an older picture shows through."""
-    end, reached = struct.unpack_from("<2i", snapshot, _offset(snapshot, _VIDEO, _DISPLAY_END))
-    return end - reached < _CLOCKS_PER_ROW
+def frame_is_ordinary(snapshot: bytes) -> bool:
+    """Whether the last frame was started, drawn down to the screen's last row and finished, all in one go.
+
+    Around any other frame, an older picture can show through.
+    """
+    end, reached, _, num_rows = struct.unpack_from("<4i", snapshot, _offset(snapshot, _VIDEO, _DISPLAY_END))
+    return frame_is_finished(snapshot) and end - reached < _CLOCKS_PER_ROW and num_rows < _ROWS_BEFORE_GIVING_UP
 
 
 class Joystick:

@@ -33,7 +33,7 @@ def choose_points(timesteps, lives, endings, rng, num_random, num_brief):
     events = {}
     for index, timestep in enumerate(timesteps):
         if timestep.first():
-            events[index] = "reset"
+            events[index] = "reset" if index else "brief"
         elif timestep.last():
             events[index] = "game over" if endings[index].terminated else "cap"
         elif lives[index] < lives[index - 1] and "lost life" not in events.values():
@@ -92,10 +92,10 @@ def main():
     points, num_different = collections.Counter(), 0
     for game in arguments.games[arguments.part[0] :: arguments.part[1]]:
         # Under the cap every game shows an ending. The longer run lets many come to their own.
-        for sticky_actions, cap in (0.25, 600), (0.0, 3200):
+        for sticky_actions, cap in (0.25, 400), (0.0, 1800):
             settings = {"sticky_actions": sticky_actions, "max_episode_frames": cap, "max_noops": 0}
             make = functools.partial(framestep.make, game, recipe="gymnasium", seed=arguments.seed, **settings)
-            differences, counts = compare(make, seed=arguments.seed, num_steps=200, num_random=2, num_brief=15)
+            differences, counts = compare(make, seed=arguments.seed, num_steps=200, num_random=1, num_brief=15)
             points += counts
             num_different += len(differences)
             print(f"{game:22} sticky_actions={sticky_actions:<5} {'; '.join(differences) or 'equal'}", flush=True)

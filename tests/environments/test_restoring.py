@@ -11,7 +11,7 @@ from support import assert_same_timestep, run_python
 
 import framestep
 from framestep import environments
-from framestep.environments import history, recordings
+from framestep.environments import history, recordings, snapshots
 
 
 @functools.cache
@@ -45,7 +45,7 @@ def test_a_game_goes_on_exactly_from_any_frame(game, sticky_actions):
     make = functools.partial(environments.GymAtari, game, 1, sticky_actions=sticky_actions, max_episode_frames=200)
     differences, points = restoring.compare(make, seed=0, num_steps=40, num_random=2, num_brief=50)
     assert differences == []
-    assert (points["reset"], points["cap"]) == (2, 1)
+    assert (points["reset"], points["cap"]) == (1, 1)
 
 
 def test_a_game_goes_on_exactly_after_a_lost_life_and_a_game_over():
@@ -53,6 +53,26 @@ def test_a_game_goes_on_exactly_after_a_lost_life_and_a_game_over():
     differences, points = restoring.compare(make, seed=0, num_steps=30, num_random=1, num_brief=5)
     assert differences == []
     assert (points["lost life"], points["game over"]) == (1, 1)
+
+
+def test_the_picture_from_before_a_long_think_shows_through_after_it():
+    env, other = pair("tic_tac_toe_3d", sticky_actions=0.5)
+
+    def step_until(finished):
+        for frame in range(300):
+            env.step(frame // 10 % 2)
+            state = env.get_state()
+            if snapshots.frame_is_finished(snapshots.as_bytes(env.ale.cloneState())) == finished:
+                return state
+
+    env.reset()
+    thinking, done = step_until(finished=False), step_until(finished=True)
+    expected = play(env, 2)
+    for num_frames in range(4):  # Thinking dims a frame buffer. Which one depends on the sticky actions' draws.
+        other.set_state(thinking)
+        play(other, num_frames)
+        other.set_state(done)
+        assert play(other, 2) == expected
 
 
 def test_a_state_replays_a_few_frames_at_any_depth():
