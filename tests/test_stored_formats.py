@@ -1,4 +1,4 @@
-"""What version 1 of each format holds must open for good. The files in data/version_1 are never written again.
+"""What each version of a format holds must open for good. The files in data/version_* are never written again.
 
 Their checksums were taken by the release that wrote them. Checkpoints are covered in the heavy training tests.
 """
@@ -18,6 +18,7 @@ STORED = pathlib.Path(__file__).parent / "data" / "version_1"
 RECIPE_STATES = {
     row["recipe"]: row for row in map(json.loads, (STORED / "recipe_states.jsonl").read_text().splitlines())
 }
+VERSION_2 = [json.loads(line) for line in (STORED.parent / "version_2" / "states.jsonl").read_text().splitlines()]
 
 
 def checksum(results):
@@ -65,6 +66,14 @@ def test_a_stored_vector_environment_goes_on(num_workers):
     assert checksum([[envs.set_state(stored["state"])]]) == stored["latest"]
     assert checksum(envs.step([step % 6] * 3)[:4] for step in range(100)) == stored["next_100_steps"]
     envs.close()
+
+
+@pytest.mark.parametrize("row", VERSION_2, ids=lambda row: f"{row['game']}-{row['recipe']}")
+def test_a_stored_state_of_version_2_goes_on(row):
+    env = framestep.make_gymnasium(row["game"], recipe=row["recipe"], sticky_actions=0.25)
+    assert row["state"]["version"] == 2
+    assert checksum([[env.set_state(row["state"])]]) == row["latest"]
+    assert checksum(env.step(step % 4)[:4] for step in range(20)) == row["next_20_steps"]
 
 
 def hide_score(timestep):

@@ -37,7 +37,6 @@ def assert_goes_on_alike(env, other, count=40):
     ("game", "sticky_actions"),
     [
         ("breakout", 0.8),  # Paddles, and an action that is often held for longer than a state's replay.
-        ("qbert", 0.0),  # Frames after a reset that draw nothing.
         ("tic_tac_toe_3d", 0.25),  # Frames that do not finish.
     ],
 )
@@ -55,24 +54,28 @@ def test_a_game_goes_on_exactly_after_a_lost_life_and_a_game_over():
     assert (points["lost life"], points["game over"]) == (1, 1)
 
 
-def test_the_picture_from_before_a_long_think_shows_through_after_it():
-    env, other = pair("tic_tac_toe_3d", sticky_actions=0.5)
-
-    def step_until(finished):
-        for frame in range(300):
-            env.step(frame // 10 % 2)
-            state = env.get_state()
-            if snapshots.frame_is_finished(snapshots.as_bytes(env.ale.cloneState())) == finished:
-                return state
-
+def test_a_frame_that_draws_nothing_shows_the_same_old_picture():
+    """The second frame of Q*bert's later games is such a one."""
+    env, other = pair("qbert")
+    for game in env, other:
+        game.reset()
+        play(game, 150)
+    elsewhere = other.get_state()
     env.reset()
-    thinking, done = step_until(finished=False), step_until(finished=True)
-    expected = play(env, 2)
-    for num_frames in range(4):  # Thinking dims a frame buffer. Which one depends on the sticky actions' draws.
-        other.set_state(thinking)
-        play(other, num_frames)
-        other.set_state(done)
-        assert play(other, 2) == expected
+    saved, seen = zip(*((env.get_state(), restoring.observe(env, env.step(0))) for _ in range(8)), strict=True)
+    for start in range(6):
+        other.set_state(elsewhere)
+        other.set_state(saved[start])
+        assert tuple(restoring.observe(other, other.step(0)) for _ in range(2)) == seen[start : start + 2]
+
+
+def test_a_frame_that_took_several_tries_is_no_ordinary_one():
+    env, finished = environments.GymAtari("tic_tac_toe_3d", 1), []
+    while finished[-2:] != [False, True]:
+        env.step(len(finished) // 10 % 2)
+        snapshot = snapshots.as_bytes(env.ale.cloneState())
+        finished.append(snapshots.frame_is_finished(snapshot))
+    assert not snapshots.frame_is_ordinary(snapshot)
 
 
 def test_a_state_replays_a_few_frames_at_any_depth():

@@ -24,6 +24,7 @@ from support import assert_refused, run_command, run_python
 from framestep import agents, recipes
 from framestep.agents.dqn import checkpoints, training
 from framestep.agents.dqn.agent import DQNAgent
+from framestep.environments.recordings import Recording
 
 pytestmark = pytest.mark.heavy
 
@@ -322,6 +323,27 @@ sys.exit(commands.main(["train", "--output_dir", sys.argv[2]]))
     assert result.stdout == "breakout\n"
     assert_refused(result, "torch", "[train]")
     assert not (tmp_path / "new").exists()
+
+
+def test_a_run_whose_game_another_ale_py_saved_goes_on_in_a_new_game(tmp_path):
+    def learnt(folder):
+        with checkpoints.read(folder / "resume.npz") as (_, members):
+            return members["network"], members["learner"]["optimizer"], members["replay_counters"][2]
+
+    train(tmp_path, 40)
+    network, optimizer, num_added = learnt(tmp_path)
+    with checkpoints.read(tmp_path / "resume.npz") as (description, members):
+        members = {name: members[name] for name in members if name != "header"}
+    game = members["environment"]
+    while "inner" in game:
+        game = game["inner"]
+    saved = game["own"]["recording"]["$plain"]
+    saved.update(Recording.from_state(saved)._replace(snapshot=b"another format", ale_py="9.9").as_state())
+    checkpoints.write(tmp_path / "resume.npz", description, members)
+
+    with pytest.warns(RuntimeWarning, match="starts a new game.*saved with ale-py 9.9"):
+        train(tmp_path, 41)  # A step without an update.
+    assert learnt(tmp_path) == (network, optimizer, num_added + 2)
 
 
 def test_a_stored_run_of_version_1_plays_and_goes_on(tmp_path):
