@@ -57,9 +57,7 @@ def test_a_game_goes_on_exactly_after_a_lost_life_and_a_game_over():
 def test_a_frame_that_draws_nothing_shows_the_same_old_picture():
     """The second frame of Tetris is such a one."""
     env, other = pair("tetris")
-    for game in env, other:
-        game.reset()
-        play(game, 150)
+    play(other, 150)
     elsewhere = other.get_state()
     env.reset()
     saved, seen = zip(*((env.get_state(), restoring.observe(env, env.step(0))) for _ in range(8)), strict=True)
