@@ -67,6 +67,8 @@ class Emulator:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
         self.ale = RecordedALE()
         self.history = self.ale.history
+        # ALE's snapshot of this game writes its counts of strokes as true or false, which spoils the rewards.
+        self.history.replays_whole_games = game == "miniature_golf"
         self.ale.setFloat("repeat_action_probability", sticky_actions)
         if max_episode_frames is not None:
             self.ale.setInt("max_num_frames_per_episode", max_episode_frames)

@@ -46,6 +46,7 @@ class History:
     def __init__(self, ale: ALEInterface) -> None:
         self._owner: Any = weakref.ref(ale)  # In a circle, ale-py would report the emulator as leaked at exit.
         self.buttons = bytearray()
+        self.replays_whole_games = False  # For a game whose snapshots are wrong, except just before a reset.
 
     @property
     def _ale(self) -> ALEInterface:
@@ -139,7 +140,7 @@ class History:
         """Takes a snapshot if the last frame was an ordinary one, and drops the marks that are no longer needed."""
         self._take_in_buttons()
         marks, held = self._marks, self._joystick.held
-        if self._screen_is_stale or held is None or (marks and not marks[-1].frames):
+        if self.replays_whole_games or self._screen_is_stale or held is None or (marks and not marks[-1].frames):
             return
         snapshot = self._snapshot()
         if snapshots.frame_is_ordinary(snapshot):

@@ -67,6 +67,12 @@ def test_a_frame_that_draws_nothing_shows_the_same_old_picture():
         assert tuple(restoring.observe(other, other.step(0)) for _ in range(2)) == seen[start : start + 2]
 
 
+def test_miniature_golf_keeps_its_count_of_strokes():
+    env, other = pair("miniature_golf")
+    play(env, 80)
+    assert_goes_on_alike(env, other)
+
+
 def test_a_frame_that_took_several_tries_is_no_ordinary_one():
     env, finished = environments.GymAtari("tic_tac_toe_3d", 1), []
     while finished[-2:] != [False, True]:
