@@ -17,7 +17,7 @@ validation:
 theme:
   name: material
   font: false
-  features: [content.code.copy]
+  features: [content.code.copy, toc.integrate]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -26,7 +26,6 @@ markdown_extensions:
 
 plugins:
   - search
-  - offline
   - mkdocstrings:
       handlers:
         python:
@@ -34,7 +33,7 @@ plugins:
             filters: ["!^_"]
             merge_init_into_class: true
             separate_signature: true
-            line_length: 100
+            line_length: 88
             show_root_heading: true
             show_root_full_path: false
             show_source: false
