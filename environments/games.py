@@ -12,12 +12,17 @@ from .._internal import checks
 
 # ale-py lists these two-player games, but loading one ends the process.
 _UNPLAYABLE = ("combat", "joust", "maze_craze", "warlords")
-_GYMNASIUM_DECORATION = re.compile(r"^(ale|framestep)/|(noframeskip|deterministic)?(-v\d+)?$")
+# Older versions of ale-py also have ids with "-ram".
+_GYMNASIUM_DECORATION = re.compile(r"^(ale|framestep)/|(-ram)?(noframeskip|deterministic)?(-v\d+)?$")
 
 
 @functools.cache
 def games() -> tuple[str, ...]:
-    """Every playable game, by name."""
+    """Lists the games that can be played.
+
+    Returns:
+        Their names, in alphabetical order.
+    """
     return tuple(sorted(set(roms.get_all_rom_ids()) - set(_UNPLAYABLE)))
 
 
