@@ -1,5 +1,6 @@
 """MkDocs hooks. They bring the files outside docs/ into the site, so that one link works there and in the checkout."""
 
+import dataclasses
 import importlib
 import pathlib
 import posixpath
@@ -75,4 +76,12 @@ def _text_of(path: str) -> str:
 def _reference(name: str) -> str:
     module = importlib.import_module(name)
     exports = [*module.__all__, *UNLISTED.get(name, ())]
-    return "\n\n".join([f"# {name}", module.__doc__ or "", *(f"::: {name}.{export}" for export in exports)])
+    entries = (f"::: {name}.{export}\n\n{_field_table(vars(module).get(export))}" for export in exports)
+    return "\n\n".join([f"# {name}", module.__doc__ or "", *entries])
+
+
+def _field_table(export: object) -> str:
+    """The fields of a dataclass that are described by the help of their flags, and not in its docstring."""
+    fields = dataclasses.fields(export) if dataclasses.is_dataclass(export) else ()
+    rows = [f"| `{each.name}` | `{each.default!r}` | {each.metadata['help']} |" for each in fields if each.metadata]
+    return "\n".join(["| Field | Default | Meaning |", "| --- | --- | --- |", *rows]) if rows else ""

@@ -17,31 +17,48 @@ class Ending(enum.Flag):
 
     @classmethod
     def of(cls, *, game_over: bool, cap: bool) -> Ending:
+        """Builds the ending of a game.
+
+        Args:
+            game_over: Whether the game is over.
+            cap: Whether it has reached its cap on frames.
+
+        Returns:
+            `GAME_OVER`, `CAP`, or both.
+        """
         return (cls.GAME_OVER if game_over else cls(0)) | (cls.CAP if cap else cls(0))
 
     @property
     def terminated(self) -> bool:
+        """Gymnasium's `terminated`: the game is over or a life was lost."""
         return self is not Ending.CAP
 
     @property
     def truncated(self) -> bool:
+        """Gymnasium's `truncated`: the game has reached its cap."""
         return Ending.CAP in self
 
     @property
     def ends_game(self) -> bool:
+        """Whether the next reset starts a new game. After a lost life alone, it goes on in the same one."""
         return self is not Ending.LIFE_LOST
 
 
 @dataclasses.dataclass
 class Tally:
-    """One game's raw score and length so far, opening no-ops and presses included."""
+    """One game's result so far. The no-ops and presses at its start count too.
+
+    Attributes:
+        score: The sum of the raw rewards.
+        frames: The number of emulator frames.
+    """
 
     score: float = 0.0
     frames: int = 0
 
 
 def ending_of(environment: dm_env.Environment, last: dm_env.TimeStep) -> Ending:
-    """Why `last` ended its episode. Only for an environment that does not say is the discount consulted."""
+    """Why `last` ended its episode. If the environment has no `ending`, the discount decides."""
     ending = getattr(environment, "ending", None)
     if isinstance(ending, Ending):
         return ending

@@ -103,7 +103,7 @@ class Emulator:
         return float(self.history.play(button))
 
     def picture(self) -> np.ndarray:
-        """The screen in RGB. The gray of an odd palette index does not follow from its colour, so it goes along."""
+        """The screen in RGB. Odd palette indices have a gray that their colour does not tell, so it is attached."""
         rgb = self.ale.getScreenRGB()
         if (self.ale.getScreen() & 1).any():
             return origins.with_origin(rgb, origins.Origin(gray=self.ale.getScreenGrayscale()))

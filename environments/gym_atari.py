@@ -31,7 +31,8 @@ class GymAtari(dm_env.Environment):
 
     Args:
         game: The game's name, in any spelling that `game_name` takes.
-        seed: Acts once, as in Gymnasium's `reset(seed=seed)`. None takes a random seed.
+        seed: Seeds the first game, and later games continue from it, as with
+            Gymnasium's `reset(seed=seed)`. None takes a random seed.
         sticky_actions: The probability that a frame repeats the previous action.
         full_action_space: Whether there are all 18 actions, and not only the game's own.
         max_episode_frames: ALE's cap on a game's frames, which counts from the game's reset.
@@ -97,7 +98,14 @@ class GymAtari(dm_env.Environment):
         return dm_env.TimeStep(*scalars, (self.emulator.picture(), np.int32(self.lives)))
 
     def button_of(self, action: Any) -> int:
-        """ALE's own number for an action."""
+        """Translates an action for ALE.
+
+        Args:
+            action: An index into this game's actions.
+
+        Returns:
+            ALE's own number for that action.
+        """
         return 0 if action is _Joystick.AT_REST else self.buttons[action_index(action, len(self.buttons))]
 
     @property
@@ -106,7 +114,11 @@ class GymAtari(dm_env.Environment):
         return self.emulator.np_random
 
     def reseed(self, seed: int) -> None:
-        """Makes the next `reset` start a new game, as in a new environment with this seed."""
+        """Makes the next `reset` start a new game, as in a new environment with this seed.
+
+        Args:
+            seed: The new seed.
+        """
         self.given_seed = checks.seed(seed)
         self.emulator.seed(self.given_seed)
         self._forget_game()
@@ -117,6 +129,11 @@ class GymAtari(dm_env.Environment):
         self.latest = None
 
     def render(self) -> np.ndarray:
+        """Shows the game.
+
+        Returns:
+            The screen in RGB.
+        """
         return self.ale.getScreenRGB()
 
     def observation_spec(self) -> tuple[specs.Array, specs.Array]:
@@ -154,7 +171,7 @@ class GymAtari(dm_env.Environment):
             latest = None if own["latest"] is None else states.timestep_fields(own["latest"], 3)
             ending = own["ending"] and Ending(own["ending"])
             tally = Tally(own["tally"]["score"], own["tally"]["frames"])
-            np.random.PCG64(0).state = own["random"]  # A trial, since the emulator must be the last that can refuse.
+            np.random.PCG64(0).state = own["random"]  # Checked first: once the emulator is set, nothing may fail.
             self.emulator.set_state(own["recording"])
         self.np_random.bit_generator.state = own["random"]
         self.latest, self.ending, self.tally = latest, ending, tally

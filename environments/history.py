@@ -44,7 +44,7 @@ class History:
     """
 
     def __init__(self, ale: ALEInterface) -> None:
-        self._owner: Any = weakref.ref(ale)  # In a circle, ale-py would report the emulator as leaked at exit.
+        self._owner: Any = weakref.ref(ale)  # With a reference cycle, ale-py would report a leak at exit.
         self.buttons = bytearray()
         self.replays_whole_games = False  # For a game whose snapshots are wrong, except just before a reset.
 
@@ -56,7 +56,7 @@ class History:
         """Begins with a game that has just been loaded."""
         self._stickiness = self._ale.getFloat("repeat_action_probability")
         self._loaded = self._snapshot()
-        self._mode = ale_py.ALEState(self._loaded).getCurrentMode()  # That of the last reset.
+        self._mode = ale_py.ALEState(self._loaded).getCurrentMode()  # The game's mode at the last reset.
         self._primer = snapshots.Primer(snapshots.as_bytes(self._ale.cloneState()))
         self._begin(self._loaded, snapshots.AT_REST)
 
@@ -64,7 +64,7 @@ class History:
         return snapshots.as_bytes(self._ale.cloneState(include_rng=self._stickiness > 0))
 
     def _begin(self, snapshot: bytes, held: snapshots.Held | None) -> None:
-        """Forgets all before the present, which is `snapshot`. `held` is None if the way here is unknown."""
+        """Starts the history anew at `snapshot`, the present. `held` is None if the earlier moves are unknown."""
         self._marks = [] if held is None else [_Mark(snapshot, held)]
         self._set_complete(held is not None)
         self._joystick = snapshots.Joystick(self._stickiness, snapshot, held)
@@ -73,7 +73,7 @@ class History:
         self._frame_number: int | None = self._ale.getFrameNumber()  # None while the record is being changed.
 
     def _set_complete(self, complete: bool) -> None:
-        """Notes whether a replay from the first mark rebuilds the present. Until it does, marks follow closely."""
+        """Notes whether a replay from the first mark rebuilds the present. Until it does, marks are set often."""
         self._complete, self.mark_interval = complete, FRAMES_BETWEEN_MARKS if complete else 1
 
     def play(self, button: int) -> int:
@@ -167,7 +167,7 @@ class History:
         frame_indices = [index for index, move in enumerate(moves) if isinstance(move, int) or move[0] == "act"]
         try:
             self._replay(first.snapshot, first.held, moves, mark_at=frame_indices[-REDRAW_FRAMES:])
-        except BaseException:  # Ctrl-C must not leave the game in its past.
+        except BaseException:  # Ctrl-C must not leave the game at an earlier frame.
             self._replay(first.snapshot, first.held, moves)
             raise
         if _checksum(self._ale) != check:

@@ -39,6 +39,7 @@ class ProcessedEnvironment(EpisodeWrapper):
 
     @property
     def processor(self) -> processors.Processor:
+        """The processor that this environment runs."""
         return self._pipeline[0]
 
     def reset(self) -> dm_env.TimeStep:
@@ -47,7 +48,7 @@ class ProcessedEnvironment(EpisodeWrapper):
         frame = self.inner.reset()
         self._pipeline.reset()
         if (first := self._pipeline(frame)) is None:
-            raise RuntimeError("the processor gave None for a FIRST timestep: it must hand FIRST on")
+            raise RuntimeError("the processor gave None for a FIRST timestep: it must return a timestep for it")
         self._in_step = False
         return self._begin(first)
 
@@ -75,11 +76,15 @@ class ProcessedEnvironment(EpisodeWrapper):
         if frame.last() and (timestep is None or timestep.last()):
             self.running, self.ending = False, ending_of(self.environment, frame)
             if timestep is None:
-                raise RuntimeError("the processor gave None for a LAST timestep: it must hand LAST on")
+                raise RuntimeError("the processor gave None for a LAST timestep: it must return a timestep for it")
         return timestep
 
     def render(self) -> np.ndarray:
-        """The screen. After a MID step of an Atari game it pools the last two frames, since many sprites flicker."""
+        """Shows the game. After a MID step of an Atari game it pools the last two frames, since many sprites flicker.
+
+        Returns:
+            The screen in RGB.
+        """
         screen = self.environment.render()
         observations = [observation for run in self._played for observation in run]
         if self.ale is None or not self.running or len(observations) < 2:

@@ -49,11 +49,11 @@ class Recording(NamedTuple):
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> Recording:
-        """It has the snapshot from before the game's reset, and every frame's button since."""
+        """Version 1 holds the snapshot from before the game's reset, and every frame's button since."""
         buttons, check = state["buttons"], state["check"]
         states.require(max(buttons, default=0) <= ale_py.Action.DOWNLEFTFIRE.value, "it holds unknown buttons")
         moves = [] if check is None else [["reset_game"], *buttons]
-        return cls(state["before_reset"], AT_REST, moves, None, check, "0.12.1")  # No other could save version 1.
+        return cls(state["before_reset"], AT_REST, moves, None, check, "0.12.1")  # Version 1 needed this ale-py.
 
     def _seal(self) -> int:
         """Guards against damage, since ALE trusts a snapshot's bytes and ends the process at an unknown button."""

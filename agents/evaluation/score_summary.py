@@ -14,10 +14,15 @@ from ..references import normalize, references
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """`scores` has each game's raw scores, by seed and then episode.
+    """What `evaluate` returns. Games without a human score are left out of `normalized` and the aggregates.
 
-    `normalized` has each game's mean, with 0 for random play and 1 for the human's. It and the aggregates
-    leave out games without a human score, and the aggregates are None when that is all of them.
+    Attributes:
+        agent: The agent's name.
+        recipe: The recipe's name.
+        scores: Each game's raw scores, by seed and then episode.
+        normalized: Each game's mean score, on a scale with 0 for random play and 1 for the human's.
+        median: The median over the games' normalized scores, with its interval. None if no game has one.
+        interquartile_mean: The interquartile mean of the normalized scores, likewise.
     """
 
     agent: str

@@ -41,7 +41,13 @@ def report(paths: files.Path | Iterable[files.Path]) -> Report:
 
 
 class Report(Mapping[str, Summary]):
-    """What `report` returns: each algorithm's summary by its name, in any letter case."""
+    """What `report` returns: each algorithm's summary by its name, in any letter case.
+
+    Args:
+        summaries: The summary of each algorithm.
+        sources: The files that the scores were read from, which the report refuses to write over.
+        resamples: How many bootstrap resamples an interval rests on.
+    """
 
     def __init__(self, summaries: Mapping[str, Summary], sources: Iterable[str], resamples: int) -> None:
         self._summaries = dict(summaries)

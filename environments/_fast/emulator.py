@@ -41,7 +41,7 @@ class NativeEmulator(Emulator, ScreenReader):
     def __init__(self, game: str, seed: int | None, **settings: Any) -> None:
         super().__init__(game, seed, **settings)
         self.read_from(super(RecordedALE, self.ale))  # The engine records.
-        # The reward of a frame that the engine has played already, and that the next `play` stands for.
+        # If the engine has played the next frame already, this is its reward, which the next `play` returns.
         self.played_ahead: float | None = None
 
     def play(self, button: int) -> float:

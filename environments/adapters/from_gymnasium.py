@@ -55,14 +55,17 @@ class FromGymnasium(dm_env.Environment):
 
     @property
     def ale(self) -> Any:
+        """ALE's interface to the game, or None if this is not an Atari game."""
         return getattr(self._unwrapped, "ale", None)
 
     @property
     def np_random(self) -> np.random.Generator:
+        """The Gymnasium environment's generator, from which some protocols draw their no-ops."""
         return self.env.unwrapped.np_random
 
     @property
     def noop_action(self) -> Any:
+        """The action that presses nothing."""
         space = self.env.action_space
         if not isinstance(space, gymnasium.spaces.Discrete):
             return np.zeros(space.shape or (), space.dtype)  # No button is down, and no stick is tilted.
@@ -74,7 +77,11 @@ class FromGymnasium(dm_env.Environment):
         return 0
 
     def reseed(self, seed: int) -> None:
-        """Makes the next `reset` pass this seed on."""
+        """Seeds the next `reset`.
+
+        Args:
+            seed: Is passed to the Gymnasium environment's `reset`.
+        """
         self._seed = self.given_seed = checks.seed(seed)
         self._running = False
 
@@ -98,7 +105,7 @@ class FromGymnasium(dm_env.Environment):
         if self._skip_unchecked and frames > 1:
             raise ValueError(
                 f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
-                "that: take it off, so that frameskip=1 holds"
+                "that: remove the wrapper, so that a step is one frame"
             )
         self._skip_unchecked = False  # A wrapper may play an extra frame now and then, such as FIRE after a lost life.
         self.tally.score += float(reward)
@@ -121,6 +128,11 @@ class FromGymnasium(dm_env.Environment):
         return np.asarray(picture), np.int32(self.lives)
 
     def render(self) -> Any:
+        """Shows the game.
+
+        Returns:
+            What the Gymnasium environment renders in its `render_mode`.
+        """
         return self.env.render()
 
     def observation_spec(self) -> tuple[specs.Array, specs.Array]:

@@ -69,9 +69,15 @@ class ToGymnasium(gymnasium.Env):
 
     @property
     def ale(self) -> Any:
+        """ALE's interface to the game, or None if this is not an Atari game."""
         return self.environment.ale
 
     def get_action_meanings(self) -> list[str]:
+        """Names the actions, as ale-py's environment does.
+
+        Returns:
+            A name for each action, such as "NOOP" or "FIRE".
+        """
         return list(self.environment.action_meanings)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -87,7 +93,7 @@ class ToGymnasium(gymnasium.Env):
         if not (resuming and self.environment.tally is game):
             if resuming:
                 self._report(game, info)
-            if self._gymnasium_source:  # Until a new game starts, the options have had no reset to go to.
+            if self._gymnasium_source:  # The options are kept until a reset starts a new game and uses them.
                 self._gymnasium_source.reset_options = None
             self._steps, self._start_time = 0, time.perf_counter()
         self.running, self._game_goes_on = True, False
@@ -134,12 +140,23 @@ class ToGymnasium(gymnasium.Env):
         self.environment.close()
 
     def get_state(self) -> dict[str, Any]:
-        """Everything needed to go on bit for bit, as plain data that JSON can hold."""
+        """Saves the environment. Use this, and not `pickle`, for anything that a later release should read.
+
+        Returns:
+            Everything needed to go on bit for bit, as plain data that JSON can hold.
+        """
         own = [self.running, self._game_goes_on, self._steps, self.np_random.bit_generator.state]
         return states.stamp("ToGymnasium", version=2, inner=self.environment.get_state(), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> Any:
-        """Goes on from `state`, and returns the observation last given before it was saved, if any."""
+        """Goes on from a saved state.
+
+        Args:
+            state: The result of `get_state`, from an environment with the same game and settings.
+
+        Returns:
+            The last observation given before the state was saved, or None if there was none.
+        """
         random = np.random.default_rng(0)
         with states.reading("ToGymnasium", state):
             states.require(len(state["own"]) == 4, "it lacks a part of ToGymnasium's")
@@ -157,7 +174,7 @@ class ToGymnasium(gymnasium.Env):
 
 
 def _source_of_tally(wrapper: Wrapper) -> Any:
-    """Where the forwarding of `tally` and `lives` ends, so that each step need not walk there."""
+    """The environment that really holds `tally` and `lives`. Reading them there skips the forwarding wrappers."""
     source: Any = wrapper
     while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
         source = source.inner

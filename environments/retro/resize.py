@@ -13,6 +13,11 @@ class ResizeWrapper(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstruc
     """Resizes 2-D observations with scikit-image, to shape (width, height) as garage does.
 
     The dtype and bounds stay. Bounds that vary by pixel become the widest of them.
+
+    Args:
+        env: A Gymnasium environment whose observations are a `Box` of two axes.
+        width: The length of the result's first axis, which is its number of rows.
+        height: The length of its second axis.
     """
 
     def __init__(self, env: gymnasium.Env, width: int, height: int) -> None:

@@ -22,9 +22,13 @@ _HEALTH_NAMES = ("agent_hp", "enemy_hp"), ("health", "enemy_health")
 class StreetFighterCustomWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """Holds the buttons for 6 frames, halves the picture, shows motion in its channels and rewards by health.
 
-    Red is from 6 frames ago, green from 3 and blue from the newest. The inner reward and termination are
-    ignored; a truncation is passed on at once. A knock-out terminates the episode only with `reset_round`.
-    `rendering` draws every frame and waits 0.01 s.
+    Red is from 6 frames ago, green from 3 and blue from the newest. The game's own reward and termination are
+    ignored, and a truncation is passed on at once.
+
+    Args:
+        env: Street Fighter II from stable-retro, or any game whose `info` has the two fighters' health.
+        reset_round: Whether a knock-out terminates the episode.
+        rendering: Whether to call `render()` on every frame, and wait 0.01 s.
     """
 
     def __init__(self, env: gymnasium.Env, reset_round: bool = False, rendering: bool = False) -> None:

@@ -73,7 +73,7 @@ class Batch:
 
     def step(self, indices: Sequence[int], page: int) -> Extras:
         board, extras = self._board, {}
-        # All the emulation comes first. Python runs several times faster when no game has evicted its code.
+        # Emulate all games first. The Python that follows is several times faster while it stays in the CPU's cache.
         for index in indices:
             if index in self._engines and not board.needs_reset(index):
                 self._current = index
@@ -101,7 +101,7 @@ class Batch:
         return structure.assembled(self._action_space, [rows[index].copy() for rows in self._board.actions])
 
     def _show_latest(self, indices: Iterable[int]) -> None:
-        """Puts observations on the home page. The page that had them may be the caller's by now."""
+        """Copies observations to the page HOME, since the page that held them may now be lent to the caller."""
         for index in indices:
             if (observation := self._latest.get(index)) is not None:
                 self._board.put_observation(HOME, index, structure.leaves(self._observation_space, observation))
@@ -140,7 +140,7 @@ class Batch:
 
 
 def _saveable(env: Any) -> Any:
-    """`env`, unless a wrapper's own state, such as a count of steps, would be left out in silence."""
+    """Returns `env`. Raises if saving it would leave out a wrapper's own state, such as a count of steps."""
     layer = env
     while isinstance(layer, gymnasium.Wrapper):
         if not (hasattr(layer, "get_state") and hasattr(layer, "set_state")):

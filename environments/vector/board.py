@@ -137,7 +137,7 @@ class Board:
 
     @staticmethod
     def _retire_lent_pages() -> None:
-        """A forked child has the lent arrays too, and nobody here can tell when it drops them."""
+        """A forked child shares the lent arrays, and this process cannot tell when the child is done with them."""
         for board in _BOARDS:
             board._spare = {page: view for page, view in board._spare.items() if page not in board._loans}
 
@@ -148,7 +148,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def shared_memory(layout: Layout) -> int:
-    """A descriptor of memory for a board. It has no name, so it goes when its last holder does."""
+    """A descriptor of memory for a board. It has no name, so it is freed when its last holder closes it."""
     if hasattr(os, "memfd_create"):  # Unlike /dev/shm, which containers keep small.
         descriptor = os.memfd_create("framestep")
     else:

@@ -32,6 +32,15 @@ _PAGES_TO_LEND = 3
 class VectorEnvironment(gymnasium.vector.VectorEnv):
     """Many games that are played in step, or out of step. Make one with `framestep.make_vector`.
 
+    Args:
+        build: Builds one Gymnasium environment from a game's name.
+        games: The game of each environment.
+        num_workers: The number of worker processes. 0 plays in this process, and None chooses by the cores.
+        autoreset_mode: When an environment whose episode has ended is reset, as a Gymnasium `AutoresetMode`.
+        batch_size: How many results `recv` and `step` return. The default is all of them.
+        episode_statistics: Whether the environments report `info["episode"]`.
+        ram: Whether the environments report `info["ram"]`.
+
     Attributes:
         games: The game of each environment.
         num_workers: The number of worker processes, or 0 if the games run in this one.
@@ -118,7 +127,12 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         return self._observations(board.take(HOME)), self._named(infos, self._everyone) if self._names_ids else infos
 
     def async_reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
-        """Starts the resets that `reset` would do with these arguments. `recv` collects the first observations."""
+        """Starts new episodes and returns at once. `recv` collects their first observations.
+
+        Args:
+            seed: Environment i gets `seed + i`, or `seed[i]`.
+            options: Passed to each environment. `{"reset_mask": mask}` resets only some.
+        """
         seeds, options = self._begin_reset(seed, options)
         self._members.run("plan_resets", seeds, options)
         self._turns.start(list(seeds))
@@ -139,6 +153,10 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
     def step(self, actions: Any, env_id: Any = None) -> Step:
         """Plays one step. With `env_id`, or out of step, this is `send` followed by `recv`.
 
+        Args:
+            actions: One for each environment, or for each of `env_id`.
+            env_id: The environments to step. By default, all that wait for an action.
+
         Returns:
             The observations, the rewards, the terminated and the truncated flags, and the info.
         """
@@ -153,7 +171,11 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         return self.recv()
 
     def step_async(self, actions: Any) -> None:
-        """Starts a step of all environments and returns at once. `step_wait` collects it."""
+        """Starts a step of all environments and returns at once. `step_wait` collects it.
+
+        Args:
+            actions: One for each environment.
+        """
         self._check_idle()
         if not self._in_step:
             raise RuntimeError(f"with batch_size={self.batch_size}, use send() and recv() in place of step_async()")
@@ -163,7 +185,11 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self._members.step_all(self._page)
 
     def step_wait(self) -> Step:
-        """Waits for the step that `step_async` has started, and returns what `step` does."""
+        """Waits for the step that `step_async` has started.
+
+        Returns:
+            What `step` does.
+        """
         self._check_open()
         if self._page is None:
             raise RuntimeError("step_wait() has no step to collect: call step_async(actions) first")
@@ -252,18 +278,50 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         return self.call("render")
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """Calls a method, or reads an attribute, of every environment."""
+        """Calls a method, or reads an attribute, of every environment.
+
+        Args:
+            name: The name of the method or attribute.
+            *arguments: Passed to the method.
+            **keywords: Passed to the method.
+
+        Returns:
+            The result of each environment.
+        """
         return self.call_some(self._everyone, name, *arguments, **keywords)
 
     def call_some(self, env_id: Any, name: str, /, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """Does what `call` does for the environments `env_id`, and returns the results in their order."""
+        """Calls a method, or reads an attribute, of some environments.
+
+        Args:
+            env_id: One environment, or several.
+            name: The name of the method or attribute.
+            *arguments: Passed to the method.
+            **keywords: Passed to the method.
+
+        Returns:
+            The results, in the order of `env_id`.
+        """
         return self._run("call", dict.fromkeys(self._turns.ids(env_id), arguments), name, keywords)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Reads an attribute of every environment.
+
+        Args:
+            name: The attribute's name.
+
+        Returns:
+            Its value in each environment.
+        """
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Sets an attribute of every environment. A list or tuple has one value for each."""
+        """Sets an attribute of every environment.
+
+        Args:
+            name: The attribute's name.
+            values: One value for all, or a list or tuple with one value for each.
+        """
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or {self.num_envs}; got {len(values)}")
@@ -344,7 +402,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 
     @closed.setter
     def closed(self, _: bool) -> None:
-        """Gymnasium sets this after `close_extras`, when the members say so already."""
+        """Does nothing. Gymnasium sets this after `close_extras`, by when the getter is already true."""
 
     def close_extras(self, **_: Any) -> None:
         self._members.close()

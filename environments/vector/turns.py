@@ -25,7 +25,7 @@ class Turns:
         self._started: set[int] = set()
 
     def ids(self, env_id: Any) -> list[int]:
-        """One id or several as a list, if they exist and differ."""
+        """Returns one id or several as a list. Raises if one does not exist or is repeated."""
         array = np.asarray(env_id)
         chosen = array.tolist() if array.ndim else [array.item()]
         whole = array.ndim <= 1 and (array.dtype.kind in "iu" or not chosen)
@@ -37,7 +37,7 @@ class Turns:
         return chosen
 
     def checked(self, env_id: Any) -> list[int]:
-        """The ids, if those environments can take an action. None stands for all that wait for one."""
+        """Returns the ids, or raises if one cannot take an action. None stands for all that wait for one."""
         chosen = (sorted(self.waiting) or list(range(self._num_envs))) if env_id is None else self.ids(env_id)
         self.check_waiting(chosen)
         return chosen
@@ -53,7 +53,7 @@ class Turns:
             )
 
     def collected(self, env_id: Any) -> list[int]:
-        """The ids, if the caller has seen the latest result of each."""
+        """Returns the ids, or raises if the caller has not yet collected the latest result of each."""
         chosen = self.ids(env_id)
         if unseen := sorted(self._started.intersection(chosen) - self.waiting):
             raise ValueError(

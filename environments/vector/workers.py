@@ -30,7 +30,7 @@ from .board import HOME, Board, Layout, shared_memory
 Reply = tuple[Sequence[int], Any]
 
 _SHARE, _CHOSEN, _PICKLED = b"s", b"c", b"p"
-# A core that went to sleep is slow to wake, so a worker stays awake this long while steps follow that closely.
+# A core that went to sleep is slow to wake, so while steps come this often, a worker polls and does not sleep.
 _SECONDS_AWAKE = 0.001
 _SECONDS_BETWEEN_CHECKS = 1
 
@@ -78,7 +78,7 @@ class Workers:
     """One process for each share. It reports on chosen environments after at most `turn_size` of them."""
 
     def __init__(self, layout: Layout, turn_size: int, shares: Sequence[range]) -> None:
-        # Told the variant, workers do not repeat this process's warning about missing kernels.
+        # Naming the kernel variant keeps workers from repeating this process's warning about missing kernels.
         self._group, self._shares = processes.Group(FRAMESTEP_KERNELS=kernel_variant()), shares
         self.close = self._group.close
         memory = shared_memory(layout)
@@ -169,7 +169,7 @@ class Workers:
 
 
 def serve(pipe: connection.Connection, layout: Layout, memory: int, share: range, turn_size: int) -> None:
-    """A worker's whole life."""
+    """The main function of a worker process."""
     with contextlib.suppress(AttributeError, OSError):
         # Otherwise a worker that wakes up pushes the parent off its core before it has woken the others.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
@@ -206,7 +206,7 @@ class _Orders:
         while time.perf_counter() < deadline and not self._poll.poll(0):
             os.sched_yield()
         messages = self._reader.read()
-        self._waited = min(time.perf_counter() - start, self._waited + _SECONDS_AWAKE / 2)  # One long wait is forgiven.
+        self._waited = min(time.perf_counter() - start, self._waited + _SECONDS_AWAKE / 2)  # Damps a single long wait.
         return messages
 
 

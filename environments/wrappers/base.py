@@ -34,7 +34,7 @@ class _Forwarded:
 
 
 class Wrapper(dm_env.Environment):
-    """Hands everything on to `environment`. Subclass it, and override `step` or `reset`.
+    """The base of wrappers: it forwards every call to `environment`. Subclass it, and override `step` or `reset`.
 
     A step after LAST starts the inner environment's next episode without calling this one's `reset`. A subclass with
     state of its own extends `get_state` and `set_state`.
@@ -68,11 +68,20 @@ class Wrapper(dm_env.Environment):
         return self.environment.step(action)
 
     def reseed(self, seed: int) -> None:
-        """Makes the next `reset` start a new game, as in a new environment with this seed."""
+        """Makes the next `reset` start a new game, as in a new environment with this seed.
+
+        Args:
+            seed: The new seed.
+        """
         if hasattr(self.environment, "reseed"):
             self.environment.reseed(seed)
 
     def render(self) -> np.ndarray:
+        """Shows the game.
+
+        Returns:
+            What the inner environment renders.
+        """
         return self.environment.render()
 
     def observation_spec(self) -> Any:
@@ -91,11 +100,22 @@ class Wrapper(dm_env.Environment):
         self.environment.close()
 
     def get_state(self) -> dict[str, Any]:
-        """Everything needed to go on bit for bit, as plain data that JSON can hold."""
+        """Saves the environment. Use this, and not `pickle`, for anything that a later release should read.
+
+        Returns:
+            Everything needed to go on bit for bit, as plain data that JSON can hold.
+        """
         return _state_of(self.environment)
 
     def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
-        """Goes on from `state`, and returns the timestep last given before it was saved, if any."""
+        """Goes on from a saved state.
+
+        Args:
+            state: The result of `get_state`, from an environment with the same game and settings.
+
+        Returns:
+            The last timestep given before the state was saved, or None if there was none.
+        """
         return self.environment.set_state(state)
 
 
@@ -169,7 +189,7 @@ class EpisodeWrapper(Wrapper):
         return timestep
 
     def _end(self, timestep: dm_env.TimeStep, reason: Ending) -> dm_env.TimeStep:
-        """Makes `timestep` end the episode, for `reason` besides any that it has already."""
+        """Makes `timestep` end the episode. `reason` is added to any ending that it has already."""
         discount = 0.0 if reason.terminated else timestep.discount
         self.latest = dm_env.truncation(timestep.reward, timestep.observation, discount)
         self.running, self.ending = False, reason | self.ending if self.ending else reason

@@ -71,7 +71,7 @@ class FrameCap(EpisodeWrapper):
 
     Args:
         environment: A game that gives every frame.
-        max_frames: The steps allowed after the game's first FIRST timestep. A lost life does not restart the count.
+        max_frames: The frames allowed after the game's first timestep. A lost life does not restart the count.
     """
 
     def __init__(self, environment: dm_env.Environment, max_frames: int) -> None:

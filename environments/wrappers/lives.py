@@ -17,7 +17,7 @@ from .starts import hold, reopen, require_raw_frames
 
 
 class EpisodicLifeWithPress(EpisodicLife):
-    """After the no-ops that open a life, it holds action 1 for a repeat. A life lost meanwhile is overlooked."""
+    """Holds action 1 for a repeat after the no-ops that open a life. A life lost meanwhile ends no episode."""
 
     _name = "EpisodicLifeWithPress"
 
@@ -93,9 +93,10 @@ class LowestLives(UnbrokenLives):
 
 
 class StaleLives(UnbrokenLives):
-    """Ends the episode on the frame of a lost life, and shows the latest frames that were among a repeat's last.
+    """Ends the episode on the very frame of a lost life, with a picture that may be from the previous step.
 
-    That is what a library shows which keeps one buffer for each pooled frame, and pools them also after a cut repeat.
+    Some libraries keep one buffer for each pooled frame, and write to it only in a repeat's last frames. When a lost
+    life cuts the repeat short they pool those buffers as they are, and so does this wrapper.
     """
 
     def step(self, action: Any) -> dm_env.TimeStep:

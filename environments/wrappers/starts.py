@@ -102,7 +102,14 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         return self._open(self.inner.reset())
 
     def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Plays the no-ops without a reset, after the timestep `latest`."""
+        """Plays the no-ops again in the running game, for protocols that do so after each lost life.
+
+        Args:
+            latest: The last timestep of the episode that has ended.
+
+        Returns:
+            The FIRST timestep of the next episode.
+        """
         return self._open(reopen(self.inner, latest))
 
     def _open(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
@@ -182,7 +189,14 @@ class PressOnReset(EpisodeWrapper):
         )
 
     def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Plays the presses without a reset, after the timestep `latest`."""
+        """Plays the presses again in the running game, for protocols that do so after each lost life.
+
+        Args:
+            latest: The last timestep of the episode that has ended.
+
+        Returns:
+            The FIRST timestep of the next episode.
+        """
         reopen(self.inner, latest)
         pressed = self._press()
         return self._begin(dm_env.restart(pressed.observation)) if pressed else self.reset()
@@ -194,7 +208,8 @@ class PressOnReset(EpisodeWrapper):
                 if ending_of(self.environment, timestep).ends_game:
                     return None
                 game = self.tally
-                self.inner.reset()  # A lost life: the references go on, and keep the press's picture.
+                # A life was lost. The reference libraries reset, go on pressing, and keep the press's picture.
+                self.inner.reset()
                 if self.tally is not game:
                     return None
         return timestep
