@@ -18,8 +18,6 @@ BUILD_INPUTS := pyproject.toml setup.py $(NATIVE)
 EXACT := -std=c++17 -ffp-contract=off
 SUBPACKAGES := $(patsubst %/__init__.py,%,$(wildcard */__init__.py))
 MODULES := $(filter-out setup __init__,$(basename $(wildcard *.py)))
-# mypy and the site's reference read the source, and need the checkout under the package's name.
-NAMED := $(VENV)/named
 # Test processes. 0 runs the tests in one, as a debugger needs.
 JOBS ?= auto
 
@@ -43,15 +41,20 @@ test-oldest: $(VENV_OLDEST)/.oldest
 	$(VENV_OLDEST)/bin/framestep golden verify
 	$(VENV_OLDEST)/bin/pytest -n $(JOBS) -m "not sweep" $(OLDEST_TESTS)
 
-# The site, in build/site. A broken link fails the build.
-docs: $(VENV)/.docs | $(NAMED)/framestep
-	PYTHONPATH=$(NAMED) PATH="$(abspath $(VENV))/bin:$$PATH" mkdocs build
+# The site, in build/site. A broken link fails the build. The reference reads every file under the package's folder,
+# so it gets a folder with links to the source alone, without the virtual environments.
+docs: $(VENV)/.docs
+	rm -rf build/source && mkdir -p build/source/framestep
+	ln -s $(addprefix ../../../,$(SUBPACKAGES) $(MODULES:%=%.py) __init__.py) build/source/framestep
+	PYTHONPATH=build/source PATH="$(abspath $(VENV))/bin:$$PATH" mkdocs build
 
-lint: $(VENV)/.lint | $(NAMED)/framestep
+# mypy needs the checkout under the package's name.
+lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/clang-format --dry-run --Werror $(CPP)
-	cd $(NAMED) && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
+	mkdir -p $(VENV)/typed && ln -sfn "$(CURDIR)" $(VENV)/typed/framestep
+	cd $(VENV)/typed && MYPYPATH=. ../bin/mypy --config-file framestep/pyproject.toml \
 		$(SUBPACKAGES:%=-p framestep.%) -m framestep $(MODULES:%=-m framestep.%)
 
 format: $(VENV)/.lint
@@ -94,9 +97,6 @@ $(VENV)/.test $(VENV)/.lint: $(BUILD_INPUTS) | $(VENV)/bin/pip
 $(VENV)/.docs: pyproject.toml | $(VENV)/.test
 	$(VENV)/bin/pip install -q -e ".[docs]"
 	touch $@
-
-$(NAMED)/framestep:
-	mkdir -p $(@D) && ln -sfn "$(CURDIR)" $@
 
 $(VENV_ALL)/.all: $(BUILD_INPUTS) | $(VENV_ALL)/bin/pip
 	$(VENV_ALL)/bin/pip install -q "$(TORCH)"
