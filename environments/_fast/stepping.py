@@ -13,6 +13,7 @@ import numpy as np
 from dm_env import StepType, TimeStep
 
 from ... import processors
+from ...processors._fast import kernels
 from ...processors._fast.fusing import leading_repeat
 from ...processors._fast.passes import new_timestep
 from ...processors._fast.screens import Screens
@@ -29,10 +30,10 @@ from ..wrappers.lives import (
     UnbrokenLives,
 )
 from ..wrappers.starts import PressOnReset, RandomNoopRepeats, RandomNoopsEnvironmentWrapper
+from .cruising import WHOLE_NUMBERS, Plan
 from .gymnasium_frames import NativeAtariFrames
 
 MID = StepType.MID
-_WHOLE_NUMBERS = (np.int64, int, np.int32)
 _AS_BYTE = [bytes([button]) for button in range(256)]
 
 
@@ -42,6 +43,8 @@ class _Rule(NamedTuple):
     quiet_frames: Callable[[Any, int, Any], int] | None = None
     # Counts some frames as played, given the indices of the last of them and the emulator.
     skip: Callable[[Any, int, Any, Any], None] | None = None
+    # Says the same of a whole usual step, in a plan for native code.
+    add_to: Callable[[Any, Plan], None] | None = None
 
 
 def _quiet_lives(wrapper: EpisodicLife, lives: int, _: Any) -> int:
@@ -50,6 +53,12 @@ def _quiet_lives(wrapper: EpisodicLife, lives: int, _: Any) -> int:
 
 def _skip_lives(wrapper: EpisodicLife, count: int, *_: Any) -> None:
     wrapper.until_check = (wrapper.until_check - count - 1) % wrapper.num_frames + 1
+
+
+def _plan_lives(wrapper: EpisodicLife, plan: Plan) -> None:
+    plan.same_lives.append((wrapper, "checked_lives"))
+    # Only if checks fall evenly into a repeat does a step leave `until_check` as it is.
+    plan.guards.append((wrapper, "num_frames", None if plan.count % wrapper.num_frames else wrapper.num_frames))
 
 
 def _quiet_unbroken(wrapper: UnbrokenLives, lives: int, repeat: Any) -> int:
@@ -69,6 +78,16 @@ def _skip_unbroken(wrapper: UnbrokenLives, count: int, indices: Any, emulator: A
         wrapper.note_frame(picture)
 
 
+def _plan_unbroken(wrapper: UnbrokenLives, plan: Plan) -> None:
+    plan.same_lives.append((wrapper, "checked_lives"))
+    plan.guards.append((wrapper, "position", 0))
+    plan.holders.append((wrapper, "frames", plan.emulator))
+
+
+def _plan_cap(wrapper: FrameCap, plan: Plan) -> None:
+    plan.countdowns.append((wrapper, "remaining"))
+
+
 def _skip_cap(wrapper: FrameCap, count: int, *_: Any) -> None:
     wrapper.remaining -= count
 
@@ -80,11 +99,11 @@ _RULES: dict[type, _Rule] = {
         for kind in (*_GAMES, RandomNoopsEnvironmentWrapper, RandomNoopRepeats, PressOnReset, MarkResumed)
     },
     **{
-        kind: _Rule(kind.step, _quiet_lives, _skip_lives)
+        kind: _Rule(kind.step, _quiet_lives, _skip_lives, _plan_lives)
         for kind in (EpisodicLife, EpisodicLifeWithPress, EpisodicLifeWithOpening)
     },
-    **{kind: _Rule(kind.step, _quiet_unbroken, _skip_unbroken) for kind in (LowestLives, StaleLives)},
-    FrameCap: _Rule(FrameCap.step, lambda wrapper, *_: wrapper.remaining - 1, _skip_cap),
+    **{kind: _Rule(kind.step, _quiet_unbroken, _skip_unbroken, _plan_unbroken) for kind in (LowestLives, StaleLives)},
+    FrameCap: _Rule(FrameCap.step, lambda wrapper, *_: wrapper.remaining - 1, _skip_cap, _plan_cap),
 }
 
 
@@ -98,6 +117,7 @@ class Engine:
         self._parts, self._played = (environment, pipeline, played), played
         self._layers: list[tuple[Any, Any, Any]] | None = None
         self._ahead: Any = None
+        self._cruise: Any = None  # Planned after the first usual step. False if there can be no plan.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, self._parts
@@ -111,6 +131,7 @@ class Engine:
         self._layers = []
         if type(game) in _GAMES and hasattr(game.emulator, "player") and lead:
             self._watcher, gray, self._repeat = lead
+            self._kernels = kernels.native()
             self._game, self._emulator, self._tail = game, game.emulator, pipeline.fused.tail
             self._history = game.emulator.history
             self._palette = game.emulator.gray if gray else game.emulator.rgb
@@ -141,7 +162,7 @@ class Engine:
                 count = most
         if count <= 0 or repeat.form != self._form or (watcher and watcher.lives != lives):
             return None
-        button = game.buttons.get(action) if type(action) in _WHOLE_NUMBERS else None
+        button = game.buttons.get(action) if type(action) in WHOLE_NUMBERS else None
         if button is None:
             button = game.button_of(action)
         if len(self._history.buttons) >= self._history.mark_interval:
@@ -150,9 +171,17 @@ class Engine:
 
     def play_repeat(self, action: Any) -> TimeStep | None:
         """The pipeline's next timestep, or None if the next frame must go through the definitions."""
-        played, self._ahead = self._ahead or self._emulate(action), None
-        if played is None:
+        if (played := self._ahead) is not None:
+            self._ahead = None
+        elif self._cruise and (played := self._cruise(action)) is not False:
+            if type(played) is not list:
+                return played
+        elif (played := self._emulate(action)) is None:
             return None
+        return self._account(played)
+
+    def _account(self, played: Any) -> TimeStep | None:
+        """Counts the frames that were played, and runs the pipeline if they complete a repeat."""
         button, count, (indices, quiet, reward, last_reward) = played
         game, repeat = self._game, self._repeat
         if indices:
@@ -184,4 +213,19 @@ class Engine:
         for stage in self._tail:
             if (timestep := stage(timestep)) is None:
                 break
+        if self._cruise is None and quiet == repeat.num_repeats:
+            self._cruise = self._plan()
         return timestep
+
+    def _plan(self) -> Any:
+        game, repeat = self._game, self._repeat
+        if type(game) is not GymAtari or not 2 <= repeat.num_kept_frames <= repeat.num_repeats:
+            return False
+        plan = Plan(game, repeat, self._palette, self._tail, self._played.append)
+        for layer, step, _ in self._layers or ():
+            plan.guards += [(layer, "step", step), (layer, "running", True)]
+            if add_to := _RULES[type(layer)].add_to:
+                add_to(layer, plan)
+        plan.constants += [(wrapper, "latest", None) for wrapper, _ in self._wrappers]
+        plan.same_lives += [(self._watcher, "lives")] if self._watcher else []
+        return self._kernels.cruise(plan).play

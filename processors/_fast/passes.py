@@ -49,6 +49,10 @@ class Pass:
         )
         return define(self._left_over, timestep) if self._left_over else timestep
 
+    def whole_renderer(self) -> Any:
+        """The native renderer for the latest input, if it does all of the stages."""
+        return None if self._left_over else self._renderer
+
     def _render_unusual(self, timestep: TimeStep) -> TimeStep:
         """Takes input that is strided, of a new form, or wrong. The definitions raise the errors."""
         if type(timestep.observation) is Screens:

@@ -61,11 +61,11 @@ class Stack:
     """Stands for a FrameStack. With `adopts`, it keeps each picture without a copy."""
 
     def __init__(self, stage: FrameStack, adopts: bool) -> None:
-        self._stage, self._adopts, self._stack = stage, adopts, kernels.native().stack
+        self.stage, self._adopts, self._stack = stage, adopts, kernels.native().stack
 
     def __call__(self, timestep: TimeStep) -> TimeStep:
         step_type, reward, discount, picture = timestep
-        stage = self._stage
+        stage = self.stage
         if step_type and len(stage.frames) == stage.num_frames > 1 and type(picture) is np.ndarray:
             frames = stage.frames[1:] + (picture if self._adopts else picture.copy(),)  # noqa: RUF005
             if (stack := self._stack(frames, stage.axis == -1)) is not None:
@@ -79,14 +79,14 @@ class Scalars:
 
     def __init__(self, stages: Sequence[Any]) -> None:
         self._stages = stages
-        self._results: dict[tuple[float, float], tuple[Any, Any]] = {}
+        self.results: dict[tuple[float, float], tuple[Any, Any]] = {}
 
     def __call__(self, timestep: TimeStep) -> TimeStep:
         step_type, reward, discount, observation = timestep
         if step_type is not MID or type(reward) is not float or type(discount) is not float:
             return define(self._stages, timestep)
-        if (result := self._results.get((reward, discount))) is None:
+        if (result := self.results.get((reward, discount))) is None:
             result = define(self._stages, timestep)[1:3]
-            if len(self._results) < _MOST_REMEMBERED:
-                self._results[reward, discount] = result
+            if len(self.results) < _MOST_REMEMBERED:
+                self.results[reward, discount] = result
         return new_timestep((MID, result[0], result[1], observation))
