@@ -21,13 +21,14 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 from timing import Contender, Spread, over_runs, speeds_of_runs, timed
 
 import framestep
-from framestep import agents, environments, recipes
+from framestep import agents, environments, processors
 
 CORES = len(os.sched_getaffinity(0))
 NUM_ENVS = 8 * CORES
 CHART = pathlib.Path(__file__).parents[1] / "docs" / "images" / "speed.png"
 BARE, OUT_OF_STEP = "bare emulator", ", out of step"
 RUNS = 3
+RECIPES = "dqn_zoo", "gymnasium", "sb3", "envpool"  # protocols.py has them all.
 # Loading 16 games for each contender takes a minute. One of these has short games, and one has long ones.
 VECTOR_GAMES = "breakout", "ms_pacman"
 
@@ -69,9 +70,20 @@ def on_the_agents_side(game: str, steps: int) -> Callable[[], None]:
     return play
 
 
+def with_own_parts(game: str) -> dict[str, environments.ProcessedEnvironment]:
+    def with_function(position: int) -> environments.ProcessedEnvironment:
+        stages = processors.atari()
+        pipeline = processors.Sequential(stages[:position], lambda timestep: timestep, stages[position:])
+        return environments.ProcessedEnvironment(environments.GymAtari(game, 1), pipeline)
+
+    wrapped = environments.AtariEnvironmentWrapper(environments.Wrapper(environments.GymAtari(game, 1)))
+    return {"a function first": with_function(0), "a function after pooling": with_function(4), "a wrapper": wrapped}
+
+
 def one_environment(game: str, steps: int = 30) -> list[dict[str, float]]:
     with contextlib.ExitStack() as stack:
-        singles = {f"framestep {name}": framestep.make(game, recipe=name) for name in recipes.names()}
+        singles = {f"framestep {name}": framestep.make(game, recipe=name) for name in RECIPES}
+        singles |= {f"framestep atari(), {name}": env for name, env in with_own_parts(game).items()}
         singles["framestep gymnasium, as a Gymnasium env"] = wrappers.Autoreset(
             framestep.make_gymnasium(game, recipe="gymnasium")
         )

@@ -142,6 +142,9 @@ class GymAtari(dm_env.Environment):
     def action_spec(self) -> specs.DiscreteArray:
         return specs.DiscreteArray(len(self.action_meanings), np.int32, "action")
 
+    def close(self) -> None:
+        """Does nothing, since the emulator holds nothing but memory."""
+
     def get_state(self) -> dict[str, Any]:
         """Saves the game.
 

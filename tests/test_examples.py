@@ -35,6 +35,7 @@ def test_own_agent_returns_the_ball_and_obeys_its_own_flags_and_ours():
     assert following >= max(score for score, _ in resting) + 3
 
 
+@pytest.mark.sweep
 def test_own_agent_can_be_evaluated_although_it_defines_a_flag_of_the_command(tmp_path):
     output = tmp_path / "follower.csv"
     flags = "--agent=own_agent:BallFollower", "--num_episodes=2", "--max_episode_frames=600", "--num_workers=1"

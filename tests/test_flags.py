@@ -77,6 +77,7 @@ def test_help_shows_our_flags_and_not_absls():
     assert not re.search("logtostderr|pdb|undefok", overview + run)
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -40,6 +40,7 @@ def test_a_stored_state_goes_on_as_the_run_that_it_came_from():
             assert_same_timestep(restored.step(step % 6), timestep)
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("name", RECIPE_STATES)
 def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
     stored, recipe = RECIPE_STATES[name], recipes.get(name, sticky_actions=0.25)
@@ -50,6 +51,7 @@ def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
     assert checksum(filter(None, outputs)) == stored["next_400_frames"]
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("name", RECIPE_STATES)
 def test_a_stored_environment_of_each_recipe_goes_on(name):
     stored = RECIPE_STATES[name]

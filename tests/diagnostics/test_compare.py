@@ -66,6 +66,7 @@ def test_a_whole_game_under_gymnasiums_wrappers_equals_the_recipe():
     assert "episode endings: 0" not in str(comparison)
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize(
     ("build", "kind", "timestep", "words"),
     [
@@ -106,6 +107,7 @@ def test_only_a_games_very_last_picture_is_excused():
     assert compare(-2).kind == "pixels"
 
 
+@pytest.mark.sweep
 def test_dm_env_environments_are_compared_with_their_discounts():
     def build(seed, game, discount=0.99):
         game = environments.RandomNoopsEnvironmentWrapper(environments.GymAtari(game, seed), 30, 1, seed=seed)
@@ -130,6 +132,7 @@ def test_two_raw_games_are_compared_in_every_part_of_their_observations():
     assert golden.compare(game, lambda: ExtraLife(game()), steps=3).timestep == 1
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_vector_environment_is_followed_through_its_resets(mode):
     def member():
@@ -140,6 +143,7 @@ def test_a_vector_environment_is_followed_through_its_resets(mode):
     assert "episode endings: 0" not in str(comparison)
 
 
+@pytest.mark.sweep
 def test_a_changed_gymnasium_stack_is_recognised_with_its_overrides():
     def build():
         return gymnasium_stack(stack=None, sticky_actions=0.0, noop_max=10, screen_size=64, scale_obs=True)
@@ -152,6 +156,7 @@ def test_a_changed_gymnasium_stack_is_recognised_with_its_overrides():
     assert "reshaped to (64, 64), divided by 255" in str(comparison)
 
 
+@pytest.mark.sweep
 def test_gymnasiums_wrappers_keep_their_name_without_sticky_actions():
     # EnvPool's recipe plays this start of Pong alike, and needs no override for it.
     comparison = golden.compare(lambda: gymnasium_stack(sticky_actions=0.0), steps=20)
@@ -159,6 +164,7 @@ def test_gymnasiums_wrappers_keep_their_name_without_sticky_actions():
     assert comparison.recipe == recipes.get("gymnasium", sticky_actions=0.0)
 
 
+@pytest.mark.sweep
 def test_the_search_goes_on_from_the_nearest_recipe():
     def build():
         return wrappers.ClipReward(gymnasium_stack("asterix", padding="zero"), -1, 1)
@@ -168,12 +174,14 @@ def test_the_search_goes_on_from_the_nearest_recipe():
     assert (comparison.recipe.stack_padding, comparison.recipe.max_abs_reward) == ("zeros_before", 1)
 
 
+@pytest.mark.sweep
 def test_the_nearest_recipe_is_named_when_none_matches():
     comparison = golden.compare(lambda: wrappers.TimeLimit(gymnasium_stack(), 7), steps=10)
     assert (comparison.recipe, comparison.kind, comparison.timestep) == (recipes.get("gymnasium"), "ending", 7)
     assert "matches no recipe. The nearest is gymnasium" in str(comparison)
 
 
+@pytest.mark.sweep
 def test_a_game_that_cannot_be_seen_is_asked_for():
     def build():
         return AtariVectorEnv("boxing", 1, num_threads=1, noop_max=0)
@@ -216,6 +224,7 @@ def test_bad_input_is_refused(sides, options, error, words):
         golden.compare(*sides, **options)
 
 
+@pytest.mark.sweep
 def test_the_command(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
 

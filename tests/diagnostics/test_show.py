@@ -68,6 +68,7 @@ def test_every_stage_is_labelled_your_own_too(tmp_path, cards):
     np.testing.assert_array_equal(cards[7].pictures[0], ~cards[6].pictures[0])
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("overrides", "shapes"),
     [
@@ -104,6 +105,7 @@ def test_the_gif_plays_the_game_beside_the_stack_through_an_ending(tmp_path):
             assert np.abs(image - exact)[30:].max() <= 1  # A GIF has 256 colours.
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

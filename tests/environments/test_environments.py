@@ -44,6 +44,7 @@ class TestMakeWithEveryWrapper(Contract, unittest.TestCase):
         return framestep.make("breakout", recipe="sb3", seed=1, max_episode_frames=50, cap_from="first")
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize(
     "settings",
     [{}, {"sticky_actions": 0.25, "full_action_space": True, "mode": 8, "difficulty": 1, "max_episode_frames": 150}],
@@ -110,6 +111,7 @@ def test_a_bad_action_moves_nothing():
     assert env.step(np.array(5)).mid()
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("seed", [0, 2**32 - 1, 2**32, np.int64(7)])
 def test_seeds_at_the_edges(seed):
     env = framestep.make("pong", seed=seed)

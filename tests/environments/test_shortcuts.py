@@ -30,6 +30,7 @@ def plain(game, recipe, seed):
 
 
 # laser_gates has the PAL palette. air_raid and qbert show odd indices.
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize("game", ["breakout", "laser_gates", "air_raid", "qbert"])
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "sb3", "envpool", "pacman"])
 def test_the_fast_path_equals_the_plain_one(game, name):
@@ -43,6 +44,7 @@ def test_the_fast_path_equals_the_plain_one(game, name):
         assert (fast.ending, fast.tally) == (slow.ending, slow.tally)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium"])
 def test_a_cap_on_each_frame_of_a_repeat(name):
     for cap in range(1, 10):
@@ -52,6 +54,7 @@ def test_a_cap_on_each_frame_of_a_repeat(name):
             assert_same_timestep(fast.step(1), slow.step(1))
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("position", range(5))
 def test_a_users_stage_sees_ordinary_arrays_and_changes_nothing(position):
     seen = []
@@ -108,6 +111,7 @@ def test_a_wrapper_may_paint_on_its_frame():
     assert np.array_equal(game.step(0).observation[0], game.render())
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "sb3", "pacman"])
 def test_the_agents_side_equals_the_environments(name):
     recipe = recipes.get(name, max_episode_frames=701)

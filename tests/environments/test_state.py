@@ -17,6 +17,7 @@ def stored(state):
     return json.loads(json.dumps(state))
 
 
+@pytest.mark.sample(every=35)
 @pytest.mark.parametrize("game", environments.games())
 def test_every_game_plays_and_goes_on_after_a_restore(game):
     env = framestep.make(game, recipe="gymnasium", seed=1, max_episode_frames=290)
@@ -30,6 +31,7 @@ def test_every_game_plays_and_goes_on_after_a_restore(game):
         assert_same_timestep(env.step(action), timestep)
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize("name", recipes.names())
 def test_a_state_from_any_moment_fits_another_environment(name):
     recipe = recipes.get(name, sticky_actions=0.5, max_episode_frames=330, difficulty=1)

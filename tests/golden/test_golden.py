@@ -259,6 +259,7 @@ def test_a_file_that_appears_during_recording_is_kept(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
 
 
+@pytest.mark.sweep
 def test_the_command_records_and_verifies_your_own_pipeline(tmp_path):
     (tmp_path / "mine.py").write_text(MINE)
 
@@ -287,6 +288,7 @@ def test_one_unreadable_file_does_not_hide_the_others(recorded, tmp_path):
     assert "framestep golden record" in result.stderr
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -305,6 +307,7 @@ def test_the_command_refuses(tmp_path, arguments, words):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.sweep
 def test_the_command_verifies_the_installation(tmp_path):
     result = run_command("golden", "verify", cwd=tmp_path)
     assert (result.returncode, result.stdout.splitlines()) == (0, [f"{name}: ok" for name in recipes.names()])

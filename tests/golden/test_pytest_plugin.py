@@ -39,6 +39,7 @@ def never_update(request, monkeypatch):
     monkeypatch.setattr(request.config.option, "framestep_update", False)
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("recipe", recipes.names())
 def test_each_recipe_gives_its_shipped_hashes(framestep_golden, recipe):
     framestep_golden(SHIPPED / f"{recipe}.json", game=GAMES[recipe], recipe=recipe)
@@ -97,6 +98,7 @@ def test_another_length_is_named(failure):
     assert "holds 100 steps, not 50" in failure(steps=50)
 
 
+@pytest.mark.sweep
 def test_a_users_project_from_a_missing_file_to_an_update(tmp_path):
     (tmp_path / "checks").mkdir()
     test, file = tmp_path / "checks" / "test_mine.py", tmp_path / "checks" / "golden" / "pong.json"

@@ -8,6 +8,7 @@ from peers import ale_vector_peer, assert_equal_through, beside_ale_vector, besi
 from framestep import make_gymnasium, processors, recipes
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("game", "steps", "settings", "events"),
     [
@@ -30,6 +31,7 @@ def scaled_to_float():
     return processors.Sequential(recipes.get("gymnasium").processor(), processors.ScaleToFloat())
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize(
     ("overrides", "arguments"),
     [
@@ -47,6 +49,7 @@ def test_overrides_stand_for_gymnasiums_arguments(overrides, arguments):
     assert_equal_through(["reward"], compare(make_gymnasium("alien", recipe="gymnasium", **overrides), peer, 140))
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("game", "steps", "settings", "events"),
     [
@@ -61,6 +64,7 @@ def test_ale_vector(game, steps, settings, events):
     assert_equal_through(events, beside_ale_vector(game, steps, seed=11, **settings))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("overrides", "arguments"),
     [
@@ -79,6 +83,7 @@ def test_overrides_stand_for_ale_vectors_arguments(overrides, arguments):
     assert_equal_through(["reward"], compare(ours, ale_vector_peer("alien", noop_max=0, **arguments), 60))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("game", ["breakout", "asterix"])
 def test_ale_vector_starts_after_the_same_range_of_frames(game):
     ours, peer = make_gymnasium(game, recipe="ale_vector"), ale_vector_peer(game).vector
@@ -93,6 +98,7 @@ def test_ale_vector_starts_after_the_same_range_of_frames(game):
     assert (min(our_frames), max(our_frames)) == (min(peer_frames), max(peer_frames))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("game", "fire_frames"), [("pong", 1), ("asterix", 0)])
 def test_ale_vector_with_the_no_op_count_that_it_drew(game, fire_frames):
     drawing = ale_vector_peer(game).vector

@@ -94,6 +94,7 @@ def test_an_agent_that_uses_global_generators_is_repeatable():
     assert play_job(*job) == play_job(*job)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes):
     path = notes / "scores.csv"

@@ -128,6 +128,7 @@ def test_no_file_of_scores_is_overwritten(tmp_path):
         report.save(tmp_path / "table.csv")
 
 
+@pytest.mark.sweep
 def test_the_command(tmp_path):
     path = write(tmp_path / "in.csv", SHARES, {"A": "sb3", "B": "dopamine"})
     result = run_command("report", path, "--output", tmp_path / "table.md", "--baseline=b")

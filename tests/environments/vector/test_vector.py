@@ -16,6 +16,7 @@ import framestep
 from framestep import processors, recipes
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("mode", MODES)
 def test_results_equal_those_of_separate_environments(mode):
     reference = separate(["breakout"] * 3, mode, recipe=SHORT)
