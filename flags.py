@@ -1,8 +1,7 @@
 """absl flags that choose a game and a recipe. Importing this module defines them.
 
-A script that defines one of these names itself, before or after the import, keeps its own flag. The value of that
-flag overrides the recipe, unless it is of another kind, as in `--mode=train`. When `--recipe` is given and the
-script's flag is not, the recipe's value is used in place of the script's default.
+A script that defines one of these names itself, before or after the import, keeps its own flag. docs/flags.md says
+when the value of that flag overrides the recipe.
 """
 
 from __future__ import annotations
@@ -26,6 +25,12 @@ _OURS: dict[str, absl_flags.Flag] = {}
 _DEFAULTS: dict[str, Any] = {}
 _DEFAULT_RECIPE = recipes.get("dqn_zoo")
 _SIDES = ("environment_height", "environment_width")
+# A script's own flag of one of these names overrides the recipe. With any other name it may mean something else.
+_TAKEN_FROM_SCRIPTS = {
+    *("recipe", *_SIDES, "num_action_repeats", "num_pooled_frames", "num_stacked_frames", "additional_discount"),
+    *("max_abs_reward", "zero_discount_on_life_loss", "grayscaling", "layout", "min_noops", "max_noops"),
+    *("sticky_actions", "max_episode_frames", "full_action_space", "mode", "difficulty", "episodic_life", "fire_reset"),
+}
 
 
 class _OrNone(absl_flags.ArgumentParser):
@@ -161,7 +166,7 @@ def _given() -> dict[str, Any]:
         if flag is ours:
             if _is_given(flag):
                 given[name] = value
-        elif names_recipe and flag.using_default_value:
+        elif name not in _TAKEN_FROM_SCRIPTS or (names_recipe and flag.using_default_value):
             continue
         elif value is not None or name == "max_abs_reward":
             try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
@@ -88,6 +89,12 @@ class Sequential(Sequence[Processor]):
                 raise TypeError(
                     f"the stage {stage_name(stage)} has reset(), so it holds state, but cannot be saved: "
                     "give it get_state() and set_state()"
+                )
+            if hasattr(stage, "reseed") and not _can_save(stage):
+                warnings.warn(
+                    f"the stage {stage_name(stage)} has reseed(), but its generator is not saved, so a restored run "
+                    "draws other numbers: give it get_state() and set_state()",
+                    stacklevel=2,
                 )
         saved = [stage.get_state() if _can_save(stage) else None for stage in self._flat]
         # Built-in stages give plain data already. Others may hand over arrays.

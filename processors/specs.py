@@ -14,7 +14,7 @@ from .arrays import ChannelsFirst, Crop, MergeChannels, Rescale, ScaleToFloat, S
 from .health import HealthReward
 from .history import ChannelHistory
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
-from .sequential import Sequential, flatten
+from .sequential import Sequential, flatten, reseed
 from .stack import FrameStack, FrameStackAcrossLives
 from .stage import Processor
 
@@ -48,6 +48,7 @@ def output_spec(processor: Processor, observation_spec: Any) -> Any:
         trial = copy.deepcopy(pipeline)
     except TypeError as error:
         raise TypeError(f"a processor must survive copy.deepcopy ({error}): give it __deepcopy__") from error
+    reseed(trial, 0)
     first = trial(dm_env.restart(blank))
     if first is None:
         raise ValueError("the processor gave None for a FIRST timestep, when there is no action to repeat yet")

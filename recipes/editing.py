@@ -40,6 +40,8 @@ def _switch(kinds: tuple[type, ...], add: Any = None) -> _View:
 
 
 def _with_gray(stage: Any, method: str) -> Any:
+    if method == "float32":
+        raise ValueError("it gives floats where they expect bytes, so give stages= instead")
     return p.Grayscale(method)
 
 
@@ -52,7 +54,7 @@ def _reward_rule(stage: Any) -> str:
 
 
 def _rule_stage(name: str | None) -> Any:
-    return name and shorthand.REWARD_RULES[checks.choice("reward_rule", name, shorthand.REWARD_RULES)]
+    return None if name is None else shorthand.REWARD_RULES[checks.choice("reward_rule", name, shorthand.REWARD_RULES)]
 
 
 def _add_merging(stages: Sequence[Any], _: bool) -> Sequence[Any]:
@@ -107,6 +109,12 @@ def _swapped(parts: Sequence[Any], old: Any, new: Any) -> Iterator[Any]:
             yield part
         elif inner := tuple(_swapped(part.stages, old, new)):
             yield p.EachFrame(inner)
+
+
+def crops_resized_rows(stages: Sequence[Any] | None) -> bool:
+    """Whether rows that are cropped or filled would be those of the resized picture, as they are in the shorthand."""
+    kinds = [type(stage) for stage in each_stage(stages or ())]
+    return p.Resize not in kinds or bool({p.Crop, p.FillRows}.intersection(kinds[kinds.index(p.Resize) :]))
 
 
 def read_stages(stages: Sequence[Any]) -> dict[str, Any]:

@@ -46,8 +46,7 @@ def listed(field: str, parts: Any) -> Parts:
     """Checks the value of the field "stages" or "wrappers". Each part is an object, or what `to_data` makes of one."""
     if not isinstance(parts, tuple | list | processors.Sequential):
         raise ValueError(f"{field} must be a list, got {parts!r:.100}")
-    if len(parts) > MAX_PARTS:
-        raise ValueError(f"{field} has {len(parts):,} entries, past the limit of {MAX_PARTS}")
+    _check_length(field, parts)
     checked = []
     for number, part in enumerate(itertools.chain.from_iterable(map(flatten, parts)), 1):
         try:
@@ -55,6 +54,11 @@ def listed(field: str, parts: Any) -> Parts:
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"entry {number} of {field}: {error}") from error
     return Parts(checked)
+
+
+def _check_length(field: str, parts: Sequence[Any]) -> None:
+    if len(parts) > MAX_PARTS:
+        raise ValueError(f"{field} has {len(parts):,} entries, past the limit of {MAX_PARTS}")
 
 
 def _checked(field: str, part: Any) -> Any:
@@ -74,6 +78,7 @@ def _from_data(field: str, data: Mapping[str, Any], nested: bool = False) -> Any
     names = [setting.name for setting in dataclasses.fields(kind)]
     settings = {checks.choice(f"setting of {data['type']}", k, names): plain(v) for k, v in data.items() if k != "type"}
     if kind is processors.EachFrame and not nested and isinstance(inner := settings.get("stages"), tuple):
+        _check_length(field, inner)
         settings["stages"] = [_from_data(field, s, nested=True) if isinstance(s, Mapping) else s for s in inner]
     return kind(**settings)
 

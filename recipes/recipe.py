@@ -17,8 +17,8 @@ from ..environments.emulator import SEEDINGS
 from ..environments.gym_atari import MAX_FRAMES
 from ..processors import arithmetic, repeat, stack
 from . import assembly, parts, shorthand
-from .editing import LISTINGS
-from .wrappers import GENERATORS, LIFE_RULES
+from .editing import LISTINGS, crops_resized_rows
+from .wrappers import GENERATORS, LIFE_RULES, check_order
 
 FILE_VERSION = 1
 # What other libraries call our fields.
@@ -116,7 +116,8 @@ class Recipe:
 
     def __post_init__(self) -> None:
         given = vars(self).pop("_given", set(FIELDS))
-        copied = given >= set(FIELDS)  # As by `dataclasses.replace`, which passes every field on.
+        # `dataclasses.replace` and `to_dict` pass every field on, whether or not it is meant as an override.
+        copied = given.issuperset(name for name in FIELDS[: FIELDS.index("merge_channels")])
         if self.pipeline is not None and not copied:
             _refuse_beside_pipeline(self, given)
         viewed = {
@@ -150,6 +151,7 @@ class Recipe:
             if getattr(self, name) is not None:
                 checks.integer(name, getattr(self, name), least, MAX_FRAMES)
         shorthand.wrappers(self)  # Each declaration checks its own arguments.
+        check_order(self.wrappers or ())
 
     def _check_pipeline(self) -> None:
         is_processor = hasattr(self.pipeline, "reset") and not isinstance(self.pipeline, type)
@@ -160,12 +162,12 @@ class Recipe:
             )
         if self.stages is not None:
             return
-        if not isinstance(self.filled_rows, tuple):
-            raise ValueError(f"filled_rows must be a tuple of row numbers, got {self.filled_rows!r:.100}")
-        if self.reward_rule is not None and self.max_abs_reward is not None:
-            raise ValueError(f"give max_abs_reward or reward_rule={self.reward_rule!r}, not both")
         if self.grayscaling and self.gray_method == "float32" and self.resize_shape and self.resize_method != "area":
             raise ValueError("gray_method='float32' can be resized by area only: change resize_method too")
+        if self.reward_rule is not None and self.max_abs_reward is not None:
+            raise ValueError(f"give max_abs_reward or reward_rule={self.reward_rule!r}, not both")
+        if not isinstance(self.filled_rows, tuple):
+            raise ValueError(f"filled_rows must be a tuple of row numbers, got {self.filled_rows!r:.100}")
         if self.merge_channels and self.grayscaling:
             raise ValueError(f"merge_channels does nothing in {self.name} with grayscaling=True: change that too")
         shorthand.stages(self)  # Each stage checks its own arguments.
@@ -181,6 +183,8 @@ class Recipe:
         """
         for name in overrides:
             _check_name("override", name)
+        if None not in (overrides.get("max_abs_reward"), overrides.get("reward_rule")):
+            raise ValueError(f"give max_abs_reward or reward_rule={overrides['reward_rule']!r}, not both")
         implied: dict[str, Any] = {}
         if overrides.get("max_noops") == 0:
             implied["min_noops"] = 0
@@ -196,7 +200,9 @@ class Recipe:
             if (needed := _NEEDS.get(name)) and not getattr(recipe, needed):
                 off = f"{needed}={getattr(recipe, needed)}"
                 raise ValueError(f"{name} does nothing in {recipe.name} with {off}: change that too")
-        for name in ("crop_rows", "filled_rows") if "resize_shape" in overrides else ():
+        for name in (
+            ("crop_rows", "filled_rows") if "resize_shape" in overrides and crops_resized_rows(recipe.stages) else ()
+        ):
             if recipe.resize_shape != self.resize_shape and getattr(recipe, name) and name not in overrides:
                 raise ValueError(
                     f"resize_shape={recipe.resize_shape} does not fit {self.name}, whose {name} count rows of a "

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import dm_env
@@ -113,6 +115,17 @@ class Lives:
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
         rule = "repeat" if self.rule == "repeat_then_press" and context.fire is None else self.rule
         return _LIFE_RULES[rule](environment, *context.repeat)
+
+
+def check_order(wrappers: Sequence[Any]) -> None:
+    """Single frames that are played outside a rule that counts repeats would put it out of step with the agent."""
+    for inner, outer in itertools.combinations(wrappers, 2):
+        single_frames = outer == Fire("one_frame") or (isinstance(outer, Noops) and outer.unit == "frame")
+        if isinstance(inner, Lives) and inner.rule != "frame" and single_frames:
+            raise ValueError(
+                f"wrappers has {outer} after {inner}, which would then check lives in mid-repeat. "
+                'List it first: with the rule "repeat_then_opening", it still opens every life'
+            )
 
 
 WRAPPERS = {kind.__name__: kind for kind in (Noops, Fire, Lives)}

@@ -42,6 +42,8 @@ def test_a_script_keeps_its_own_flags(when):
     own = """
 absl.DEFINE_integer("num_stacked_frames", 7, "Mine.")
 absl.DEFINE_string("mode", "train", "Mine.")
+absl.DEFINE_integer("resize_shape", 64, "Mine.")
+absl.DEFINE_string("resize_method", "area", "Mine.")
 absl.DEFINE_string("environment_name", "not a game", "Mine.")
 """
     check = "\nassert [absl.FLAGS[n].help for n in ('mode', 'environment_name')] == ['Mine.'] * 2"

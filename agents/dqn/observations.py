@@ -14,7 +14,8 @@ from ...processors.sequential import flatten
 class StackedBytes:
     """Converts observations. `spec` describes the results, and `stack` is the FrameStack that they could come from.
 
-    Where the replay could not rebuild the pipeline's stacks, or there are none, an observation counts as one picture.
+    An observation counts as one picture where there is no stack, or where the replay could not rebuild it: after a
+    stage that rearranges the stack, or that is random.
     """
 
     def __init__(self, processor: processors.Processor, observation_spec: Any) -> None:
@@ -26,7 +27,9 @@ class StackedBytes:
         stacks = [stage for stage in stages if isinstance(stage, processors.FrameStack)]
         rebuildable = (
             len(stacks) == 1
-            and not any(isinstance(s, processors.FrameStackAcrossLives | processors.MergeChannels) for s in stages)
+            and not isinstance(stacks[0], processors.FrameStackAcrossLives)
+            and given.shape[stacks[0].axis] == stacks[0].num_frames
+            and not any(hasattr(stage, "reseed") for stage in stages[stages.index(stacks[0]) :])
             and (stacks[0].padding == "repeat_first" or not self._bounds or self._bounds[0] == 0)
         )
         self._whole = not rebuildable

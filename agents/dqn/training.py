@@ -71,14 +71,16 @@ def train(
     if lacks_discount and not own_code:
         recipe = recipe.replace(additional_discount=_DISCOUNT)
     processor = recipe.processor()
+    processors.reseed(processor, seed)
     # A recipe with code is named again later, so its discount goes beside it, where its golden hash stays the same.
     stages = flatten(processor, open_subclasses=True)
     if (
         own_code
         and "additional_discount" not in overrides
-        and not any(isinstance(s, processors.ScaleDiscount) for s in stages)
+        and not any(isinstance(s, processors.ScaleDiscount) and s.factor != 1 for s in stages)
     ):
         processor = processors.Sequential(processor, processors.ScaleDiscount(_DISCOUNT))
+    processor.get_state()  # A stage that cannot be saved should fail now, and not at the first checkpoint.
     torch.set_num_threads(settings.threads)
 
     with recipe.environment(game, seed) as environment:

@@ -104,8 +104,8 @@ def test_each_recipe_through_lost_lives(name):
 def test_a_step_that_is_replaced_after_wrapping_sees_every_frame():
     game, seen = environments.GymAtari("pong", 1), []
     env = environments.ProcessedEnvironment(environments.FrameCap(game, 99), p.atari())
-    env.reset()
-    env.step(0)
+    for _ in range(4):
+        env.step(0)
     for owner in game, env.environment:
         with mock.patch.object(owner, "step", side_effect=owner.step) as step:
             env.step(0)
@@ -120,6 +120,20 @@ def test_a_changed_setting_takes_effect():
     env.step(0)
     pipeline[2].num_repeats = 2
     assert env.step(0).discount == 0.99 and env.tally.frames == 6
+
+
+def test_a_native_step_leaves_bad_actions_and_outside_changes_to_the_definitions():
+    env = framestep.make("breakout", seed=1, max_noops=0)
+    for _ in range(9):
+        env.step(0)
+    for action in 4, -1, 2**70, 1.0:
+        with pytest.raises(ValueError, match="from 0 to 3"):
+            env.step(action)
+    env.ale.setRAM(57, 2)
+    assert (env.step(0).discount, env.lives, env.tally.frames) == (0, 2, 36)
+    env.processor.reset()
+    with pytest.raises(ValueError, match="before any FIRST"):
+        env.step(0)
 
 
 @pytest.mark.parametrize("stage", [p.ClipReward(), p.SignReward(), p.MapReward({1: 2}, at_end=-2, above=(5, 4))])

@@ -46,3 +46,25 @@ def test_a_recipe_with_code_is_named_again(build, tmp_path):
     with pytest.raises(ValueError, match="other timesteps"):
         evaluate(tmp_path, recipe=build(np.flipud))
     assert "pipeline=" in evaluate(tmp_path, recipe=build(np.fliplr)).recipe
+
+
+class Shifted:
+    def reseed(self, seed):
+        self.random = np.random.default_rng(seed)
+
+    def __call__(self, timestep):
+        return timestep._replace(observation=np.roll(timestep.observation, self.random.integers(9), axis=1))
+
+    def get_state(self):
+        return self.random.bit_generator.state
+
+    def set_state(self, state):
+        self.random.bit_generator.state = state
+
+
+@pytest.mark.parametrize("last", [Shifted(), processors.ChannelsFirst()])
+def test_a_stage_after_the_stack_trains_with_the_usual_discount(last, tmp_path, monkeypatch):
+    discounts, add = set(), agents.Replay.add
+    monkeypatch.setattr(agents.Replay, "add", lambda self, t, action: discounts.add(t.discount) or add(self, t, action))
+    train(tmp_path, recipes.get("sb3", stages=(*recipes.get("sb3").processor(), last)))
+    assert discounts - {None, 0} == {0.99}

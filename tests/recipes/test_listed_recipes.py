@@ -64,6 +64,9 @@ def test_overrides_edit_the_lists(name, overrides, shown, gone):
         ("diamond", {"grayscaling": True}, "grayscaling=True cannot apply"),
         ("cleanrl", {"layout": "cwh"}, "layout='cwh' cannot apply"),
         ("cleanrl", {"crop_rows": (0, 9)}, "crop_rows.*no Crop"),
+        ("acme", {"gray_method": "float32"}, "gray_method='float32' cannot apply"),
+        ("acme", {"max_abs_reward": 2, "reward_rule": "sign"}, "not both"),
+        ("acme", {"wrappers": [Lives(), Noops()]}, "in mid-repeat"),
         ("acme", {"life_check": "frame"}, "life_check does nothing"),
         ("sb3", {"merge_channels": True}, "merge_channels does nothing"),
         ("sb3", {"repeat_action_probability": 0.25}, "called 'sticky_actions'"),
@@ -80,6 +83,7 @@ def test_a_field_beside_a_pipeline_is_refused_in_the_constructor_too():
     with pytest.raises(ValueError, match="num_stacked_frames does nothing"):
         Recipe(pipeline=p.atari, num_stacked_frames=2)
     own = dataclasses.replace(recipes.get("sb3"), pipeline=p.atari)
+    assert own == Recipe(**recipes.get("sb3").to_dict(), pipeline=p.atari)
     assert own.replace(pipeline=None) == recipes.get("sb3")
 
 
@@ -172,9 +176,6 @@ def test_two_games_never_share_stages():
 
 
 class Noise:
-    def __init__(self):
-        self.reseed(0)
-
     def reseed(self, seed):
         self.random = np.random.default_rng(seed)
 
@@ -188,6 +189,17 @@ def test_a_stage_draws_anew_for_each_environment_and_seed():
     first, other, again = (envs.reset(seed=seed)[0] for seed in (1, 7, 1))
     assert len(np.unique([first, other])) == 8 and np.array_equal(first, again)
     assert np.array_equal(framestep.make("pong", recipe=recipe, seed=2).reset().observation, first[1])
+
+
+def test_a_random_stage_has_a_spec_before_it_is_seeded_and_warns_when_saved():
+    assert p.output_spec(Noise(), dm_env.specs.Array((), int)).shape == (1, 2)
+    with pytest.warns(UserWarning, match="Noise has reseed"):
+        p.Sequential(Noise()).get_state()
+
+
+def test_a_crop_before_the_resize_fits_any_size():
+    cropped = MINE.replace(stages=(*STAGES[:3], p.Crop((34, 194)), *STAGES[3:]))
+    assert cropped.replace(resize_shape=(64, 64)).crop_rows == (34, 194)
 
 
 def scripted(name, lives, **overrides):
