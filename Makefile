@@ -23,8 +23,9 @@ JOBS ?= auto
 
 # The part of the tests that `make test-oldest` runs.
 OLDEST_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
-	tests/environments/test_state.py tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
-	tests/environments/vector/test_vector_wrappers.py tests/diagnostics/test_show.py tests/agents/reports/test_report.py
+	tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
+	tests/environments/vector/test_vector_wrappers.py tests/diagnostics/test_show.py tests/agents/reports/test_report.py \
+	tests/environments/test_state.py::test_a_run_goes_on_in_another_process
 
 .PHONY: run test test-all test-oldest docs lint format sanitize test-arm bench clean
 

@@ -76,12 +76,15 @@ def _text_of(path: str) -> str:
 def _reference(name: str) -> str:
     module = importlib.import_module(name)
     exports = [*module.__all__, *UNLISTED.get(name, ())]
-    entries = (f"::: {name}.{export}\n\n{_field_table(vars(module).get(export))}" for export in exports)
+    entries = (_entry(f"{name}.{export}", vars(module).get(export)) for export in exports)
     return "\n\n".join([f"# {name}", module.__doc__ or "", *entries])
 
 
-def _field_table(export: object) -> str:
-    """The fields of a dataclass that are described by the help of their flags, and not in its docstring."""
+def _entry(path: str, export: object) -> str:
+    """A dataclass whose fields are described by the help of their flags gets a table in place of its signature."""
     fields = dataclasses.fields(export) if dataclasses.is_dataclass(export) else ()
     rows = [f"| `{each.name}` | `{each.default!r}` | {each.metadata['help']} |" for each in fields if each.metadata]
-    return "\n".join(["| Field | Default | Meaning |", "| --- | --- | --- |", *rows]) if rows else ""
+    if not rows:
+        return f"::: {path}"
+    table = "\n".join(["| Field | Default | Meaning |", "| --- | --- | --- |", *rows])
+    return f"::: {path}\n    options: {{show_signature: false, separate_signature: false}}\n\n{table}"

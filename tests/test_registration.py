@@ -33,7 +33,8 @@ def test_the_id_of_an_environment_makes_it_again():
 
 def test_every_id_of_ale_and_of_ours_names_its_game():
     assert framestep.registration
-    specs = [spec for spec in gymnasium.registry.values() if "game" in spec.kwargs]
+    unplayable = "combat", "joust", "maze_craze", "warlords"  # Older versions of ale-py register these too.
+    specs = [spec for spec in gymnasium.registry.values() if spec.kwargs.get("game") not in (None, *unplayable)]
     assert len(specs) > 400
     for spec in specs:
         unversioned = spec.id.removesuffix(f"-v{spec.version}")
