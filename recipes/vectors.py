@@ -64,7 +64,7 @@ def make_vector(
         raise ValueError("for a window, use render_mode='rgb_array' under gymnasium.wrappers.vector.HumanRendering")
     if not isinstance(wrappers, list | tuple) or not all(map(callable, wrappers)):
         raise TypeError(f"wrappers must be a list of wrapper classes or of functions that wrap, got {wrappers!r:.200}")
-    if len(set(games)) > 1:
+    if len(set(games)) > 1 and not _share_a_smaller_action_set(games):
         wrappers = [_with_all_actions, *wrappers]
     if len(set(games)) > 1 and not overrides.setdefault("full_action_space", True):
         raise ValueError("different games need one action set: leave out full_action_space=False")
@@ -120,6 +120,13 @@ def _member(game: str, wrappers: Wrappers, **settings: Any) -> gymnasium.Env:
         if not isinstance(env := wrapper(env), gymnasium.Env):
             raise TypeError(f"a wrapper must return a Gymnasium environment, but {wrapper!r:.100} gave {env!r:.100}")
     return env
+
+
+def _share_a_smaller_action_set(games: Sequence[str]) -> bool:
+    """Loads as few games as it can. Nearly always the first has all 18 actions, which settles it."""
+    sets = (environments.GymAtari(game, full_action_space=True).action_meanings for game in dict.fromkeys(games))
+    first = next(sets)
+    return len(first) < len(MEANINGS) and all(other == first for other in sets)
 
 
 def _with_all_actions(env: Any) -> gymnasium.Env:

@@ -53,14 +53,22 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
             frames = environments.FrameCap(frames, recipe.max_episode_frames)
         self._game = assembly.processed(recipe, assembly.wrap(recipe, frames))
-        self._warn_of_cap = _has_users_wrapper(env)
+        self._cap, self._warn_of_cap = recipe.max_episode_frames, _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self._game, **options)
         self.observation_space = self._adapter.observation_space
         self.metadata = {**env.metadata, "render_fps": steps_per_second(recipe)}
+        remedies = []
         if differences := _differences(env, recipe):
+            remedies.append(f"For that, pass {', '.join(differences)} to gymnasium.make.")
+        if recipe.seeding != "gymnasium":
+            remedies.append(
+                f"Only make_gymnasium can give its seeding={recipe.seeding!r}: use that, or pass seeding='gymnasium' "
+                "to accept other random draws."
+            )
+        if remedies:
             warnings.warn(
                 f"the environment keeps its own emulator settings, so this is not quite the recipe {recipe.name}. "
-                f"For that, pass {', '.join(differences)} to gymnasium.make",
+                + " ".join(remedies),
                 stacklevel=2,
             )
 
@@ -73,7 +81,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             self._warn_of_cap = False
             warnings.warn(
                 "the recipe's cap has ended a game, which a Monitor or another wrapper inside `wrap` cannot know and "
-                f"will not log. Pass max_num_frames_per_episode={self._source.tally.frames} to gymnasium.make too",
+                f"will not log. Pass max_num_frames_per_episode={self._cap} to gymnasium.make too",
                 stacklevel=2,
             )
         return result

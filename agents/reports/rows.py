@@ -79,6 +79,7 @@ def _rows(path: files.Path, lines: Iterator[str]) -> Iterator[tuple[files.Path, 
     # Behind any other column, a cell too many may have come from a comma in the score, although it is empty.
     most_cells = math.inf if header[width - 1] == "score" else len(header)
     name_in, game_in = functools.cache(_name), functools.cache(_game)
+    comma = point = ""  # The first score with a decimal comma, and the first whose point may mark thousands.
 
     for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), header_row + 1):
         if not "".join(cells).strip():
@@ -108,6 +109,15 @@ def _rows(path: files.Path, lines: Iterator[str]) -> Iterator[tuple[files.Path, 
             if _column_names(cells)[:width] == header[:width]:  # Files were joined, each with its header.
                 continue
             raise ValueError(f"{Place(path, number)}: {error}") from None
+        if "," in score:
+            comma = comma or f"row {number} has {score.strip()!r:.40}"
+        elif not point and _MAYBE_THOUSANDS.fullmatch(score.strip().replace("\u2212", "-")):
+            point = f"row {number} has {score.strip()!r}"
+        if comma and point:
+            raise ValueError(
+                f"{path}: {comma}, with a decimal comma, and {point}, whose point could then mark thousands: "
+                "write all scores with decimal points and no other separator"
+            )
         yield path, number, row
 
 

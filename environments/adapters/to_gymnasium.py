@@ -127,6 +127,17 @@ class ToGymnasium(gymnasium.Env):
             own["ram"] = self.ale.getRAM()
         return self.environment.info | own if self._forwards_info else own
 
+    def report_cut(self) -> dict[str, Any]:
+        """Reports a game whose episode a wrapper such as `TimeLimit` has ended, which `step` cannot know.
+
+        Returns:
+            What `info` would gain if the game ended here. It is empty if the last step ended the episode itself.
+        """
+        info: dict[str, Any] = {}
+        if self.running:
+            self._report(self.environment.tally, info)
+        return info
+
     def _report(self, tally: Any, info: dict[str, Any]) -> None:
         info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self._steps}
         if self._episode_statistics:

@@ -87,7 +87,9 @@ class Batch:
             else:
                 action = board.number(index) if self._numbered else self._action(index)
                 observation, reward, terminated, truncated, info = env.step(action)
-                if (over := terminated or truncated) and self._same_step:
+                if (over := terminated or truncated) and isinstance(env.unwrapped, ToGymnasium):
+                    info = env.unwrapped.report_cut() | info
+                if over and self._same_step:
                     final = copy.deepcopy({"final_obs": observation, "final_info": info})  # A wrapper may reuse them.
                     observation, info = env.reset()
                     over, info = False, final | info
@@ -112,6 +114,16 @@ class Batch:
     def get_state(self, chosen: Mapping[int, None]) -> dict[int, Any]:
         return {index: _saveable(env).get_state() for index, env in self._each(chosen)}
 
+    def get_member_state(self, chosen: Mapping[int, None]) -> dict[int, Any]:
+        """As `get_state`, for states that will be restored without the vector's record of who needs a reset."""
+        for index, env in self._each(chosen):
+            if self._board.needs_reset(index) and _saveable(env).unwrapped.running:
+                raise ValueError(
+                    "a wrapper has just ended its episode, which one environment's state cannot hold: "
+                    "save it after its reset, or save the whole vector"
+                )
+        return self.get_state(chosen)
+
     def set_state(self, states: Mapping[int, Any]) -> dict[int, tuple[bool, bool]]:
         """Returns for each environment whether it has started, and whether its episode is over."""
         results = {}
@@ -129,6 +141,9 @@ class Batch:
             results[index] = value(*arguments[index], **keywords) if callable(value) else value
         return results
 
+    def is_wrapped(self, chosen: Mapping[int, None], kind: type) -> dict[int, bool]:
+        return {index: any(isinstance(layer, kind) for layer in _wrappers(env)) for index, env in self._each(chosen)}
+
     def _each(self, chosen: Iterable[int]) -> Iterable[tuple[int, Any]]:
         for index in chosen:
             self._current = index
@@ -139,14 +154,18 @@ class Batch:
             env.close()
 
 
+def _wrappers(env: gymnasium.Env) -> Iterable[gymnasium.Wrapper]:
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+
+
 def _saveable(env: Any) -> Any:
     """Returns `env`. Raises if saving it would leave out a wrapper's own state, such as a count of steps."""
-    layer = env
-    while isinstance(layer, gymnasium.Wrapper):
+    for layer in _wrappers(env):
         if not (hasattr(layer, "get_state") and hasattr(layer, "set_state")):
             raise TypeError(
                 f"the wrapper {type(layer).__name__} cannot be saved: use a subclass with get_state() and "
                 "set_state(state), which cover self.env too"
             )
-        layer = layer.env
     return env

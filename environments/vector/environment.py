@@ -327,6 +327,17 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             raise ValueError(f"give one value, or {self.num_envs}; got {len(values)}")
         self._run("call", {index: (name, value) for index, value in enumerate(values)}, "set_wrapper_attr", {})
 
+    def is_wrapped(self, wrapper_class: type) -> tuple[bool, ...]:
+        """Looks for a wrapper around every environment.
+
+        Args:
+            wrapper_class: A class of Gymnasium wrappers.
+
+        Returns:
+            For each environment, whether one of its wrappers is of that class.
+        """
+        return self._run("is_wrapped", dict.fromkeys(self._everyone), wrapper_class)
+
     def _run(self, command: str, each: dict[int, Any], *common: Any) -> tuple[Any, ...]:
         self._check_idle()
         results = self._members.run(command, each, *common, survivable=True)
@@ -344,7 +355,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """
         self._check_idle()
         if env_id is not None:
-            saved = self._run("get_state", dict.fromkeys(self._turns.collected(env_id)))
+            saved = self._run("get_member_state", dict.fromkeys(self._turns.collected(env_id)))
             return list(saved) if np.ndim(env_id) else saved[0]
         envs = list(self._run("get_state", dict.fromkeys(self._everyone)))
         flags, uncollected = self._turns.save()
@@ -374,14 +385,21 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         return self._observations([page.take(rows, 0) for page in self._members.board.pages[HOME]])
 
     def _set_members(self, each: dict[int, Any]) -> None:
-        if len(each) == 1:  # A single environment undoes a refused state by itself.
+        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
+        if len(each) == 1 and not same_step:  # A single environment undoes a refused state by itself.
             results = self._run("set_state", each)
         else:
             with states.undone_on_error(
-                lambda: self.get_state(list(each)),
+                lambda: self._run("get_state", dict.fromkeys(each)),
                 lambda before: self._run("set_state", dict(zip(each, before, strict=True))),
             ):
                 results = self._run("set_state", each)
+                finished = [index for index, (started, over) in zip(each, results, strict=True) if started and over]
+                if same_step and finished:
+                    raise ValueError(
+                        f"the states for environments {finished!r:.200} are of finished episodes, and SAME_STEP has "
+                        "no step in which to reset them: save after the reset, or use another autoreset_mode"
+                    )
         for index, (started, over) in zip(each, results, strict=True):
             self._turns.restore_member(index, started, over)
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import bisect
-import builtins
 import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..recordings import EmulatorMismatchError
 from .batch import Extras, Failure
 from .board import Layout
 from .workers import InProcess, WorkerDied, Workers
+
+# A call that the vector survives raises these as a single environment would. Others become a RuntimeError.
+_KEPT_ERRORS = {kind.__name__: kind for kind in (AttributeError, TypeError, ValueError, EmulatorMismatchError)}
 
 
 class Members:
@@ -97,8 +100,7 @@ class Members:
             raise self._abort(error) from None
         for reply in replies:
             if isinstance(reply, Failure):
-                usual = reply.kind in ("AttributeError", "TypeError", "ValueError")
-                raise self._error(reply, getattr(builtins, reply.kind) if usual else RuntimeError)
+                raise self._error(reply, _KEPT_ERRORS.get(reply.kind, RuntimeError))
         return {index: result for reply in replies for index, result in reply.items()}
 
     def close(self) -> None:

@@ -38,8 +38,13 @@ class SB3VecEnv(VecEnv):
     def reset(self) -> np.ndarray:
         if self._stepping:  # SB3 specifies that a reset cancels a step.
             self.step_wait()
-        observations, infos = self._envs.reset(seed=self._seeds)
-        self.reset_infos = [info_of(infos, index) for index in range(self.num_envs)]
+        everyone = np.arange(self.num_envs)
+        # One reset gives all its environments the same options, and SB3 keeps them for each.
+        for group in everyone[:, None] if any(self._options) else [everyone]:
+            options = {**(self._options[group[0]] or {}), "reset_mask": np.isin(everyone, group)}
+            observations, infos = self._envs.reset(seed=self._seeds, options=options)
+            for index in group:
+                self.reset_infos[index] = info_of(infos, index)
         self._reset_seeds()
         self._reset_options()
         return self._arranged(observations)
@@ -100,8 +105,9 @@ class SB3VecEnv(VecEnv):
         return [result_of[index] for index in chosen]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Any = None) -> list[bool]:
-        # `evaluate_policy` asks this, to learn whether info["episode"] marks the real end of a game.
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+        # `evaluate_policy` asks for Monitor, to learn whether info["episode"] marks the real end of a game.
+        wrapped = (True,) * self.num_envs if wrapper_class is Monitor else self._envs.is_wrapped(wrapper_class)
+        return [wrapped[index] for index in self._get_indices(indices)]
 
 
 def _stacked_as_channels(stacks: np.ndarray) -> np.ndarray:

@@ -92,3 +92,28 @@ def test_record_video_writes_the_game(tmp_path):
     description, *frames = imageio_ffmpeg.read_frames(video)
     assert (description["size"], description["fps"]) == ((160, 210), 15)
     assert len(frames) >= 10
+
+
+def test_a_users_wrappers_get_options_are_found_and_may_cut_games():
+    class Echo(gymnasium.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            return self.env.reset(seed=seed)[0], dict(options or {})
+
+    class Idle:
+        calls = 0
+
+        def predict(self, observations, **_):
+            self.calls += 1
+            assert self.calls <= 5, "the cut games were not reported"
+            return np.zeros(len(observations), int), None
+
+    limit = gymnasium.wrappers.TimeLimit
+    wrappers = [lambda env: limit(env, 5), Echo]
+    with contextlib.closing(framestep.make_sb3("pong", 2, num_workers=1, wrappers=wrappers)) as envs:
+        assert envs.env_is_wrapped(limit) + envs.env_is_wrapped(Echo, 1) == [True] * 3
+        assert envs.env_is_wrapped(gymnasium.wrappers.ClipReward) == [False] * 2
+        envs.set_options([{"level": 1}, {"level": 2}])
+        assert envs.reset().any(axis=(1, 2, 3)).all() and envs.reset_infos == [{"level": 1}, {"level": 2}]
+        envs.reset()
+        assert envs.reset_infos == [{}, {}]
+        assert evaluate_policy(Idle(), envs, n_eval_episodes=2) == (0, 0)

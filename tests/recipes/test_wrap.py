@@ -106,6 +106,19 @@ def test_a_cap_that_inner_wrappers_cannot_see_is_told_once(length, inside, count
     assert ["max_num_frames_per_episode=8" in str(warning.message) for warning in caught] == [True] * count
 
 
+def test_the_advised_cap_leaves_out_one_games_noops():
+    env = framestep.wrap(RecordEpisodeStatistics(ScriptedGame(99)), max_episode_frames=8, cap_from="first")
+    env.reset(seed=1)
+    with pytest.warns(UserWarning, match="max_num_frames_per_episode=8 "):
+        *_, info = [env.step(0) for _ in range(2)][-1]
+    assert info["game"]["frames"] > 8
+
+
+def test_a_seeding_that_it_cannot_give_is_told():
+    with pytest.warns(UserWarning, match="Only make_gymnasium can give its seeding='default_rng'"):
+        framestep.wrap(ScriptedGame(9), seeding="default_rng")
+
+
 def test_it_is_rebuilt_from_its_spec_in_json():
     env = framestep.wrap(raw_game("pong"), recipe="sb3", ram=True, resize_shape=(20, 30))
     observation, info = gymnasium.make(EnvSpec.from_json(env.spec.to_json())).reset()

@@ -64,6 +64,8 @@ def test_titles_as_papers_print_them(tmp_path):
     [
         (TEXT.replace("1210.5", '"1,210"'), "row 2: the score '1,210' could have thousands or decimals"),
         (TEXT.replace(",", ";").replace("1210.5", "1.210"), "row 2: the score '1.210' could have"),
+        (TEXT.replace("1210.5", "1.210").replace("900", '"980,5"'), "row 3 has '980,5', .* row 2 has '1.210'"),
+        (TEXT.replace(",", "\t").replace(".5", ",5").replace("-21", "-1.210"), "row 2 has '1210,5', .* row 4 has"),
         (TEXT.replace("1210.5", "1,210"), "row 2: it has more values than there are columns"),
         ("algorithm,run,game,score,note\na,1,pong,1,210,\n", "row 2: it has more values"),
         (TEXT.replace("900", ""), "row 3: the score must be .* got ''"),

@@ -9,6 +9,9 @@ import pytest
 from gymnasium import spaces, wrappers
 from vector_support import MODES, SHORT, assert_same, make_vector, play, separate
 
+import framestep
+from framestep.environments import recordings
+
 
 class Nested(gymnasium.Wrapper):
     """Changes the observations, actions, rewards and info, and reuses an array."""
@@ -44,7 +47,7 @@ def test_nested_spaces_and_a_wrappers_own_endings(mode):
                 results.append(envs.reset(options={"reset_mask": results[-1][3]}))
         return results
 
-    expected = run(separate(["breakout"] * 2, mode, [*own, Copied], recipe=SHORT))
+    expected = run(separate(["breakout"] * 2, mode, [*own, Copied, Reported], recipe=SHORT))
     assert expected[7][3].all()
     with make_vector("breakout", 2, recipe=SHORT, wrappers=own, num_workers=1, autoreset_mode=mode) as envs:
         assert_same(run(envs), expected)
@@ -61,6 +64,17 @@ class Copied(gymnasium.ObservationWrapper):
 
     def observation(self, observation):
         return copy.deepcopy(observation)
+
+
+class Reported(gymnasium.Wrapper):
+    """Gymnasium's vector knows nothing of a game that a wrapper has cut."""
+
+    def step(self, action):
+        *results, info = self.env.step(action)
+        if results[3]:
+            tally = self.unwrapped.environment.tally
+            info["game"] = {"score": tally.score, "frames": tally.frames, "steps": 7}
+        return *results, info
 
 
 class SaveableLimit(wrappers.TimeLimit):
@@ -81,6 +95,54 @@ def test_a_wrapper_with_a_state_is_saved():
         assert latest[3].all() and expected[3][3].all()
         assert_same(envs.set_state(state), latest[0])
         assert_same(play(envs, 6), expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_game_that_a_wrapper_cuts_is_reported(mode):
+    settings = {"episode_statistics": True, "autoreset_mode": mode, "max_noops": 0}
+    with make_vector("pong", 1, num_workers=0, wrappers=[lambda env: SaveableLimit(env, 70)], **settings) as envs:
+        envs.reset(seed=1)
+        steps = [envs.step([0]) for _ in range(70)]
+        assert ["episode" in step[4] for step in steps] == [False] * 69 + [True]
+        episode = steps[-1][4]["episode"]
+        assert (episode["r"][0], episode["l"][0]) == (sum(step[1][0] for step in steps), 70) == (-1, 70)
+        assert envs.is_wrapped(wrappers.TimeLimit) + envs.is_wrapped(Nested) == (True, False)
+
+
+def test_a_member_is_not_saved_alone_where_its_wrappers_ending_would_be_lost():
+    with make_vector("pong", 2, num_workers=0, wrappers=[lambda env: SaveableLimit(env, 1)]) as envs:
+        envs.reset(seed=1)
+        start = envs.get_state([0, 1])
+        envs.step([0, 0])
+        with pytest.raises(ValueError, match="a wrapper has just ended its episode"):
+            envs.get_state(1)
+        envs.set_state(start, [0, 1])
+        assert envs.step([0, 0])[3].all()
+
+
+def test_a_refused_member_state_changes_nothing(monkeypatch):
+    single = framestep.make_gymnasium("pong", max_episode_frames=40)
+    single.reset(seed=1)
+    while not single.step(0)[3]:
+        pass
+    with make_vector("pong", 1, num_workers=0, autoreset_mode="SameStep", max_episode_frames=40) as envs:
+        envs.reset(seed=2)
+        before = envs.get_state()
+        with pytest.raises(ValueError, match="finished episodes, and SAME_STEP"):
+            envs.set_state(single.get_state(), 0)
+        single.reset()
+        with monkeypatch.context() as patch:  # A state that replays differently, as under another ale-py.
+            as_state = recordings.Recording.as_state
+            patch.setattr(recordings.Recording, "as_state", lambda self: as_state(self._replace(check=1)))
+            foreign = single.get_state()
+        with pytest.raises(recordings.EmulatorMismatchError, match="saved with ale-py"):
+            envs.set_state(foreign, 0)
+        assert envs.get_state() == before
+
+
+def test_games_that_share_nine_actions_keep_them():
+    with make_vector(["skiing", "lost_luggage"], 2, num_workers=0) as envs:
+        assert envs.single_action_space.n == 9
 
 
 def test_a_space_that_is_no_array_is_refused():
