@@ -8,6 +8,8 @@ ALE's snapshot has no pictures. So a state is a snapshot from a few frames ago, 
 
 A snapshot on every step would slow the game, so marks are far apart. Saving replays from the last one to set the
 mark that it needs, unless an earlier save or restore has left one nearby, as in a search.
+
+If the snapshot's layout is unknown, nothing reads it: the only mark is from just before the game's reset.
 """
 
 from __future__ import annotations
@@ -57,17 +59,25 @@ class History:
         self._stickiness = self._ale.getFloat("repeat_action_probability")
         self._loaded = self._snapshot()
         self._mode = ale_py.ALEState(self._loaded).getCurrentMode()  # The game's mode at the last reset.
-        self._primer = snapshots.Primer(snapshots.as_bytes(self._ale.cloneState()))
+        self._knows_layout = snapshots.layout_is_known(snapshots.as_bytes(self._ale.cloneState(include_rng=True)))
+        if self._knows_layout:
+            self._primer = snapshots.Primer(snapshots.as_bytes(self._ale.cloneState()))
+        else:
+            self.replays_whole_games = True
         self._begin(self._loaded, snapshots.AT_REST)
 
     def _snapshot(self) -> bytes:
         return snapshots.as_bytes(self._ale.cloneState(include_rng=self._stickiness > 0))
 
+    def _joystick_at(self, snapshot: bytes, held: snapshots.Held | None) -> snapshots.Joystick:
+        # A replay of a whole game needs no held action, since its reset lets go of it.
+        return snapshots.Joystick(self._stickiness if self._knows_layout else 0, snapshot, held)
+
     def _begin(self, snapshot: bytes, held: snapshots.Held | None) -> None:
         """Starts the history anew at `snapshot`, the present. `held` is None if the earlier moves are unknown."""
         self._marks = [] if held is None else [_Mark(snapshot, held)]
         self._set_complete(held is not None)
-        self._joystick = snapshots.Joystick(self._stickiness, snapshot, held)
+        self._joystick = self._joystick_at(snapshot, held)
         self._screen_is_stale = False
         self.buttons.clear()
         self._frame_number: int | None = self._ale.getFrameNumber()  # None while the record is being changed.
@@ -89,7 +99,8 @@ class History:
         self._take_in_buttons()
         if method == "reset_game":
             # A reset rebuilds everything except an unfinished frame, so nothing before it is needed.
-            if snapshots.frame_is_finished(snapshot := self._snapshot()):
+            snapshot = self._snapshot()
+            if not self._knows_layout or snapshots.frame_is_finished(snapshot):
                 self._begin(snapshot, snapshots.AT_REST)
         elif not self._marks or self._marks[-1].frames >= self.mark_interval:
             self.mark()
@@ -108,11 +119,11 @@ class History:
             frames = ale.getFrameNumber() - before
             self._joystick.follow(arguments[:1], arguments[1])
         elif method == "restoreState":
-            self._joystick = snapshots.Joystick(self._stickiness, self._snapshot(), self._joystick.held)
+            self._joystick = self._joystick_at(self._snapshot(), self._joystick.held)
             self._screen_is_stale = True
         elif method == "reset_game":
             frames, snapshot = REDRAW_FRAMES, self._snapshot()
-            self._joystick = snapshots.Joystick(self._stickiness, snapshot, snapshots.AT_REST)
+            self._joystick = self._joystick_at(snapshot, snapshots.AT_REST)
             self._mode = ale_py.ALEState(snapshot).getCurrentMode()
         self._note([[method, *arguments]], frames)
         if method == "reset_game":
@@ -206,7 +217,10 @@ class History:
     def _restore(self, snapshot: bytes, held: snapshots.Held) -> None:
         self._take_in_buttons()
         self._frame_number = None
-        self._primer.restore(self._ale, self._joystick, snapshot, held)
+        if self._knows_layout:
+            self._primer.restore(self._ale, self._joystick, snapshot, held)
+        else:
+            snapshots.restore(self._ale, snapshot)
         self._begin(snapshot, held)
 
     def _replay(self, snapshot: bytes, held: Any, moves: list[Move], mark_at: Container[int] = ()) -> None:

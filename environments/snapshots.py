@@ -2,10 +2,12 @@
 
 A snapshot lacks the held action, the video chip's pointers into its drawing tables, and whether a frame was left
 unfinished: `Joystick` and `Primer` see to those. It lacks the pictures too, which only playing frames brings back.
+All but `as_bytes` and `restore` rely on the snapshot's layout, so ask `layout_is_known` first.
 """
 
 from __future__ import annotations
 
+import itertools
 import random
 import struct
 from collections.abc import Sequence
@@ -18,6 +20,8 @@ AT_REST: Held = (0, 1.0)
 
 # Each chip's part of a snapshot starts with its name, and goes on in words of four bytes.
 _SYSTEM, _CPU, _MEMORY, _VIDEO = b"\6\0\0\0System", b"\x08\0\0\0M6502Low", b"\5\0\0\0M6532", b"\3\0\0\0TIA"
+_SOUND = b"\x08\0\0\0TIASound"
+_PART_SIZES = [64, 18, 68, 553, 223]  # In bytes: the header, then each chip, less the System's generator.
 _FRAMES_PLAYED, _LENGTH = 3, 6  # Before the first chip.
 _PROGRAM_COUNTER, _CPU_STATUS = 5, 13
 _DISPLAY_END, _FIRST_REGISTER, _NUM_REGISTERS = 2, 8, 38
@@ -37,6 +41,20 @@ def restore(ale: ALEInterface, snapshot: bytes) -> None:
 
 def _offset(snapshot: bytes | bytearray, chip: bytes, word: int = 0) -> int:
     return snapshot.index(chip) + len(chip) + 4 * word
+
+
+def layout_is_known(snapshot: bytes) -> bool:
+    """Whether a snapshot, taken with the sticky actions' generator, has the parts and sizes of ale-py 0.10 to 0.12."""
+    try:
+        starts = [0, *map(snapshot.index, (_SYSTEM, _CPU, _MEMORY, _VIDEO, _SOUND))]
+        sizes = [end - start for start, end in itertools.pairwise(starts)]
+        sizes[1] -= struct.unpack_from("<i", snapshot, _offset(snapshot, _SYSTEM, 1))[0]
+        (length,) = struct.unpack_from("<i", snapshot, 4 * _LENGTH)
+        words = _sticky_text(snapshot).split()
+    except (ValueError, struct.error):
+        return False
+    has_generator = len(words) in (624, 625) and all(word.isdigit() for word in words)
+    return sizes == _PART_SIZES and length == len(snapshot) - 4 * (_LENGTH + 3) and has_generator
 
 
 def frame_is_finished(snapshot: bytes) -> bool:
@@ -81,11 +99,14 @@ class Joystick:
                 return
 
 
-def _sticky_generator(snapshot: bytes) -> random.Random:
+def _sticky_text(snapshot: bytes) -> bytes:
     """ALE's generator is a Mersenne Twister like Python's, written as text just before two last words."""
     text_end = len(snapshot) - 8
-    text_start = snapshot.rindex(b"\0", 0, text_end) + 1
-    words = np.fromstring(snapshot[text_start:text_end], np.uint32, sep=" ").tolist()
+    return snapshot[snapshot.rindex(b"\0", 0, text_end) + 1 : text_end]
+
+
+def _sticky_generator(snapshot: bytes) -> random.Random:
+    words = np.fromstring(_sticky_text(snapshot), np.uint32, sep=" ").tolist()
     generator = random.Random(0)
     generator.setstate((3, (*words, 624)[:625], None))  # Only GCC's library writes the position too.
     return generator

@@ -43,7 +43,7 @@ class SB3VecEnv(VecEnv):
         for group in everyone[:, None] if any(self._options) else [everyone]:
             options = {**(self._options[group[0]] or {}), "reset_mask": np.isin(everyone, group)}
             observations, infos = self._envs.reset(seed=self._seeds, options=options)
-            for index in group:
+            for index in group.tolist():
                 self.reset_infos[index] = info_of(infos, index)
         self._reset_seeds()
         self._reset_options()

@@ -243,3 +243,24 @@ def test_ctrl_c_while_saving_leaves_the_game_where_it_was():
             play(game, 12)
         interrupt(env.get_state, line)
         assert play(env, 6) == play(other, 6)
+
+
+def test_a_change_of_layout_is_noticed():
+    snapshot = snapshots.as_bytes(pair("pong")[0].ale.cloneState(include_rng=True))
+    assert snapshots.layout_is_known(snapshot)
+    names = b"\6\0\0\0System", b"\x08\0\0\0M6502Low", b"\5\0\0\0M6532", b"\3\0\0\0TIA", b"\x08\0\0\0TIASound"
+    longer = [snapshot.replace(name, bytes(4) + name) for name in names]
+    for other in *longer, snapshot + bytes(4), snapshot.replace(b"M6532", b"M6533"), snapshot[:70], b"":
+        assert not snapshots.layout_is_known(other)
+
+
+def test_with_an_unknown_layout_whole_games_are_replayed(monkeypatch):
+    make = functools.partial(environments.GymAtari, "breakout", sticky_actions=0.5, max_episode_frames=200)
+    expected = play(make(1), 350)
+    monkeypatch.setattr(snapshots, "_VIDEO", b"a chip by another name")
+    for reader in "_offset", "_sticky_generator", "Primer":
+        monkeypatch.delattr(snapshots, reader)
+    env = make(1)
+    assert play(env, 350) == expected
+    assert len(recording_in(env.get_state())["moves"]) == 1 + env.tally.frames > history.FRAMES_BETWEEN_MARKS
+    assert_goes_on_alike(env, make(2), 80)
