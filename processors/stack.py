@@ -84,7 +84,12 @@ class Resumed(dm_env.TimeStep):
 class FrameStackAcrossLives(FrameStack):
     """A FrameStack that keeps its pictures when an episode goes on in the same game, as EnvPool's does.
 
-    It takes the arguments of `FrameStack`, and needs the environment of its recipe, which marks such episodes.
+    It needs the environment of its recipe, which marks such episodes.
+
+    Args:
+        num_frames: How many pictures the stack holds.
+        padding: What fills the stack at the start of a game, as in `FrameStack`.
+        axis: The axis of the stack, as in `FrameStack`.
     """
 
     def reset(self) -> None:

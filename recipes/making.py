@@ -21,7 +21,17 @@ _RENDER_MODES = ["rgb_array", *_RENDERING_WRAPPERS]
 def make(
     game: str, *, recipe: str | Recipe = "dqn_zoo", seed: int | None = None, **overrides: Any
 ) -> environments.ProcessedEnvironment:
-    """`game` as a dm_env environment under `recipe`, with `overrides` replacing the recipe's fields."""
+    """Builds a game as a dm_env environment.
+
+    Args:
+        game: The game's name, or an id that Gymnasium has for it.
+        recipe: A recipe, or its name.
+        seed: Seeds the game and its no-op starts. None takes a random seed.
+        **overrides: Replace the recipe's fields.
+
+    Returns:
+        An environment whose step is one repeat, and whose timesteps have been through the recipe's pipeline.
+    """
     if "render_mode" in overrides:
         raise ValueError(f"make has no render_mode={overrides['render_mode']!r}: call render(), or use make_gymnasium")
     recipe = get(recipe, **overrides)

@@ -18,14 +18,32 @@ from .wrapping import wrap
 
 
 def wrap_demon_attack_test(env: gymnasium.Env, stack_frames: int = 4) -> gymnasium.Wrapper:
-    """The `demon_attack` recipe: whole games and raw rewards, as for evaluation."""
+    """Applies the `demon_attack` recipe: whole games and raw rewards, as for evaluation.
+
+    Args:
+        env: A Gymnasium environment of the game that skips no frames.
+        stack_frames: How many pictures each observation holds.
+
+    Returns:
+        The wrapped environment, whose observations have the shape (stack, width, height).
+    """
     return _wrap(env, catalog.DEMON_ATTACK, stack_frames)
 
 
 def wrap_atlantis(
     env: gymnasium.Env, stack_frames: int = 4, episodic_life: bool = False, reward_reshaping: bool = True
 ) -> gymnasium.Wrapper:
-    """The `atlantis` recipe. The reward is its sign with `reward_reshaping`, and raw without."""
+    """Applies the `atlantis` recipe.
+
+    Args:
+        env: A Gymnasium environment of the game that skips no frames.
+        stack_frames: How many pictures each observation holds.
+        episodic_life: Whether a lost life ends the episode.
+        reward_reshaping: Whether each reward is replaced by its sign.
+
+    Returns:
+        The wrapped environment, whose observations have the shape (stack, width, height).
+    """
     recipe = _with_rewards(catalog.ATLANTIS, "reward_reshaping", reward_reshaping)
     return _wrap(env, recipe, stack_frames, episodic_life=episodic_life)
 
@@ -37,7 +55,18 @@ def wrap_pacman(
     reward_reshaping: bool = True,
     recolor_eatable_ghosts: bool = True,
 ) -> gymnasium.Wrapper:
-    """The `pacman` recipe, for Ms. Pac-Man. The reward follows its table with `reward_reshaping`, or is raw."""
+    """Applies the `pacman` recipe, for Ms. Pac-Man.
+
+    Args:
+        env: A Gymnasium environment of the game that skips no frames.
+        stack_frames: How many pictures each observation holds.
+        episodic_life: Whether a lost life ends the episode.
+        reward_reshaping: Whether rewards follow the recipe's table. Otherwise they are raw.
+        recolor_eatable_ghosts: Whether the blue ghosts are turned black.
+
+    Returns:
+        The wrapped environment, whose observations have the shape (stack, width, height).
+    """
     recipe = _with_rewards(catalog.PACMAN, "reward_reshaping", reward_reshaping)
     return _wrap(env, recipe, stack_frames, episodic_life=episodic_life, recolor_eatable_ghosts=recolor_eatable_ghosts)
 
@@ -50,7 +79,19 @@ def wrap_dqn_light(
     episodic_life: bool = True,
     reward_clipping: bool = True,
 ) -> gymnasium.Wrapper:
-    """The `dqn_light` recipe. `max_episode_steps` counts raw frames from the game's reset, across lives."""
+    """Applies the `dqn_light` recipe.
+
+    Args:
+        env: A Gymnasium environment of the game that skips no frames.
+        stack_frames: How many pictures each observation holds.
+        skip: For how many frames each action is repeated.
+        max_episode_steps: A cap on raw frames, counted from the game's reset across lives. None is no cap.
+        episodic_life: Whether a lost life ends the episode.
+        reward_clipping: Whether each reward is replaced by its sign.
+
+    Returns:
+        The wrapped environment, whose observations have the shape (stack, width, height).
+    """
     if max_episode_steps is not None:
         max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1, MAX_FRAMES)
     return _wrap(

@@ -63,6 +63,15 @@ class Noops:
         checks.boolean("lost_life_restarts", self.lost_life_restarts)
 
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        """Builds the wrapper that this declares. A recipe calls it.
+
+        Args:
+            environment: A game that gives every frame.
+            context: The recipe's repeat, the game's FIRE action and the seed.
+
+        Returns:
+            The wrapped environment.
+        """
         settings: dict[str, Any] = {
             "seed": context.seed,
             "use_np_random": self.generator == "np_random",
@@ -91,6 +100,15 @@ class Fire:
         checks.choice("fire_style", self.style, ("two_presses", "one_press", "one_frame"))
 
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        """Builds the wrapper that this declares. A recipe calls it.
+
+        Args:
+            environment: A game that gives every frame.
+            context: The recipe's repeat, the game's FIRE action and the seed.
+
+        Returns:
+            The wrapped environment.
+        """
         if context.fire is None:
             return environment
         if self.style == "one_frame":
@@ -113,6 +131,15 @@ class Lives:
         checks.choice("life_check", self.rule, _LIFE_RULES)
 
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        """Builds the wrapper that this declares. A recipe calls it.
+
+        Args:
+            environment: A game that gives every frame.
+            context: The recipe's repeat, the game's FIRE action and the seed.
+
+        Returns:
+            The wrapped environment.
+        """
         rule = "repeat" if self.rule == "repeat_then_press" and context.fire is None else self.rule
         return _LIFE_RULES[rule](environment, *context.repeat)
 

@@ -15,7 +15,7 @@ TEXTS = {name: page.read_text(encoding="utf-8") for name, page in PAGES.items()}
 EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE) for name, text in TEXTS.items()}
 
 
-@pytest.mark.sample(every=12)
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", [name for name in PAGES if EXAMPLES[name]])
 def test_a_pages_examples_run_in_order(name, tmp_path):
     result = run_python("\n".join(EXAMPLES[name]), cwd=tmp_path)

@@ -16,16 +16,6 @@ PUBLIC = {
 }
 
 
-# These lack a part of their docstring. The test fails for a name that is listed here and is complete.
-INCOMPLETE = {
-    "framestep.make",
-    "framestep.agents.DQNSettings.preset",
-    "framestep.processors.FrameStackAcrossLives",
-    *(f"framestep.recipes.{name}.wrap" for name in ("Fire", "Lives", "Noops")),
-    *(f"framestep.recipes.wrap_{name}" for name in ("atlantis", "demon_attack_test", "dqn_light", "pacman")),
-}
-
-
 def described(target):
     """The names under `Args:` or `Attributes:`, and the fields whose flag's help describes them."""
     sections = re.findall(r"^(?:Args|Attributes):\n((?:    .*\n?)+)", inspect.cleandoc(target.__doc__), re.MULTILINE)
@@ -68,7 +58,7 @@ def gaps_by_name(name, target):
 def test_public_names_describe_their_arguments_and_results():
     found = {member: missing for item in PUBLIC.items() for member, missing in gaps_by_name(*item).items()}
     assert {"framestep.golden.record", "framestep.agents.Replay.sample"} <= found.keys()
-    assert {name: missing for name, missing in found.items() if bool(missing) != (name in INCOMPLETE)} == {}
+    assert {name: missing for name, missing in found.items() if missing} == {}
 
 
 def test_a_missing_argument_and_result_are_found():

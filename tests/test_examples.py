@@ -27,6 +27,7 @@ def games_in(output):
     return [(int(score), int(frames)) for score, frames in re.findall(r"score (-?\d+) in (\d+) frames", output)]
 
 
+@pytest.mark.sweep
 def test_own_agent_returns_the_ball_and_obeys_its_own_flags_and_ours():
     [(following, frames)] = games_in(run_example("own_agent.py", "--max_episode_frames=1200"))
     resting = games_in(run_example("own_agent.py", "--max_episode_frames=1200", "--tolerance=1", "--num_episodes=2"))
@@ -45,6 +46,7 @@ def test_own_agent_can_be_evaluated_although_it_defines_a_flag_of_the_command(tm
     assert output.read_text().count("own_agent:BallFollower") == 2
 
 
+@pytest.mark.sweep
 def test_custom_stage_sits_before_the_stack_and_leaves_little_lit():
     output = run_example("custom_stage.py")
     assert re.search(r"Resize.*\n +KeepMotion,\n +FrameStack", output)
@@ -68,6 +70,7 @@ def test_the_planner_outboxes_random_play():
     assert planner >= max(random, 0) + 5
 
 
+@pytest.mark.sweep
 def test_vector_loop_reports_the_game_that_one_environment_plays_alone():
     output = run_example("vector_loop.py")
     assert "observations: (4, 4, 84, 84) uint8" in output

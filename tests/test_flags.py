@@ -21,6 +21,7 @@ def test_the_defaults_give_atari():
     assert pipeline_from() == repr(processors.atari())
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("line_end", ["\n", "\r\n\r\n"])
 def test_every_argument_from_a_flagfile(tmp_path, line_end):
     lines = "--environment_height=64 --environment_width=96 --num_action_repeats=3 --num_pooled_frames=1 "
@@ -31,12 +32,14 @@ def test_every_argument_from_a_flagfile(tmp_path, line_end):
     assert pipeline_from(f"--flagfile={tmp_path / 'flags'}") == repr(expected)
 
 
+@pytest.mark.sweep
 def test_only_given_flags_override_the_recipe():
     assert pipeline_from("--recipe=pacman") == repr(recipes.get("pacman").processor())
     expected = recipes.get("sb3", max_abs_reward=1.0, resize_shape=(84, 42)).processor()
     assert pipeline_from("--recipe=sb3", "--max_abs_reward=1", "--environment_width=42") == repr(expected)
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_script_keeps_its_own_flags(when):
     own = """
@@ -57,6 +60,7 @@ def test_a_named_recipe_beats_a_scripts_defaults():
     assert pipeline_from("--recipe=pacman", "--num_stacked_frames=2", before=own) == repr(expected)
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("given", ["--recipe=sb3 --max_abs_reward=none --nograyscaling", "--max_abs_reward=none"])
 def test_saved_flags_give_the_same_recipe(tmp_path, given):
     code = "import copy, sys; from framestep import flags; path, = flags.FLAGS(sys.argv)[1:]\n"
@@ -66,6 +70,7 @@ def test_saved_flags_give_the_same_recipe(tmp_path, given):
     assert run_python(code, tmp_path / "again", f"--flagfile={tmp_path / 'saved'}").stdout == first.stdout
 
 
+@pytest.mark.sweep
 def test_run_reports_scores_speed_and_kernels():
     result = run_command("run", "--environment_name=Breakout", "--num_episodes=2", "--recipe=sb3")
     pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n\d+ steps per second .*kernels: (\w+)\n"
@@ -73,6 +78,7 @@ def test_run_reports_scores_speed_and_kernels():
     assert "steps/s" in result.stderr
 
 
+@pytest.mark.sweep
 def test_help_shows_our_flags_and_not_absls():
     overview, run = run_command("--help").stdout, run_command("run", "--help").stdout
     assert "evaluate" in overview and "--environment_name" in overview and "--num_episodes" in run
@@ -98,6 +104,7 @@ def test_a_mistake_gives_one_line(arguments, words):
     assert_refused(run_command(*arguments.split()), words)
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize(
     ("encoding", "cause"), [("utf-8-sig", "byte-order mark"), ("utf-16", "UTF-16"), ("utf-16-le", "UTF-16")]
 )

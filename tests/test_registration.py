@@ -51,6 +51,7 @@ def test_an_id_that_a_user_has_registered_names_its_game(monkeypatch):
         environments.game_name("CartPole-v1")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_make_vec_gives_our_vector_environment_with_whole_games_and_ram(mode):
     settings = {"recipe": "sb3", "max_episode_frames": 560, "episode_statistics": True, "ram": True}

@@ -40,7 +40,7 @@ def test_a_stored_state_goes_on_as_the_run_that_it_came_from():
             assert_same_timestep(restored.step(step % 6), timestep)
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize("name", RECIPE_STATES)
 def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
     stored, recipe = RECIPE_STATES[name], recipes.get(name, sticky_actions=0.25)
@@ -51,7 +51,7 @@ def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
     assert checksum(filter(None, outputs)) == stored["next_400_frames"]
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize("name", RECIPE_STATES)
 def test_a_stored_environment_of_each_recipe_goes_on(name):
     stored = RECIPE_STATES[name]
@@ -60,6 +60,7 @@ def test_a_stored_environment_of_each_recipe_goes_on(name):
     assert checksum(env.step(step % 4) for step in range(100)) == stored["next_100_steps"]
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("num_workers", [0, 2])
 def test_a_stored_vector_environment_goes_on(num_workers):
     stored = json.loads((STORED / "vector_state.json").read_text())
@@ -70,6 +71,7 @@ def test_a_stored_vector_environment_goes_on(num_workers):
     envs.close()
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("row", VERSION_2, ids=lambda row: f"{row['game']}-{row['recipe']}")
 def test_a_stored_state_of_version_2_goes_on(row):
     env = framestep.make_gymnasium(row["game"], recipe=row["recipe"], sticky_actions=0.25)
@@ -89,6 +91,7 @@ def own_pipeline():
     return processors.Sequential(*stages[:6], hide_score, *stages[6:], processors.ScaleToFloat())
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize(("name", "pipeline"), [("custom", None), ("overrides", None), ("own_pipeline", own_pipeline)])
 def test_a_stored_golden_file_verifies_stage_by_stage(name, pipeline):
     assert str(golden.verify(STORED / f"golden_{name}.json", pipeline)).endswith(": ok")

@@ -56,7 +56,15 @@ class DQNSettings:
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> DQNSettings:
-        """The settings called "small" or "nature", with `changes`."""
+        """Builds settings from a preset.
+
+        Args:
+            name: "small" or "nature".
+            **changes: Replace the preset's settings.
+
+        Returns:
+            The settings.
+        """
         for field in changes:
             checks.choice("setting", field, vars(cls()))
         return dataclasses.replace(PRESETS[checks.choice("preset", name, PRESETS)], **changes)

@@ -107,8 +107,9 @@ class StaleLives(UnbrokenLives):
         self.note_frame(origins.copy(picture))
         before, self.checked_lives = self.checked_lives, int(lives)
         if lives < before and self.ending in (None, Ending.CAP):
-            # Black fills a buffer that is still empty. It also marks a lone frame as pooled, for ActionRepeat.
-            shown = origins.pool([*self.frames, np.zeros_like(picture)])
+            # Black stands for a buffer that is still empty. Without it, ActionRepeat would pool a lone frame anew.
+            frames = tuple(self.frames)
+            shown = origins.pool(frames if len(frames) > 1 else (*frames, np.zeros_like(picture)))
             return self._end(timestep._replace(observation=(shown, lives)), Ending.LIFE_LOST)
         return timestep
 

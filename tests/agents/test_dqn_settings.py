@@ -11,6 +11,7 @@ def test_a_preset_takes_changes():
     assert (settings.steps, settings.replay_capacity, settings.network) == (7, 1_000_000, "nature")
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("preset", "changes", "words"),
     [

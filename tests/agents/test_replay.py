@@ -50,6 +50,7 @@ def assert_samples_match(replay, history, capacity, n_steps, batch_size):
         assert (batch.reward[row], batch.discount[row]) == pytest.approx((reward, discount), abs=1e-5)
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize("axis", [-1, 0])
 @pytest.mark.parametrize(
@@ -66,6 +67,7 @@ def test_samples_equal_the_pipeline_across_ends_and_wrap_around(padding, axis, n
             assert_samples_match(replay, history, 11, n_steps, batch_size=300)
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("name", "overrides"),
     [("dqn_zoo", {}), ("sb3", {}), ("gymnasium", {"grayscaling": False}), ("dqn_light", {}), ("pacman", {})],

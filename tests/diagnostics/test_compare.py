@@ -59,6 +59,7 @@ def test_a_recipe_equals_itself_and_other_sizes_are_named():
     assert "(92, 84) against (84, 84)" in str(golden.compare("pacman", "sb3", steps=2))
 
 
+@pytest.mark.sweep
 def test_a_whole_game_under_gymnasiums_wrappers_equals_the_recipe():
     comparison = golden.compare(lambda: gymnasium_stack("breakout"), "gymnasium", steps=400)
     assert comparison, comparison
@@ -66,7 +67,7 @@ def test_a_whole_game_under_gymnasiums_wrappers_equals_the_recipe():
     assert "episode endings: 0" not in str(comparison)
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize(
     ("build", "kind", "timestep", "words"),
     [
@@ -91,6 +92,7 @@ def test_each_kind_of_difference_is_named(build, kind, timestep, words):
     assert words in str(comparison)
 
 
+@pytest.mark.sweep
 def test_only_a_games_very_last_picture_is_excused():
     class SpoilsTheEnd(gymnasium.Wrapper):
         def step(self, action):
@@ -119,6 +121,7 @@ def test_dm_env_environments_are_compared_with_their_discounts():
     assert "0.99 against 0.9" in str(comparison)
 
 
+@pytest.mark.sweep
 def test_two_raw_games_are_compared_in_every_part_of_their_observations():
     class ExtraLife(environments.Wrapper):
         def step(self, action):
@@ -132,7 +135,7 @@ def test_two_raw_games_are_compared_in_every_part_of_their_observations():
     assert golden.compare(game, lambda: ExtraLife(game()), steps=3).timestep == 1
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_vector_environment_is_followed_through_its_resets(mode):
     def member():
@@ -210,7 +213,7 @@ def test_the_picture_marks_the_pixels_that_differ(tmp_path):
         (["sb3", "sb4"], {}, ValueError, "Did you mean 'sb3'"),
         ([3], {}, TypeError, "function that returns an environment"),
         ([lambda: None], {}, TypeError, "must return a Gymnasium"),
-        ([lambda level: None], {}, TypeError, "only ask for game and seed"),
+        ([lambda level: None], {}, TypeError, "only require arguments named game and seed"),
         ([lambda: gymnasium.make("Pendulum-v1")], {}, ValueError, "discrete actions"),
         ([gymnasium_stack] * 2, {"max_noops": 3}, ValueError, "only change a recipe"),
         ([lambda: gymnasium_stack()], {"game": "boxing", "steps": 1}, ValueError, "plays pong, not boxing"),
@@ -242,6 +245,7 @@ def test_the_command(tmp_path):
     assert_refused(command(), "two recipes")
 
 
+@pytest.mark.sweep
 def test_a_match_names_what_it_could_not_test_and_a_dictionary_is_no_array():
     def plain():
         return framestep.make_gymnasium("pong", recipe="gymnasium")

@@ -43,6 +43,7 @@ def cards(monkeypatch):
     return drawn
 
 
+@pytest.mark.sweep
 def test_the_command_draws_the_raw_frame_and_the_whole_stack(tmp_path):
     result = run_command("show", "--environment_name=ms_pacman", "--recipe=pacman", f"--output={tmp_path / 'x.png'}")
     assert result.returncode == 0, result.stderr
@@ -105,7 +106,7 @@ def test_the_gif_plays_the_game_beside_the_stack_through_an_ending(tmp_path):
             assert np.abs(image - exact)[30:].max() <= 1  # A GIF has 256 colours.
 
 
-@pytest.mark.sample(every=7)
+@pytest.mark.sample(every=21)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -44,7 +44,7 @@ class TestMakeWithEveryWrapper(Contract, unittest.TestCase):
         return framestep.make("breakout", recipe="sb3", seed=1, max_episode_frames=50, cap_from="first")
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "settings",
     [{}, {"sticky_actions": 0.25, "full_action_space": True, "mode": 8, "difficulty": 1, "max_episode_frames": 150}],
@@ -119,6 +119,7 @@ def test_seeds_at_the_edges(seed):
     assert env.tally.frames == np.random.RandomState(int(seed) % 2**32).randint(1, 31)
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("game", "rows"), [("carnival", 214), ("pooyan", 220), ("journey_escape", 230), ("air_raid", 250)]
 )
@@ -132,6 +133,7 @@ def test_sizes_are_height_then_width():
     assert env.reset().observation.shape == env.observation_spec().shape == (64, 96, 4)
 
 
+@pytest.mark.sweep
 def test_the_core_is_light_and_silent():
     result = run_python("""
 import sys, framestep

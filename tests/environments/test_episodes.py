@@ -55,6 +55,7 @@ def test_an_ending_on_a_repeats_first_frame_pools_with_the_frame_before():
     assert newest(play_episode(under("gymnasium", game))[-1]) == 46
 
 
+@pytest.mark.sweep
 def test_lives_as_episodes_in_breakout():
     env = framestep.make_gymnasium("breakout", recipe="sb3")
     env.reset(seed=1)
@@ -132,6 +133,7 @@ def test_noop_counts_cover_their_range():
     assert counts("ale_vector", min_noops=2, max_noops=3) == {2, 3}
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("game", ["backgammon", "video_checkers"])
 def test_a_noop_presses_nothing_where_action_0_is_fire(game):
     minimal = framestep.make(game, seed=1, min_noops=30, max_noops=30)
@@ -150,6 +152,7 @@ def test_a_gain_or_the_last_life_does_not_end_the_episode(name):
     assert newest(play_episode(env)[-1]) == 60 and env.ending is Ending.GAME_OVER
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "dopamine", "envpool", "ale_vector"])
 def test_a_cap_of_100_truncates_at_step_25(name):
     env = framestep.make("pong", recipe=name, max_noops=0, max_episode_frames=100)

@@ -14,6 +14,7 @@ import framestep
 from framestep import environments, processors
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("recipe", ["dqn_zoo", "sb3"])
 def test_gymnasiums_own_check_passes_without_a_warning(recipe):
     with warnings.catch_warnings():
@@ -21,6 +22,7 @@ def test_gymnasiums_own_check_passes_without_a_warning(recipe):
         check_env(framestep.make_gymnasium("pong", recipe=recipe, render_mode="rgb_array"))
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("recipe", ["dqn_zoo", "sb3"])
 def test_a_seeded_reset_gives_the_run_of_make(recipe):
     env, reference = (

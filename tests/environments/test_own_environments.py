@@ -84,6 +84,7 @@ def test_a_wrapper_may_say_why_it_ended_an_episode():
     assert (terminated, truncated, info["lives"]) == (False, True, 7)
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("game", ["air_raid", "riverraid"])
 @pytest.mark.parametrize("between", [lambda env: env, environments.Wrapper])
 def test_the_emulators_gray_comes_before_the_pooling_of_a_start(game, between):

@@ -20,6 +20,7 @@ def pooled_screens(game, seed, repeat, num_steps):
         yield np.maximum.reduce(screens[-2:]), screens[-1]
 
 
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize(
     "settings",
     [{}, {"num_pooled_frames": 1}, {"recipe": "gymnasium", "sticky_actions": 0, "num_action_repeats": 3}],
@@ -36,6 +37,7 @@ def test_shots_that_flicker_are_shown(settings, variant):
     assert flickers > 20
 
 
+@pytest.mark.sweep
 def test_no_frame_from_before_a_reset_or_a_restore_is_shown():
     env = framestep.make("space_invaders", seed=1)
     env.reset()

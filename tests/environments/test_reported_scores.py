@@ -9,6 +9,7 @@ import framestep
 from framestep import environments, processors
 
 
+@pytest.mark.sweep
 def test_raw_rewards_are_those_of_the_recipe_without_its_rule():
     clipped, raw = (framestep.make_gymnasium("qbert", recipe="sb3", reward_rule=rule) for rule in ("sign", None))
     assert clipped.reset(seed=1)[1]["raw_reward"] == raw.reset(seed=1)[1]["raw_reward"] == 0

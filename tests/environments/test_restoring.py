@@ -33,6 +33,7 @@ def assert_goes_on_alike(env, other, count=40):
     assert play(other, count) == play(env, count)
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize(
     ("game", "sticky_actions"),
     [
@@ -47,6 +48,7 @@ def test_a_game_goes_on_exactly_from_any_frame(game, sticky_actions):
     assert (points["reset"], points["cap"]) == (1, 1)
 
 
+@pytest.mark.sweep
 def test_a_game_goes_on_exactly_after_a_lost_life_and_a_game_over():
     make = functools.partial(framestep.make, "breakout", recipe="gymnasium", seed=1)
     differences, points = restoring.compare(make, seed=0, num_steps=30, num_random=1, num_brief=5)
@@ -54,6 +56,7 @@ def test_a_game_goes_on_exactly_after_a_lost_life_and_a_game_over():
     assert (points["lost life"], points["game over"]) == (1, 1)
 
 
+@pytest.mark.sweep
 def test_a_frame_that_draws_nothing_shows_the_same_old_picture():
     """The second frame of Tetris is such a one."""
     env, other = pair("tetris")
@@ -103,6 +106,7 @@ def test_lives_set_in_ram_are_restored():
     assert isinstance(env.ale, ale_py.ALEInterface)
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("frames_since", [0, 1, 5, 150])
 @pytest.mark.parametrize(
     "change",
@@ -179,6 +183,7 @@ def test_a_state_that_another_ale_py_saved_names_it(change, message):
     assert play(env, 20) == play(other, 20)
 
 
+@pytest.mark.sweep
 def test_an_emulator_is_freed_quietly_at_exit():
     result = run_python("import framestep\nenv = framestep.make('pong')\nenv.reset()\nenv.step(0)\nenv.get_state()")
     assert (result.returncode, result.stderr) == (0, "")

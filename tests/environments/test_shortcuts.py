@@ -30,7 +30,7 @@ def plain(game, recipe, seed):
 
 
 # laser_gates has the PAL palette. air_raid and qbert show odd indices.
-@pytest.mark.sample(every=7)
+@pytest.mark.sample(every=21)
 @pytest.mark.parametrize("game", ["breakout", "laser_gates", "air_raid", "qbert"])
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "sb3", "envpool", "pacman"])
 def test_the_fast_path_equals_the_plain_one(game, name):
@@ -54,7 +54,7 @@ def test_a_cap_on_each_frame_of_a_repeat(name):
             assert_same_timestep(fast.step(1), slow.step(1))
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=8)
 @pytest.mark.parametrize("position", range(5))
 def test_a_users_stage_sees_ordinary_arrays_and_changes_nothing(position):
     seen = []
@@ -111,7 +111,7 @@ def test_a_wrapper_may_paint_on_its_frame():
     assert np.array_equal(game.step(0).observation[0], game.render())
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "sb3", "pacman"])
 def test_the_agents_side_equals_the_environments(name):
     recipe = recipes.get(name, max_episode_frames=701)

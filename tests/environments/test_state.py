@@ -17,7 +17,7 @@ def stored(state):
     return json.loads(json.dumps(state))
 
 
-@pytest.mark.sample(every=35)
+@pytest.mark.sample(every=105)
 @pytest.mark.parametrize("game", environments.games())
 def test_every_game_plays_and_goes_on_after_a_restore(game):
     env = framestep.make(game, recipe="gymnasium", seed=1, max_episode_frames=290)
@@ -31,7 +31,7 @@ def test_every_game_plays_and_goes_on_after_a_restore(game):
         assert_same_timestep(env.step(action), timestep)
 
 
-@pytest.mark.sample(every=7)
+@pytest.mark.sample(every=21)
 @pytest.mark.parametrize("name", recipes.names())
 def test_a_state_from_any_moment_fits_another_environment(name):
     recipe = recipes.get(name, sticky_actions=0.5, max_episode_frames=330, difficulty=1)
@@ -47,6 +47,7 @@ def test_a_state_from_any_moment_fits_another_environment(name):
             assert_same_timestep(other.step(action), timestep)
 
 
+@pytest.mark.sweep
 def test_a_run_goes_on_in_another_process(tmp_path):
     env = framestep.make_gymnasium("qbert", recipe="sb3", sticky_actions=0.25)
     observation, _ = env.reset(seed=1)
@@ -69,6 +70,7 @@ for step in range(300):
     assert there.stdout == f"{here['sums']}\n"
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
 def test_a_copy_goes_on_identically(clone):
     env = framestep.make_gymnasium("breakout", recipe="sb3", sticky_actions=0.25)
@@ -127,6 +129,7 @@ def with_one_part_deleted(value):
             yield from ([*value[:index], changed, *value[index + 1 :]] for changed in with_one_part_deleted(item))
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize(("recipe", "num_steps"), [("dqn_zoo", 0), ("sb3", 5)])
 def test_a_state_that_lacks_any_part_is_refused_and_changes_nothing(recipe, num_steps):
     env = framestep.make_gymnasium("breakout", recipe=recipe)

@@ -82,9 +82,11 @@ def test_every_pipeline_setting_moves_the_fingerprint():
         "max_abs_reward": [None, 2, 300],
         "reward_rule": ["sign", "pacman"],
         "additional_discount": [0.98],
+        "stages": [processors.atari()[:-1]],
     }
-    assert set(changes) == set(recipes.recipe.PIPELINE_FIELDS)
+    assert {*changes, "merge_channels"} == set(recipes.recipe.PIPELINE_FIELDS)
     variants = [recipes.get("dqn_zoo", **{field: value}) for field, values in changes.items() for value in values]
+    variants.append(recipes.get("dqn_zoo", grayscaling=False, merge_channels=True))
     prints = {golden.fingerprint(recipe.processor()) for recipe in variants}
     assert len(prints - {DQN_ZOO_FINGERPRINT}) == len(variants)
 
@@ -132,6 +134,7 @@ def test_the_recorded_output_is_what_make_gives(recorded):
     assert " ".join(game["output"]).split() == [f"{hashing.checksum(timestep):08x}" for timestep in timesteps]
 
 
+@pytest.mark.sample(every=5)
 def test_every_kernel_variant_verifies(recorded, variant):
     verdict = golden.verify(recorded)
     assert verdict
@@ -150,6 +153,7 @@ def end_early(timestep):
     return timestep._replace(step_type=type(timestep.step_type).LAST) if timestep.reward == -3 else timestep
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("pipeline", "timestep", "layer", "words"),
     [
@@ -210,6 +214,7 @@ def test_only_the_versions_that_changed_are_listed(recorded, tmp_path):
     assert report.endswith(f"versions that changed: numpy 1.0 -> {np.__version__}")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "settings",
     [
@@ -230,6 +235,7 @@ class Picture:
         pass
 
 
+@pytest.mark.sweep
 def test_a_pipeline_is_a_processor_or_what_builds_one(tmp_path):
     golden.record(path := tmp_path / "a.json", Picture, steps=3)
     for pipeline in Picture(), lambda: Picture(), lambda timestep: Picture()(timestep):
@@ -240,6 +246,7 @@ def test_a_pipeline_is_a_processor_or_what_builds_one(tmp_path):
         golden.verify(path, "sb3")
 
 
+@pytest.mark.sweep
 def test_a_pipeline_that_does_not_repeat_itself_is_refused_and_the_old_file_stays(tmp_path):
     (path := tmp_path / "a.json").write_text("old")
     noise = random.Random(0)
@@ -249,6 +256,7 @@ def test_a_pipeline_that_does_not_repeat_itself_is_refused_and_the_old_file_stay
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.sweep
 def test_a_file_that_appears_during_recording_is_kept(tmp_path):
     def build():
         (tmp_path / "a.json").write_text("theirs")
@@ -282,13 +290,14 @@ def test_the_command_records_and_verifies_your_own_pipeline(tmp_path):
     assert "timestep 2 of the synthetic frames, in stage 8, ClipReward" in bad.stdout
 
 
+@pytest.mark.sweep
 def test_one_unreadable_file_does_not_hide_the_others(recorded, tmp_path):
     result = run_command("golden", "verify", tmp_path / "missing.json", recorded)
     assert (result.returncode, result.stdout) == (1, f"{recorded}: ok\n")
     assert "framestep golden record" in result.stderr
 
 
-@pytest.mark.sample(every=7)
+@pytest.mark.sample(every=21)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -335,6 +344,7 @@ def test_a_pipeline_that_never_answers_is_not_recorded(tmp_path):
         golden.record(tmp_path / "mute.json", lambda timestep: None if timestep.mid() else timestep, steps=1)
 
 
+@pytest.mark.sweep
 def test_recording_over_a_link_replaces_its_target(tmp_path):
     (tmp_path / "link.json").symlink_to(tmp_path / "real.json")
     golden.record(tmp_path / "link.json", steps=1, overwrite=True)

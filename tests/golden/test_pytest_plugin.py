@@ -23,6 +23,11 @@ GAMES = {
     "atlantis": "atlantis",
     "pacman": "ms_pacman",
     "dqn_light": "frostbite",
+    "cleanrl": "qbert",
+    "acme": "asterix",
+    "dreamerv3": "air_raid",
+    "dreamerv3_100k": "ms_pacman",
+    **dict.fromkeys(["tianshou", "rllib", "bbf", "envpool_lives", "diamond", "iris"], "breakout"),
 }
 
 USERS_TEST = """
@@ -39,7 +44,7 @@ def never_update(request, monkeypatch):
     monkeypatch.setattr(request.config.option, "framestep_update", False)
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=20)
 @pytest.mark.parametrize("recipe", recipes.names())
 def test_each_recipe_gives_its_shipped_hashes(framestep_golden, recipe):
     framestep_golden(SHIPPED / f"{recipe}.json", game=GAMES[recipe], recipe=recipe)

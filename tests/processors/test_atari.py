@@ -84,6 +84,7 @@ def expected_episode(episode, discount, bound, size, repeats, pooled, life_loss,
         yield dm_env.TimeStep(episode[window[-1]].step_type, reward, discount * product, stack())
 
 
+@pytest.mark.sample(every=5)
 def test_every_argument_means_what_it_should(variant):
     random = np.random.RandomState(0)
     for _ in range(150):
@@ -152,6 +153,7 @@ def through_json(pipeline, build):
     return twin
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "pacman"])
 @pytest.mark.parametrize(
     "clone", [lambda p, _: copy.deepcopy(p), lambda p, _: pickle.loads(pickle.dumps(p)), through_json]
@@ -300,6 +302,7 @@ def test_one_moving_dot_with_repeat_one():
             assert np.argwhere(output.observation).tolist() == [[9, position, 0]]
 
 
+@pytest.mark.sweep
 def test_memory_is_flat():
     pipeline, frame = processors.atari(resize_shape=(8, 8), num_action_repeats=2), BLACK[:16, :16].copy()
     pipeline(dm_env.restart((frame, 1)))

@@ -63,6 +63,7 @@ def test_the_native_kernels_were_built():
     assert "portable" in kernels.variants()
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("method", GRAYS)
 def test_gray_on_every_color(variant, method):
     stage, half_still = processors.Grayscale(method), processors.Grayscale(method)
@@ -90,6 +91,7 @@ def random_sizes(random, count, shrinking):
         yield tuple(source), tuple(random.randint(1, source + 1 if shrinking else [2 * side + 9 for side in source]))
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("channels", [(), (3,)])
 def test_bilinear_equals_pillow(variant, channels):
     random = np.random.RandomState(1)
@@ -101,6 +103,7 @@ def test_bilinear_equals_pillow(variant, channels):
         assert_equal(apply(stage, frame), pillow(frame, *target))
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("channels", [(), (3,)])
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_area_equals_opencv(variant, channels, dtype):
@@ -163,6 +166,7 @@ def random_chain(random, shape):
     return processors.Sequential(*filter(None, stages)), check
 
 
+@pytest.mark.sample(every=5)
 def test_redoing_only_changed_rows_is_exact(variant):
     """Few pixels change between calls, while the frame count and the kind of input, RGB or indices, vary."""
     random = np.random.RandomState(5)
@@ -240,6 +244,7 @@ def test_threads_may_share_a_stateless_stage(variant):
     assert wrong == []
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("recipe", ["dqn_zoo", "gymnasium"])
 def test_a_game_played_natively_equals_its_rgb_frames(variant, recipe):
     env = framestep.make("laser_gates", recipe=recipe, seed=1, max_noops=0)

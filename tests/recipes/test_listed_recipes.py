@@ -183,6 +183,7 @@ class Noise:
         return timestep._replace(observation=self.random.random((1, 2)))
 
 
+@pytest.mark.sweep
 def test_a_stage_draws_anew_for_each_environment_and_seed():
     recipe = Recipe(stages=(*STAGES, Noise()))
     envs = framestep.make_vector("pong", 2, recipe=recipe, num_workers=0)

@@ -8,7 +8,7 @@ from peers import ale_vector_peer, assert_equal_through, beside_ale_vector, besi
 from framestep import make_gymnasium, processors, recipes
 
 
-@pytest.mark.sample(every=7)
+@pytest.mark.sample(every=14)
 @pytest.mark.parametrize(
     ("game", "steps", "settings", "events"),
     [
@@ -120,6 +120,7 @@ def test_the_picture_left_out_of_the_comparison_is_the_last_two_frames_played():
     np.testing.assert_array_equal(final[0][-1], peer.step(2)[0])
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize(
     ("override", "where"), [({"num_pooled_frames": 1}, "the picture at"), ({"max_episode_frames": 100}, "truncated")]
 )

@@ -16,7 +16,7 @@ WRAPS = [wrap_demon_attack_test, wrap_atlantis, wrap_pacman, wrap_dqn_light]
 PRESSES = [1] * 4 + [2] * 4
 
 
-@pytest.mark.sample(every=7)
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("wrap", "arguments", "recipe", "game", "overrides", "least_endings"),
     [

@@ -172,6 +172,7 @@ class Meddling(gymnasium.Wrapper):
         return picture, reward, terminated, truncated, info
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", pytest.param("sb3", marks=pytest.mark.sweep)])
 def test_the_engine_changes_nothing_under_a_wrapper_that_meddles(name):
     recipe = recipes.get(name, sticky_actions=0, max_episode_frames=None)

@@ -66,6 +66,7 @@ def test_scores_are_raw_and_cover_all_lives():
     assert result.score >= 10 * sum(timestep.reward or 0 for timestep in seen) > 0  # A dot is worth 10.
 
 
+@pytest.mark.sweep
 def test_the_command_gives_the_same_games_on_two_workers_and_prints_them(unbroken, tmp_path):
     path, expected = unbroken
     result = run_command(*flags(tmp_path / "scores.csv", num_workers=2, games="Qbert,ALE/Alien-v5"))
@@ -78,6 +79,7 @@ def test_the_command_gives_the_same_games_on_two_workers_and_prints_them(unbroke
     assert "DQN Zoo" in result.stdout
 
 
+@pytest.mark.sweep
 def test_every_seed_and_episode_is_another_game():
     recipe = recipes.get("dqn_zoo")
     assert len({play_job(Random(), recipe, Job("breakout", *key)) for key in [(1, 1), (1, 2), (2, 1), (0, 1)]}) == 4
@@ -124,6 +126,7 @@ def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes)
     assert len(contestants.starts(notes, "alien")) == 2  # The finished game was not played again.
 
 
+@pytest.mark.sweep
 def test_a_worker_that_dies_is_replaced(unbroken, notes):
     (notes / "die_once").touch()
     agents.evaluate(WATCHED, notes / "scores.csv", **SHORT)
@@ -131,6 +134,7 @@ def test_a_worker_that_dies_is_replaced(unbroken, notes):
     assert results_in(notes / "scores.csv") == results_in(unbroken[0])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("fault", "message", "attempts"),
     [
@@ -146,6 +150,7 @@ def test_a_game_that_cannot_be_played_is_named_and_the_others_are_kept(fault, me
     assert results_in(notes / "scores.csv") == results_in(unbroken[0])[:1]
 
 
+@pytest.mark.sweep
 def test_another_request_adds_to_the_file_and_reports_only_its_own_games(unbroken, tmp_path):
     path = tmp_path / "scores.csv"
     path.write_bytes(unbroken[0].read_bytes())
@@ -155,6 +160,7 @@ def test_another_request_adds_to_the_file_and_reports_only_its_own_games(unbroke
     assert result.scores == {"alien": (unbroken[1].scores["alien"][0], added)}
 
 
+@pytest.mark.sweep
 def test_a_file_of_another_recipe_or_agent_or_in_use_is_left_alone(unbroken):
     path = unbroken[0]
     before = path.read_bytes()
@@ -199,6 +205,7 @@ def test_an_agent_with_a_pipeline_of_its_own_is_told_how_to_get_raw_frames():
         play_job(Built("contestants:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
+@pytest.mark.sweep
 def test_a_pipeline_of_ones_own_reaches_the_workers_and_is_named_by_its_hash(tmp_path):
     options = SHORT | {"games": "alien", "num_episodes": 1}
     result = agents.evaluate("random", tmp_path / "a.csv", pipeline=lambda: processors.atari(0.5), **options)
@@ -254,6 +261,7 @@ def test_a_function_that_builds_no_agent_is_told_so():
         play_job(Built("contestants:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("extra", "word"),
     [

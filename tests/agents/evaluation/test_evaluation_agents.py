@@ -88,6 +88,7 @@ def nearly_a_million(environment):
     return environment
 
 
+@pytest.mark.sweep
 def test_a_counter_that_wraps_is_named_and_the_score_stays_ales(tmp_path, monkeypatch):
     make = recipes.Recipe.environment
     monkeypatch.setattr(recipes.Recipe, "environment", lambda *arguments: nearly_a_million(make(*arguments)))
@@ -105,6 +106,7 @@ def test_a_penalty_is_no_wrap(before, after):
     assert warn_if_wrapped(before, after) is None
 
 
+@pytest.mark.sweep
 def test_a_finished_file_is_summarised_where_nothing_can_be_written(tmp_path, monkeypatch):
     expected = agents.evaluate("random", tmp_path / "a.csv", **FREEWAY)
 

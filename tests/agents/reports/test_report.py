@@ -99,6 +99,7 @@ def test_recipes_that_differ_are_named(tmp_path, second, words):
     assert all(word in cautions[0] for word in words)
 
 
+@pytest.mark.sweep
 def test_names_stay_text_in_every_output(tmp_path):
     names = ["=1+1", r"_a|<b>$\frac{$ 5% & x^2"]
     report = report_and_warnings(tmp_path, dict(zip(names, SHARES.values(), strict=True)))[0]

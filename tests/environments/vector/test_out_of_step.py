@@ -65,6 +65,7 @@ def played_alone(index, mode, length):
     return history
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("mode", "num_envs", "batch_size", "num_workers"),
     [
@@ -152,6 +153,7 @@ def test_without_autoreset_a_finished_game_is_reset_by_its_mask():
         ]
 
 
+@pytest.mark.sweep
 def test_no_game_starves_or_waits_for_a_stuck_one_and_a_dead_worker_is_named():
     envs = framestep.make_vector("pong", 3, num_workers=2, batch_size=1, wrappers=[Counter])
     envs.async_reset()

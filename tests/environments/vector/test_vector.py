@@ -16,7 +16,7 @@ import framestep
 from framestep import processors, recipes
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sweep
 @pytest.mark.parametrize("mode", MODES)
 def test_results_equal_those_of_separate_environments(mode):
     reference = separate(["breakout"] * 3, mode, recipe=SHORT)
@@ -46,6 +46,7 @@ def test_different_games_a_users_recipe_and_a_partial_reset():
         assert_same(run(envs), run(separate(games, recipe=recipe, full_action_space=True, render_mode="rgb_array")))
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_episodes_of_three_steps_under_gymnasiums_statistics(mode):
     def reward_one(timestep):
@@ -64,6 +65,7 @@ def test_episodes_of_three_steps_under_gymnasiums_statistics(mode):
     assert final[..., -1].any()  # A first observation has zeros there.
 
 
+@pytest.mark.sweep
 def test_under_gymnasiums_vector_wrappers():
     def wrapped(envs):
         envs = wrappers.NormalizeReward(wrappers.DtypeObservation(envs, np.float32))
@@ -74,6 +76,7 @@ def test_under_gymnasiums_vector_wrappers():
         assert_same(*([envs.reset(seed=1), *play(envs, 80)] for envs in runs))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("num_workers", [0, 1])
 def test_a_step_can_be_collected_later_and_mistakes_move_no_game(num_workers):
     reference = separate(["pong"] * 2)
@@ -136,6 +139,7 @@ def test_a_state_goes_on_with_another_number_of_workers(mode):
         assert other.get_state() == before
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("game", "num_envs", "options", "kind", "message"),
     [
@@ -161,6 +165,7 @@ def test_bad_settings_are_refused(game, num_envs, options, kind, message):
         framestep.make_vector(game, num_envs, **options)
 
 
+@pytest.mark.sweep
 def test_games_do_not_share_the_stages_that_a_pipeline_function_hands_out():
     shared, seen = processors.atari(), []
     for options in {"pipeline": lambda: shared}, {}:
@@ -176,6 +181,7 @@ def test_a_copy_of_an_in_process_vector_reports_its_endings():
     assert copy.deepcopy(envs).step([0])[3].tolist() == [True]
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("change", [lambda stack: stack / 255, lambda stack: stack[..., :1]])
 def test_an_observation_that_leaves_its_space_is_not_cast(change):
     def stage(timestep):
@@ -189,6 +195,7 @@ def test_an_observation_that_leaves_its_space_is_not_cast(change):
         envs.step([0])
 
 
+@pytest.mark.sweep
 def test_kept_observations_never_change_and_dropped_ones_are_not_copied():
     reference = separate(["breakout"])
     reference.reset(seed=1)
@@ -208,6 +215,7 @@ def test_kept_observations_never_change_and_dropped_ones_are_not_copied():
     assert_same(kept, reference.step([0])[0])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("games", [["pong", "skiing"], pytest.param(["lost_luggage", "pong"], marks=pytest.mark.sweep)])
 def test_an_action_means_the_same_in_every_game(games):
     """Skiing and Lost Luggage have only nine actions of their own, and ALE takes the others as no-ops."""
@@ -230,6 +238,7 @@ def test_an_action_means_the_same_in_every_game(games):
         envs.set_state(envs.get_state())
 
 
+@pytest.mark.sweep
 def test_a_state_moves_between_a_single_environment_and_a_member():
     single = framestep.make_gymnasium("breakout", recipe=SHORT)
     single.reset(seed=7)
@@ -262,6 +271,7 @@ def test_a_state_moves_between_a_single_environment_and_a_member():
         assert envs.get_state() == before
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("mode", MODES)
 def test_whole_raw_games_and_ram_are_reported(mode):
     """Space Invaders pays 5 points or more, which the recipe clips to 1. This cap falls in the second life."""

@@ -34,6 +34,7 @@ class Nested(gymnasium.Wrapper):
         return {"screen": screen, "extras": (info["lives"], self.stick)}, reward - 0.5, *flags, info | {"note": "hi"}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("mode", MODES)
 def test_nested_spaces_and_a_wrappers_own_endings(mode):
     own = [Nested, functools.partial(wrappers.TimeLimit, max_episode_steps=7)]

@@ -42,6 +42,7 @@ def doing_on_a_step(fault):
     return recipes.get("dqn_zoo", pipeline=lambda: processors.Sequential(processors.atari(), stage))
 
 
+@pytest.mark.sweep
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_closing_leaves_no_process_descriptor_or_shared_memory():
     descriptors = psutil.Process().num_fds()
@@ -64,6 +65,7 @@ def test_dropping_the_last_reference_stops_the_workers():
     assert_all_end(workers)
 
 
+@pytest.mark.sweep
 def test_waiting_workers_sleep():
     with contextlib.closing(framestep.make_vector("pong", 1, num_workers=1)) as envs:
         envs.reset(seed=0)
@@ -78,6 +80,7 @@ def test_waiting_workers_sleep():
         assert (worker.cpu_times(), worker.num_ctx_switches()) == before
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("in_a_step", [False, True])
 def test_a_killed_worker_is_named(in_a_step):
     envs = framestep.make_vector(["pong", "alien"], 2, recipe=doing_on_a_step(lambda: time.sleep(600)), num_workers=2)
@@ -92,6 +95,7 @@ def test_a_killed_worker_is_named(in_a_step):
     assert_all_end(workers)
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("fault", "num_workers", "message"),
     [
@@ -133,6 +137,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_busy_workers_end_with_their_parent(number, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
@@ -153,6 +158,7 @@ def test_busy_workers_end_with_their_parent(number, tmp_path):
         assert ("closed True []" in parent.stdout.read()) == (number == signal.SIGINT)
 
 
+@pytest.mark.sweep
 def test_a_forked_child_leaves_the_workers_alone():
     result = run_python(
         "import framestep, os, sys\n"
@@ -185,6 +191,7 @@ def test_the_default_worker_count_follows_the_affinity():
     assert result.stdout == "1\n", result.stderr
 
 
+@pytest.mark.sweep
 def test_a_shortage_of_shared_memory_is_refused():
     result = run_python(
         "import framestep, resource\n"
@@ -209,6 +216,7 @@ def test_forked_children_each_have_their_own_games_in_process():
     assert result.stdout == "[False, True]\n", result.stderr
 
 
+@pytest.mark.sweep
 def test_an_observation_that_a_forked_child_holds_never_changes():
     result = run_python(
         "import framestep, os\n"
