@@ -1,6 +1,7 @@
 """Importing this module registers every game with Gymnasium, as `framestep/pong` and so on.
 
-`gymnasium.make` then takes the arguments of `make_gymnasium`, and `gymnasium.make_vec` those of `make_vector`.
+`gymnasium.make` then takes the arguments of `make_gymnasium`, and `gymnasium.make_vec` those of `make_vector`,
+except `wrappers`, which Gymnasium refuses there.
 """
 
 from __future__ import annotations

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import Any
 
 import dm_env
@@ -10,6 +11,7 @@ import numpy as np
 from dm_env import specs
 
 from .._internal import checks, states
+from ..processors._fast.passes import new_timestep
 from ._fast.emulator import fastest_emulator
 from .actions import action_index
 from .base import Ending, Tally
@@ -20,10 +22,15 @@ from .wrappers.starts import RandomNoopsEnvironmentWrapper
 __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
 
 MAX_FRAMES = 2**31 - 1
+FIRST, MID, LAST = dm_env.StepType
+_int32 = functools.cache(np.int32)
 
 
 class _Joystick(enum.Enum):
     AT_REST = enum.auto()  # The no-op of an action set that has none.
+
+
+_AT_REST = _Joystick.AT_REST
 
 
 class GymAtari(dm_env.Environment):
@@ -73,13 +80,13 @@ class GymAtari(dm_env.Environment):
         self.ale = self.emulator.ale
         self.action_meanings = tuple(action.name for action in self.emulator.actions)
         self.buttons = {index: action.value for index, action in enumerate(self.emulator.actions)}
-        self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _Joystick.AT_REST
+        self.noop_action = 0 if self.action_meanings[0] == "NOOP" else _AT_REST
         self._forget_game()
 
     def reset(self) -> dm_env.TimeStep:
         self.emulator.reset()
         self.running, self.ending, self.tally = True, None, Tally()
-        return self._observe(dm_env.StepType.FIRST, None, None)
+        return self._observe(FIRST, None, None)
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
@@ -88,14 +95,14 @@ class GymAtari(dm_env.Environment):
         self.tally.score += reward
         self.tally.frames += 1
         if not self.ale.game_over():
-            return self._observe(dm_env.StepType.MID, reward, 1.0)
+            return self._observe(MID, reward, 1.0)
         game_over = self.ale.game_over(with_truncation=False)
         self.running, self.ending = False, Ending.of(game_over=game_over, cap=self.ale.game_truncated())
-        return self._observe(dm_env.StepType.LAST, reward, 0.0 if game_over else 1.0)
+        return self._observe(LAST, reward, 0.0 if game_over else 1.0)
 
     def _observe(self, *scalars: Any) -> dm_env.TimeStep:
         self.latest, self.lives = scalars, self.ale.lives()
-        return dm_env.TimeStep(*scalars, (self.emulator.picture(), np.int32(self.lives)))
+        return new_timestep((*scalars, (self.emulator.picture(), _int32(self.lives))))
 
     def button_of(self, action: Any) -> int:
         """Translates an action for ALE.
@@ -106,7 +113,7 @@ class GymAtari(dm_env.Environment):
         Returns:
             ALE's own number for that action.
         """
-        return 0 if action is _Joystick.AT_REST else self.buttons[action_index(action, len(self.buttons))]
+        return 0 if action is _AT_REST else self.buttons[action_index(action, len(self.buttons))]
 
     @property
     def np_random(self) -> np.random.Generator:

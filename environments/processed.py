@@ -18,6 +18,8 @@ from ._fast.stepping import Engine
 from .base import Ending, ending_of
 from .wrappers.base import EpisodeWrapper
 
+LAST = dm_env.StepType.LAST
+
 
 class ProcessedEnvironment(EpisodeWrapper):
     """Runs a processor on an environment's timesteps, and repeats the action while the processor gives None.
@@ -64,7 +66,7 @@ class ProcessedEnvironment(EpisodeWrapper):
             self._in_step = False
             raise
         self.latest = timestep
-        if timestep.step_type == dm_env.StepType.LAST and self.running:  # The processor ended the episode itself.
+        if timestep.step_type == LAST and self.running:  # The processor ended the episode itself.
             self.running, self.ending = False, Ending.CAP if timestep.discount > 0 else Ending.GAME_OVER
         self._in_step = False
         return timestep
@@ -73,7 +75,7 @@ class ProcessedEnvironment(EpisodeWrapper):
         frame = self.inner.step(action)
         self._played.append((frame.observation,))
         timestep = self._pipeline(frame)
-        if frame.last() and (timestep is None or timestep.last()):
+        if frame.step_type == LAST and (timestep is None or timestep.last()):
             self.running, self.ending = False, ending_of(self.environment, frame)
             if timestep is None:
                 raise RuntimeError("the processor gave None for a LAST timestep: it must return a timestep for it")

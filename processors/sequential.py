@@ -11,6 +11,7 @@ from typing import Any, overload
 
 import dm_env
 import numpy as np
+from dm_env import TimeStep
 
 from .._internal import checks, states
 from ._fast.fusing import fuse
@@ -48,18 +49,18 @@ class Sequential(Sequence[Processor]):
     def _prepare(self) -> None:
         self._flat: list[Any] = [part for stage in self._stages for part in flatten(stage)]
         stored = next((i + 1 for i, stage in enumerate(self._flat) if isinstance(stage, _STORING)), len(self._flat))
-        self._counters = [vars(stage) for stage in self._flat[:stored] if type(stage) in _COUNTING]
         checked = [stage if is_built_in(stage) else functools.partial(_call_checked, stage) for stage in self._flat]
         self.fused = fuse(checked[:stored], checked[stored:])
+        self._counters = [vars(stage) for stage in self.fused.head if type(stage) in _COUNTING]
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
-        if not isinstance(timestep, dm_env.TimeStep):
+        if not isinstance(timestep, TimeStep):
             raise TypeError(
                 f"a processor takes a dm_env.TimeStep, got a {type(timestep).__name__}: "
                 "build one with dm_env.restart or dm_env.transition"
             )
-        until_stored, rest = self.fused
-        before = tuple(map(dict.copy, self._counters))
+        until_stored, rest, _, _ = self.fused
+        before = self._counters and [*map(dict.copy, self._counters)]
         try:
             for stage in until_stored:
                 if (timestep := stage(timestep)) is None:
@@ -187,7 +188,7 @@ def _with_reseed(processor: Processor) -> Iterator[Any]:
 
 def _call_checked(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
     result = stage(timestep)
-    if result is None or isinstance(result, dm_env.TimeStep):
+    if result is None or isinstance(result, TimeStep):
         return result
     raise TypeError(f"the stage {stage_name(stage)} must return a TimeStep or None, got {result!r:.100}")
 

@@ -6,14 +6,12 @@ It is `Engine.play_repeat` for that one case, with all that Python would look up
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from dm_env import StepType, TimeStep
+from dm_env import StepType
 
-from ...processors._fast.passes import Pass
-from ...processors._fast.runs import Scalars, Stack
 from ...processors._fast.screens import Screens
 
 WHOLE_NUMBERS = (np.int64, int, np.int32)
@@ -22,11 +20,9 @@ WHOLE_NUMBERS = (np.int64, int, np.int32)
 class Plan:
     """Each list holds (owner, attribute's name), with a third item where one is needed."""
 
-    mid, timestep_type, screens_type, action_types = StepType.MID, TimeStep, Screens, WHOLE_NUMBERS
+    mid, screens_type, action_types = StepType.MID, Screens, WHOLE_NUMBERS
 
-    def __init__(
-        self, game: Any, repeat: Any, palette: Any, tail: Sequence[Any], note_played: Callable[..., None]
-    ) -> None:
+    def __init__(self, game: Any, repeat: Any, palette: Any, tail: Any, note_played: Callable[..., None]) -> None:
         self.guards: list[Any] = []  # The step is usual while each attribute has this value,
         self.same_lives: list[Any] = []  # each of these equals the game's lives,
         self.countdowns: list[Any] = []  # and each of these stays above 0 when the frames are taken off it.
@@ -43,16 +39,6 @@ class Plan:
             self.constants.append((repeat, "frames", ()))
         else:
             self.holders.append((repeat, "frames", palette))
-
-        # The native part of the tail: whole passes, then perhaps a stack. Remembered scalars may end it.
-        self.renderers: list[Any] = []
-        for stage in tail:
-            if type(stage) is not Pass or stage.whole_renderer() is None:
-                break
-            self.renderers.append(stage.whole_renderer())
-        following = [*tail, None][len(self.renderers)]
-        self.stack = following.stage if self.renderers and type(following) is Stack else None
-        self.scalars = tail[-1].results if type(tail[-1]) is Scalars else None
 
     def keep(self, owner: Any, *names: str) -> None:
         """Guards these attributes at the values that they have now."""

@@ -46,7 +46,7 @@ class NativeEmulator(Emulator, ScreenReader):
 
     def play(self, button: int) -> float:
         if self.played_ahead is None:
-            return Emulator.play(self, button)
+            return float(self.history.play(button))
         reward, self.played_ahead = self.played_ahead, None
         return reward
 
@@ -55,7 +55,8 @@ class NativeEmulator(Emulator, ScreenReader):
         self.played_ahead = None  # Left over if a step was interrupted.
 
     def picture(self) -> np.ndarray:
-        return self.look_up(self.player.read())
+        indices = self.player.read()
+        return self.look_up(indices) if self._odd_seen else self.rgb.renderer.indices((indices,), self.rgb.colors)
 
 
 def _learn_colors(

@@ -15,7 +15,7 @@ from dm_env import StepType, TimeStep
 from ... import processors
 from ...processors._fast import kernels
 from ...processors._fast.fusing import leading_repeat
-from ...processors._fast.passes import new_timestep
+from ...processors._fast.passes import define, new_timestep
 from ...processors._fast.screens import Screens
 from ...processors.repeat import MAX_REPEATS
 from ...processors.sequential import flatten
@@ -132,7 +132,7 @@ class Engine:
         if type(game) in _GAMES and hasattr(game.emulator, "player") and lead:
             self._watcher, gray, self._repeat = lead
             self._kernels = kernels.native()
-            self._game, self._emulator, self._tail = game, game.emulator, pipeline.fused.tail
+            self._game, self._emulator, self._fused = game, game.emulator, pipeline.fused
             self._history = game.emulator.history
             self._palette = game.emulator.gray if gray else game.emulator.rgb
             self._form = self._palette.shape, np.dtype(np.uint8)
@@ -175,8 +175,8 @@ class Engine:
             self._ahead = None
         elif self._cruise and (played := self._cruise(action)) is not False:
             if type(played) is not list:
-                return played
-        elif (played := self._emulate(action)) is None:
+                return define(after, played) if (after := self._fused.after_native) else played
+        elif self._layers == [] or (played := self._emulate(action)) is None:
             return None
         return self._account(played)
 
@@ -209,10 +209,7 @@ class Engine:
                 return None
             repeat.count, repeat.reward, repeat.discount = 0, 0, 1
         repeat.frames = () if repeat.short_repeat == "black" else frames
-        timestep = new_timestep((MID, reward, discount, frames))
-        for stage in self._tail:
-            if (timestep := stage(timestep)) is None:
-                break
+        timestep = define(self._fused.tail, new_timestep((MID, reward, discount, frames)))
         if self._cruise is None and quiet == repeat.num_repeats:
             self._cruise = self._plan()
         return timestep
@@ -221,7 +218,7 @@ class Engine:
         game, repeat = self._game, self._repeat
         if type(game) is not GymAtari or not 2 <= repeat.num_kept_frames <= repeat.num_repeats:
             return False
-        plan = Plan(game, repeat, self._palette, self._tail, self._played.append)
+        plan = Plan(game, repeat, self._palette, self._fused.native_tail, self._played.append)
         for layer, step, _ in self._layers or ():
             plan.guards += [(layer, "step", step), (layer, "running", True)]
             if add_to := _RULES[type(layer)].add_to:

@@ -18,10 +18,24 @@ class Player:
     ) -> tuple[tuple[np.ndarray, ...], int, float, float]: ...
     def read(self) -> np.ndarray: ...
 
+class Tail:
+    def call(self, timestep: tuple[Any, ...], /) -> Any: ...
+
 class Cruise:
     def play(self, action: Any, /) -> Any: ...
 
 class Kernels:
+    def tail(
+        self,
+        processors: Sequence[Any],
+        num_passes: int,
+        pools: bool,
+        stack: Any,
+        scalars: Any,
+        mid: Any,
+        timestep_type: type,
+        /,
+    ) -> Tail: ...
     def cruise(self, plan: Any, /) -> Cruise: ...
     def renderer(
         self,

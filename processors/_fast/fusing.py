@@ -15,7 +15,7 @@ from ..stack import FrameStack, FrameStackAcrossLives
 from ..stage import Processor
 from . import kernels
 from .passes import Each, EmulatorGray, Pass
-from .runs import Repeat, Scalars, Stack
+from .runs import Repeat, Scalars, Stack, native_tail
 from .table import KERNELS
 
 _SCALAR = (ClipReward, SignReward, MapReward, ScaleDiscount)
@@ -25,13 +25,20 @@ _READING_FRAMES = (MaxPool, EachFrame)
 class Fused(NamedTuple):
     head: Sequence[Processor]
     tail: Sequence[Processor]
+    # The same tail in two parts, for a caller that is native itself.
+    native_tail: Any = None
+    after_native: Sequence[Processor] = ()
 
 
 def fuse(head: Sequence[Processor], tail: Sequence[Processor]) -> Fused:
     """Processors that give the same bytes as the stages of `head` followed by those of `tail`."""
     if not kernels.native():
         return Fused(head, tail)
-    return Fused(tuple(_fuse([*head], tail[:1])), tuple(_fuse([*tail], ())))
+    rest = tuple(_fuse([*tail], ()))
+    # A user's stage stays out of native code, which would hide its references from the garbage collector.
+    leading = tuple(itertools.takewhile(lambda processor: type(processor) in (Pass, Each, Stack, Scalars), rest))
+    native, after = native_tail(leading), rest[len(leading) :]
+    return Fused(tuple(_fuse([*head], tail[:1])), (native.call, *after) if leading else after, native, after)
 
 
 def leading_repeat(stages: Sequence[Any]) -> tuple[Any, bool, ActionRepeat] | None:

@@ -24,8 +24,9 @@ class Pass:
 
     def __init__(self, stages: Sequence[Any]) -> None:
         self._stages = tuple(stages)
-        self._pools = type(stages[0]) is MaxPool
+        self.pools = type(stages[0]) is MaxPool
         self._renderer: Any = None
+        self.whole_renderer: Any = None  # The same, if no stage is left over.
         self._form: object = None
         self._left_over: tuple[Any, ...] = ()
 
@@ -35,7 +36,7 @@ class Pass:
         if self._renderer is not None:
             if type(observation) is Screens:
                 picture = self._renderer.indices(observation.indices, observation.palette.colors)
-            elif not self._pools:
+            elif not self.pools:
                 picture = self._renderer.pixels((observation,))
             elif type(observation) is tuple:
                 picture = self._renderer.pixels(observation)
@@ -49,21 +50,18 @@ class Pass:
         )
         return define(self._left_over, timestep) if self._left_over else timestep
 
-    def whole_renderer(self) -> Any:
-        """The native renderer for the latest input, if it does all of the stages."""
-        return None if self._left_over else self._renderer
-
     def _render_unusual(self, timestep: TimeStep) -> TimeStep:
         """Takes input that is strided, of a new form, or wrong. The definitions raise the errors."""
         if type(timestep.observation) is Screens:
             frames = tuple(timestep.observation)
-            timestep = timestep._replace(observation=frames if self._pools else frames[0])
-        frames = timestep.observation if self._pools else (timestep.observation,)
+            timestep = timestep._replace(observation=frames if self.pools else frames[0])
+        frames = timestep.observation if self.pools else (timestep.observation,)
         if isinstance(frames, tuple) and frames and all(map(_suits_kernels, frames)):
             if (form := inputs.form(frames[0])) != self._form:
                 options, count = _options(self._stages, *form)
                 self._renderer = kernels.native().renderer(**options) if count else None
                 self._form, self._left_over = form, self._stages[count:]
+                self.whole_renderer = None if self._left_over else self._renderer
             picture = self._renderer and self._renderer.pixels(tuple(map(np.ascontiguousarray, frames)))
             if picture is not None:
                 return define(self._left_over, timestep._replace(observation=picture))
@@ -103,9 +101,10 @@ class Each:
 
 
 def define(stages: Sequence[Any], timestep: Any) -> Any:
-    """Runs the stages as they are written. Only the last may give None."""
+    """Runs the stages one after the other, and stops at None."""
     for stage in stages:
-        timestep = stage(timestep)
+        if (timestep := stage(timestep)) is None:
+            break
     return timestep
 
 

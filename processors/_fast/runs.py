@@ -5,6 +5,7 @@ Each class reads and writes the state in the stages themselves, and leaves every
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from dm_env import StepType, TimeStep
 
 from ..stack import FrameStack
 from . import kernels
-from .passes import define, new_timestep
+from .passes import Pass, define, new_timestep
 
 MID = StepType.MID
 _MOST_REMEMBERED = 1024
@@ -34,13 +35,13 @@ class Repeat:
         repeat = self.repeat
         if self.selects:
             if type(frame) is not tuple or len(frame) != 2:
-                return define(self._stages, timestep)
+                return self._define(timestep)
             frame, lives = frame
-            if self.watcher and lives != self.watcher.lives:
-                return define(self._stages, timestep)
+            if self.watcher and int(lives) != self.watcher.lives:
+                return self._define(timestep)
         usual = step_type is MID and type(frame) is np.ndarray and reward is not None and discount is not None
         if not usual or (frame.shape, frame.dtype) != repeat.form:
-            return define(self._stages, timestep)
+            return self._define(timestep)
 
         reward, discount = repeat.reward + reward, repeat.discount * discount
         missing, kept = repeat.num_repeats - repeat.count - 1, repeat.num_kept_frames
@@ -55,6 +56,16 @@ class Repeat:
         frames = (*repeat.frames, frame if pads else frame.copy())[-kept:]
         repeat.frames, repeat.count, repeat.reward, repeat.discount = () if pads else frames, 0, 0, 1
         return new_timestep((MID, reward, discount, frames))
+
+    def _define(self, timestep: TimeStep) -> TimeStep | None:
+        """Like Sequential, it lets the watcher forget a frame that is refused."""
+        lives = self.watcher and self.watcher.lives
+        try:
+            return define(self._stages, timestep)
+        except Exception:
+            if self.watcher:
+                self.watcher.lives = lives
+            raise
 
 
 class Stack:
@@ -90,3 +101,14 @@ class Scalars:
             if len(self.results) < _MOST_REMEMBERED:
                 self.results[reward, discount] = result
         return new_timestep((MID, result[0], result[1], observation))
+
+
+def native_tail(processors: Sequence[Any]) -> Any:
+    """Runs `processors` in one native call: the leading passes, a Stack after those, and Scalars at the end."""
+    passes = list(itertools.takewhile(lambda processor: type(processor) is Pass, processors))
+    following, last = [*processors, None][len(passes)], [None, *processors][-1]
+    stack = following.stage if type(following) is Stack else None
+    scalars = last.results if type(last) is Scalars else None
+    return kernels.native().tail(
+        processors, len(passes), bool(passes) and passes[0].pools, stack, scalars, MID, TimeStep
+    )

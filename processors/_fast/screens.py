@@ -19,11 +19,11 @@ class Palette:
         self.colors = np.zeros((256, *shape[2:]), np.uint8)
 
     @functools.cached_property
-    def _renderer(self) -> Any:
+    def renderer(self) -> Any:
         return kernels.native().renderer(self.shape, floats=False)
 
     def look_up(self, indices: np.ndarray) -> np.ndarray:
-        return self._renderer.indices((indices,), self.colors)
+        return self.renderer.indices((indices,), self.colors)
 
 
 class Screens:

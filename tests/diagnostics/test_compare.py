@@ -172,7 +172,7 @@ def test_the_search_goes_on_from_the_nearest_recipe():
     def build():
         return wrappers.ClipReward(gymnasium_stack("asterix", padding="zero"), -1, 1)
 
-    comparison = golden.compare(build, steps=20)
+    comparison = golden.compare(build, steps=250)  # Past a lost life, which rules out the recipes that end there.
     assert comparison, comparison
     assert (comparison.recipe.stack_padding, comparison.recipe.max_abs_reward) == ("zeros_before", 1)
 

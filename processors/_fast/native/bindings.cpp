@@ -68,9 +68,16 @@ PYBIND11_MODULE(_native, module) {
       .def("pixels", &BoundRenderer::pixels)
       .def("indices", &BoundRenderer::indices);
   py::class_<Player>(module, "Player").def("play", &Player::play).def("read", &Player::read);
+  py::class_<Tail>(module, "Tail").def("call", &Tail::call);
   py::class_<Cruise>(module, "Cruise").def("play", &Cruise::play);
   py::class_<Kernels>(module, "Kernels")
-      .def("cruise", [](const Kernels& kernels, py::object plan) { return std::make_unique<Cruise>(kernels, plan); })
+      .def("tail",
+           [](const Kernels& kernels, std::vector<Object> processors, size_t num_passes, bool pools, Object stack,
+              Object scalars, Object mid, Object timestep_type) {
+             return std::make_unique<Tail>(kernels, std::move(processors), num_passes, pools, stack, scalars, mid,
+                                           timestep_type);
+           })
+      .def("cruise", [](const Kernels&, const Object& plan) { return std::make_unique<Cruise>(plan); })
       .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
            "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none(), "crop"_a = py::none(),
            "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0, "values"_a = py::none(),

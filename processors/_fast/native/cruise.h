@@ -3,19 +3,17 @@
 // environments/_fast/cruising.py says what the parts of a plan mean.
 #pragma once
 
-#include "bound.h"
+#include "tail.h"
 
 namespace framestep {
 
 class Cruise {
-  using Object = py::object;
   using Attribute = std::pair<Object, py::str>;
   using Setting = std::tuple<Object, py::str, Object>;
 
  public:
-  Cruise(const Kernels& kernels, const Object& plan)
-      : kernels_(kernels),
-        plan_(plan),
+  explicit Cruise(const Object& plan)
+      : plan_(plan),
         player_(plan.attr("player").cast<Player&>()),
         count_(plan.attr("count").cast<long>()),
         unread_(plan.attr("unread").cast<long>()),
@@ -26,15 +24,10 @@ class Cruise {
         holders_(plan.attr("holders").cast<std::vector<Setting>>()),
         same_lives_(plan.attr("same_lives").cast<std::vector<Attribute>>()),
         countdowns_(plan.attr("countdowns").cast<std::vector<Attribute>>()),
-        renderers_(plan.attr("renderers").cast<std::vector<BoundRenderer*>>()),
-        tail_(plan.attr("tail").cast<std::vector<Object>>()),
+        tail_(plan.attr("tail").cast<Tail&>()),
         action_types_(plan.attr("action_types").cast<std::vector<Object>>()) {
     require(count_ >= 1 && kept_ >= 1, "a step needs frames");
-    require(renderers_.size() + !stack_.is_none() <= tail_.size(), "the tail is shorter than its native part");
-    require(std::count(renderers_.begin(), renderers_.end(), nullptr) == 0, "a renderer is missing");
-    require(PyType_Check(timestep_type_.ptr()) && PyType_IsSubtype(type(timestep_type_), &PyTuple_Type) &&
-                PyType_Check(screens_type_.ptr()),
-            "timesteps and screens need types");
+    require(PyType_Check(screens_type_.ptr()), "screens need a type");
   }
 
   // Gives False if the step is not a usual one, and then nothing has happened. Gives a list of the button, the count
@@ -58,16 +51,11 @@ class Cruise {
     std::memset(PyByteArray_AS_STRING(record.ptr()) + recorded, buttons_[index], count_);
     const py::float_ reward(run.sum);
     count_frames(run, reward);
-    return process(run.indices, reward);
+    return tail_.finish(tail_.from_indices(run.indices, colors_), reward, one_,
+                        [&] { return screens(run.indices, palette_); });
   }
 
  private:
-  static PyTypeObject* type(const Object& kind) { return reinterpret_cast<PyTypeObject*>(kind.ptr()); }
-  static py::str name(const char* text) { return py::reinterpret_steal<py::str>(PyUnicode_InternFromString(text)); }
-  static long number(const Object& owner, const py::str& name) {
-    return whole(PyObject_GetAttr(owner.ptr(), name.ptr()));
-  }
-
   bool is_usual(long lives) const {
     for (const auto& [owner, name, expected] : guards_) {
       if (!owned(PyObject_GetAttr(owner.ptr(), name.ptr())).equal(expected)) return false;
@@ -92,43 +80,7 @@ class Cruise {
     owned(PyObject_CallOneArg(note_played_.ptr(), screens(run.indices, rgb_).ptr()));
   }
 
-  // The native part of the tail, for as long as it takes the pictures, and then the rest.
-  Object process(const py::tuple& indices, const Object& reward) const {
-    Object picture;
-    size_t done = 0;
-    for (BoundRenderer* renderer : renderers_) {
-      Object next = done ? renderer->pixels(py::make_tuple(picture)) : renderer->indices(indices, colors_);
-      if (next.is_none()) break;
-      picture = std::move(next), ++done;
-    }
-    if (done && done == renderers_.size() && !stack_.is_none()) done += push(picture);
-    if (done && done + 1 == tail_.size() && PyDict_Check(scalars_.ptr())) {
-      PyObject* known = PyDict_GetItem(scalars_.ptr(), py::make_tuple(reward, one_).ptr());
-      if (known && PyTuple_Check(known) && PyTuple_GET_SIZE(known) == 2) {
-        return timestep(PyTuple_GET_ITEM(known, 0), PyTuple_GET_ITEM(known, 1), picture);
-      }
-    }
-    Object result = timestep(reward, one_, done ? picture : screens(indices, palette_));
-    for (; done < tail_.size() && !result.is_none(); ++done) result = tail_[done](result);
-    return result;
-  }
-
-  // Replaces `picture` by the stack that ends with it, if the FrameStack is full and takes it.
-  bool push(Object& picture) const {
-    const Object before = stack_.attr(frames_name_);
-    const long depth = number(stack_, depth_name_);
-    if (!PyTuple_Check(before.ptr()) || depth < 1 || PyTuple_GET_SIZE(before.ptr()) != depth) return false;
-    py::tuple frames(depth);
-    for (long f = 1; f < depth; ++f) frames[f - 1] = py::handle(PyTuple_GET_ITEM(before.ptr(), f));
-    frames[depth - 1] = picture;
-    Object stacked = stack(kernels_, frames, number(stack_, axis_name_) == -1);
-    if (stacked.is_none()) return false;
-    py::setattr(stack_, frames_name_, frames);
-    picture = std::move(stacked);
-    return true;
-  }
-
-  // These two fill in new objects directly, since their constructors are written in Python.
+  // Fills in a new object directly, since its constructor is written in Python.
   Object screens(const py::tuple& indices, const Object& palette) const {
     Object result = owned(PyType_GenericAlloc(type(screens_type_), 0));
     py::setattr(result, indices_name_, indices);
@@ -136,30 +88,21 @@ class Cruise {
     return result;
   }
 
-  Object timestep(py::handle reward, py::handle discount, py::handle observation) const {
-    const py::tuple arguments = py::make_tuple(py::make_tuple(mid_, reward, discount, observation));
-    return owned(PyTuple_Type.tp_new(type(timestep_type_), arguments.ptr(), nullptr));
-  }
-
-  const Kernels& kernels_;
-  const Object plan_;  // Keeps the player and the renderers alive.
+  const Object plan_;  // Keeps the player and the tail alive.
   Player& player_;
   const long count_, unread_;
   const size_t kept_;
   const std::vector<u8> buttons_;
   const std::vector<Setting> guards_, constants_, holders_;
   const std::vector<Attribute> same_lives_, countdowns_;
-  const std::vector<BoundRenderer*> renderers_;
-  const std::vector<Object> tail_, action_types_;
+  Tail& tail_;
+  const std::vector<Object> action_types_;
   const Object game_ = plan_.attr("game"), history_ = plan_.attr("history"), note_played_ = plan_.attr("note_played"),
                rgb_ = plan_.attr("rgb"), palette_ = plan_.attr("palette"), colors_ = palette_.attr("colors"),
-               stack_ = plan_.attr("stack"), scalars_ = plan_.attr("scalars"), mid_ = plan_.attr("mid"),
-               timestep_type_ = plan_.attr("timestep_type"), screens_type_ = plan_.attr("screens_type"),
-               one_ = py::float_(1.0);
+               mid_ = plan_.attr("mid"), screens_type_ = plan_.attr("screens_type"), one_ = py::float_(1.0);
   const py::str lives_name_ = name("lives"), buttons_name_ = name("buttons"), interval_name_ = name("mark_interval"),
                 tally_name_ = name("tally"), score_name_ = name("score"), frames_name_ = name("frames"),
-                latest_name_ = name("latest"), depth_name_ = name("num_frames"), axis_name_ = name("axis"),
-                indices_name_ = name("indices"), palette_name_ = name("palette");
+                latest_name_ = name("latest"), indices_name_ = name("indices"), palette_name_ = name("palette");
 };
 
 }  // namespace framestep
