@@ -116,7 +116,6 @@ class Engine:
     def __init__(self, environment: Any, pipeline: processors.Sequential, played: Any) -> None:
         self._parts, self._played = (environment, pipeline, played), played
         self._layers: list[tuple[Any, Any, Any]] | None = None
-        self._ahead: Any = None
         self._cruise: Any = None  # Planned after the first usual step. False if there can be no plan.
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -141,13 +140,6 @@ class Engine:
             self._wrappers = [(layer, rule.skip) for layer, rule in rules[:-1]]
         return self._layers
 
-    def play_ahead(self, action: Any) -> None:
-        """Does the emulator's share of the environment's `step(action)`, which must be the next call."""
-        self._ahead = self._emulate(action)
-
-    def forget_ahead(self) -> None:
-        self._ahead = None
-
     def _emulate(self, action: Any) -> Any:
         if not (layers := self._recognise() if self._layers is None else self._layers):
             return None
@@ -171,9 +163,7 @@ class Engine:
 
     def play_repeat(self, action: Any) -> TimeStep | None:
         """The pipeline's next timestep, or None if the next frame must go through the definitions."""
-        if (played := self._ahead) is not None:
-            self._ahead = None
-        elif self._cruise and (played := self._cruise(action)) is not False:
+        if self._cruise and (played := self._cruise(action)) is not False:
             if type(played) is not list:
                 return define(after, played) if (after := self._fused.after_native) else played
         elif self._layers == [] or (played := self._emulate(action)) is None:

@@ -30,7 +30,6 @@ class Batch:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._envs: dict[int, Any] = {}
-        self._engines: dict[int, Any] = {}
         self._latest: dict[int, Any] = {}
         self._planned_resets: dict[int, dict[str, Any]] = {}
         self._current = 0
@@ -55,8 +54,6 @@ class Batch:
             self._observation_space, self._action_space = env.observation_space, env.action_space
             first.setdefault(game, (index, (env.observation_space, env.action_space)))
             self._numbered = structure.is_numbered(env.action_space)
-            if type(env) is ToGymnasium and "step" not in vars(env):  # A wrapper might pass on another action, or none.
-                self._engines[index] = env.environment.engine
         return dict(first.values())
 
     def plan_resets(self, seeds: Mapping[int, int | None], options: dict[str, Any] | None) -> dict[int, Any]:
@@ -73,12 +70,6 @@ class Batch:
 
     def step(self, indices: Sequence[int], page: int) -> Extras:
         board, extras = self._board, {}
-        # Emulate all games first. The Python that follows is several times faster while it stays in the CPU's cache.
-        for index in indices:
-            if index in self._engines and not board.needs_reset(index):
-                self._current = index
-                self._engines[index].play_ahead(board.number(index))
-
         for index in indices:
             self._current, env = index, self._envs[index]
             if board.needs_reset(index):
