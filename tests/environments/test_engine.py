@@ -2,10 +2,12 @@
 
 import contextlib
 import copy
+import gc
 import json
 import os
 import pathlib
 import shutil
+import weakref
 from unittest import mock
 
 import dm_env
@@ -134,6 +136,26 @@ def test_a_native_step_leaves_bad_actions_and_outside_changes_to_the_definitions
     env.processor.reset()
     with pytest.raises(ValueError, match="before any FIRST"):
         env.step(0)
+
+
+@pytest.mark.parametrize("recipe", ["dqn_zoo", "sb3", "envpool"])
+def test_an_environment_is_freed_though_its_parts_refer_to_it(recipe):
+    env = framestep.make("pong", recipe=recipe, seed=1)
+    env.reset()
+    for _ in range(3):
+        env.step(0)
+    layers = [env]
+    while hasattr(layers[-1], "environment"):
+        layers.append(layers[-1].environment)
+    layers += [stage for stage in env.processor if isinstance(stage, p.ActionRepeat | p.FrameStack)]
+    for part in *layers, env.ale, env.ale.history:
+        part.owner = env
+    gc.collect()
+    assert env.step(0).mid()
+    alive = weakref.ref(env)
+    del env, layers, part
+    gc.collect()
+    assert alive() is None
 
 
 @pytest.mark.parametrize("stage", [p.ClipReward(), p.SignReward(), p.MapReward({1: 2}, at_end=-2, above=(5, 4))])

@@ -2,6 +2,7 @@
 #include <map>
 #include <memory>
 
+#include "collected.h"
 #include "cruise.h"
 
 using namespace py::literals;
@@ -67,9 +68,9 @@ PYBIND11_MODULE(_native, module) {
   py::class_<BoundRenderer>(module, "Renderer", "Its methods return None for frames that it was not made for.")
       .def("pixels", &BoundRenderer::pixels)
       .def("indices", &BoundRenderer::indices);
-  py::class_<Player>(module, "Player").def("play", &Player::play).def("read", &Player::read);
-  py::class_<Tail>(module, "Tail").def("call", &Tail::call);
-  py::class_<Cruise>(module, "Cruise").def("play", &Cruise::play);
+  py::class_<Player>(module, "Player", collected<Player>()).def("play", &Player::play).def("read", &Player::read);
+  py::class_<Tail>(module, "Tail", collected<Tail>()).def("call", &Tail::call);
+  py::class_<Cruise>(module, "Cruise", collected<Cruise>()).def("play", &Cruise::play);
   py::class_<Kernels>(module, "Kernels")
       .def("tail",
            [](const Kernels& kernels, std::vector<Object> processors, size_t num_passes, bool pools, Object stack,

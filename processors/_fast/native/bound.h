@@ -182,6 +182,8 @@ class Player {
     return screen;
   }
 
+  auto references() const { return std::tie(act_, lives_, game_over_, screen_, known_, learn_); }
+
  private:
   // Screens that nobody else holds any more are used again: they are still in the CPU's cache.
   py::object spare_screen() {

@@ -8,7 +8,7 @@
 namespace framestep {
 
 class Cruise {
-  using Attribute = std::pair<Object, py::str>;
+  using Attribute = std::tuple<Object, py::str>;
   using Setting = std::tuple<Object, py::str, Object>;
 
  public:
@@ -53,6 +53,11 @@ class Cruise {
     count_frames(run, reward);
     return tail_.finish(tail_.from_indices(run.indices, colors_), reward, one_,
                         [&] { return screens(run.indices, palette_); });
+  }
+
+  auto references() const {
+    return std::tie(plan_, guards_, constants_, holders_, same_lives_, countdowns_, game_, history_, note_played_, rgb_,
+                    palette_);
   }
 
  private:

@@ -77,6 +77,8 @@ class Tail {
     return in_python(done, timestep(reward, discount, picture));
   }
 
+  auto references() const { return std::tie(processors_, stack_, scalars_); }
+
  private:
   // It stays alive even if another thread replaces it while the GIL is released.
   Held renderer(size_t index) const {
