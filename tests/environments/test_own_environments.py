@@ -108,7 +108,7 @@ def test_wrappers_that_need_raw_frames_refuse_processed_ones(wrap):
 
 def test_a_wrapper_that_skips_frames_is_refused():
     skipping = gymnasium.wrappers.MaxAndSkipObservation(gymnasium.make("ale_py:PongNoFrameskip-v4"), 4)
-    with pytest.raises(ValueError, match=r"4 frames a step.*frameskip=1"):
+    with pytest.raises(ValueError, match=r"4 frames a step.*remove the wrapper"):
         recipes.wrap_dqn_light(skipping).reset()
     allowed = environments.FromGymnasium(skipping, allow_frameskip=True)
     allowed.reset()
