@@ -51,6 +51,13 @@ def measure(game: str, recipe: str) -> dict[str, float]:
             step()
         return median_seconds(lambda _: env.get_state(), 1)
 
+    def first_save() -> float:
+        fresh = framestep.make(game, recipe=recipe, seed=1)
+        fresh.reset()
+        for _ in range(rng.integers(128, 256)):
+            fresh.step(0)
+        return median_seconds(lambda _: fresh.get_state(), 1)
+
     archive = []
     for _ in range(NUM_STATES):
         for _ in range(5):
@@ -62,7 +69,8 @@ def measure(game: str, recipe: str) -> dict[str, float]:
         seconds = {
             "round, one path": median_seconds(lambda _: expand(0)),
             "round, archive": median_seconds(expand),
-            "first save": statistics.fmean(save_after_play() for _ in range(3)),
+            "save after play": statistics.fmean(save_after_play() for _ in range(3)),
+            "first save": statistics.fmean(first_save() for _ in range(3)),
         }
         rows.append({name: value / unit for name, value in seconds.items()})
     sizes = {"KB": max(len(json.dumps(state)) for state in archive) / 1000}

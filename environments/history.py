@@ -2,7 +2,7 @@
 
 ALE's snapshot has no pictures. So a state is a snapshot from a few frames ago, and the moves made since:
 
-    frame    0 . . . . . . . 128 . . . . . . . 256 . . . . 298 . . 300
+    frame    0 . . . . . . . 512 . . . . . . . 1024 . . . 1098 . . 1100
              mark            mark              mark        mark    saved here
                                                            '------ the state
 
@@ -26,7 +26,8 @@ from ale_py import ALEInterface
 from . import snapshots
 from .recordings import SNAPSHOT_ENCODING, Move, Recording
 
-FRAMES_BETWEEN_MARKS = 128
+FRAMES_BETWEEN_MARKS = 512
+FRAMES_BETWEEN_MARKS_ONCE_SAVED = 128  # Whoever has saved will save again, and closer marks make that quicker.
 REDRAW_FRAMES = 4  # Enough to draw both of ALE's frame buffers twice.
 MAX_SHORT_REPLAY = 8
 
@@ -47,7 +48,7 @@ class History:
 
     def __init__(self, ale: ALEInterface) -> None:
         self._owner: Any = weakref.ref(ale)  # With a reference cycle, ale-py would report a leak at exit.
-        self.buttons = bytearray()
+        self.buttons, self._usual_interval = bytearray(), FRAMES_BETWEEN_MARKS
         self.replays_whole_games = False  # For a game whose snapshots are wrong, except just before a reset.
 
     @property
@@ -84,7 +85,7 @@ class History:
 
     def _set_complete(self, complete: bool) -> None:
         """Notes whether a replay from the first mark rebuilds the present. Until it does, marks are set often."""
-        self._complete, self.mark_interval = complete, FRAMES_BETWEEN_MARKS if complete else 1
+        self._complete, self.mark_interval = complete, self._usual_interval if complete else 1
 
     def play(self, button: int) -> int:
         """Plays one frame, and returns its reward."""
@@ -161,6 +162,8 @@ class History:
             marks.append(_Mark(snapshot, held))
 
     def save(self) -> Recording:
+        self._usual_interval = FRAMES_BETWEEN_MARKS_ONCE_SAVED
+        self._set_complete(self._complete)
         self.mark()
         if not self._complete:
             raise RuntimeError(

@@ -97,6 +97,18 @@ def test_a_state_replays_a_few_frames_at_any_depth():
         assert len(json.dumps(state)) < 40_000
 
 
+def test_snapshots_are_rare_until_the_first_save():
+    env = framestep.make("pong", recipe="gymnasium", seed=1)
+    env.reset()
+
+    def longest_stretch():
+        return max(env.step(2) and len(env.ale.history.buttons) for _ in range(140))
+
+    assert longest_stretch() >= history.FRAMES_BETWEEN_MARKS
+    env.get_state()
+    assert longest_stretch() < history.FRAMES_BETWEEN_MARKS_ONCE_SAVED + 4
+
+
 def test_lives_set_in_ram_are_restored():
     env, other = pair("breakout", sticky_actions=0.5)
     env.reset()
@@ -263,6 +275,7 @@ def test_with_an_unknown_layout_whole_games_are_replayed(monkeypatch):
     make = functools.partial(environments.GymAtari, "breakout", sticky_actions=0.5, max_episode_frames=200)
     expected = play(make(1), 350)
     monkeypatch.setattr(snapshots, "_VIDEO", b"a chip by another name")
+    monkeypatch.setattr(history, "FRAMES_BETWEEN_MARKS", 32)
     for reader in "_offset", "_sticky_generator", "Primer":
         monkeypatch.delattr(snapshots, reader)
     env = make(1)
