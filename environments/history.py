@@ -27,7 +27,7 @@ from . import snapshots
 from .recordings import SNAPSHOT_ENCODING, Move, Recording
 
 FRAMES_BETWEEN_MARKS = 512
-FRAMES_BETWEEN_MARKS_ONCE_SAVED = 128  # Whoever has saved will save again, and closer marks make that quicker.
+FRAMES_BETWEEN_MARKS_ONCE_SAVED = 128  # More saves are likely to follow, and closer marks shorten their replay.
 REDRAW_FRAMES = 4  # Enough to draw both of ALE's frame buffers twice.
 MAX_SHORT_REPLAY = 8
 

@@ -34,6 +34,7 @@ class Plan:
         self.player, self.history, self.rgb = game.emulator.player, game.emulator.history, game.emulator.rgb
         self.count, self.kept, pads = repeat.num_repeats, repeat.num_kept_frames, repeat.short_repeat == "black"
         self.unread = self.count - self.kept if pads else 0
+        self.guards.append((game, "buttons", dict(game.buttons)))
         self.keep(repeat, "count", "form", *(field.name for field in dataclasses.fields(repeat)))
         if pads:
             self.constants.append((repeat, "frames", ()))

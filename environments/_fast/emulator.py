@@ -50,9 +50,13 @@ class NativeEmulator(Emulator, ScreenReader):
         reward, self.played_ahead = self.played_ahead, None
         return reward
 
+    def reset(self) -> None:
+        super().reset()
+        self.played_ahead = None  # Left over if a step was interrupted.
+
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
-        self.played_ahead = None  # Left over if a step was interrupted.
+        self.played_ahead = None
 
     def picture(self) -> np.ndarray:
         indices = self.player.read()

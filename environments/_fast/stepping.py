@@ -43,7 +43,7 @@ class _Rule(NamedTuple):
     quiet_frames: Callable[[Any, int, Any], int] | None = None
     # Counts some frames as played, given the indices of the last of them and the emulator.
     skip: Callable[[Any, int, Any, Any], None] | None = None
-    # Says the same of a whole usual step, in a plan for native code.
+    # Adds the wrapper's checks and counters to the plan with which native code takes a whole usual step.
     add_to: Callable[[Any, Plan], None] | None = None
 
 
@@ -80,7 +80,7 @@ def _skip_unbroken(wrapper: UnbrokenLives, count: int, indices: Any, emulator: A
 
 def _plan_unbroken(wrapper: UnbrokenLives, plan: Plan) -> None:
     plan.same_lives.append((wrapper, "checked_lives"))
-    plan.guards.append((wrapper, "position", 0))
+    plan.guards += [(wrapper, "position", 0), (wrapper, "num_frames", plan.count), (wrapper, "num_pooled", plan.kept)]
     plan.holders.append((wrapper, "frames", plan.emulator))
 
 

@@ -124,6 +124,50 @@ def test_a_changed_setting_takes_effect():
     assert env.step(0).discount == 0.99 and env.tally.frames == 6
 
 
+def assert_same_after(change, make):
+    engine = make()
+    with definitions_alone():
+        definitions = make()
+    for step in range(40):
+        assert_same_timestep(engine.step(step % 4), definitions.step(step % 4))
+        if step == 5:
+            change(engine.environment)
+            change(definitions.environment)
+
+
+@pytest.mark.parametrize("recipe", ["bbf", "diamond"])
+def test_a_changed_setting_of_a_wrapper_takes_effect(recipe):
+    def change(wrapper):
+        while not hasattr(type(wrapper), "note_frame"):
+            wrapper = wrapper.inner
+        wrapper.num_frames = 3
+
+    assert_same_after(change, lambda: framestep.make("breakout", recipe=recipe, seed=1))
+
+
+def test_changed_buttons_take_effect_under_a_cap_of_any_size():
+    def make():
+        game = environments.GymAtari("breakout", 1)
+        return environments.ProcessedEnvironment(environments.FrameCap(game, 10**20), p.atari())
+
+    assert_same_after(lambda cap: cap.inner.buttons.update({2: 4}), make)
+
+
+def test_an_interrupted_step_leaves_nothing_for_the_next_game():
+    env = framestep.make("breakout", recipe="gymnasium")
+
+    def start():
+        env.reseed(7)
+        env.reset()
+        return env.ale.getEpisodeFrameNumber()
+
+    expected = start()
+    with mock.patch.object(env, "_play_frame", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        for _ in range(200):  # The frame that loses a life is played by the engine, and counted by the definitions.
+            env.step(1)
+    assert start() == expected
+
+
 def test_a_native_step_leaves_bad_actions_and_outside_changes_to_the_definitions():
     env = framestep.make("breakout", seed=1, max_noops=0)
     for _ in range(9):

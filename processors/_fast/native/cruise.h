@@ -69,7 +69,9 @@ class Cruise {
       if (!owned(PyObject_GetAttr(owner.ptr(), name.ptr())).equal(py::int_(lives))) return false;
     }
     for (const auto& [owner, name] : countdowns_) {
-      if (number(owner, name) <= count_) return false;
+      const Object left = owner.attr(name);
+      int overflow = 0;  // A number that does not fit gives -1, and is left to Python.
+      if (!PyLong_Check(left.ptr()) || PyLong_AsLongAndOverflow(left.ptr(), &overflow) <= count_) return false;
     }
     return true;
   }
