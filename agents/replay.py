@@ -17,7 +17,7 @@ MAX_CAPACITY = 100_000_000
 MAX_N_STEPS = 1000
 _MAX_ACTIONS = 2**31
 
-# Frames are saved in pieces, so that loading never holds a second copy of the whole memory.
+# Pictures are saved in pieces, so that loading never holds a second copy of the whole memory.
 _PIECE_BYTES = 1 << 25
 # At least half of the slots start a transition, so this many draws fail only where none does.
 _MAX_DRAWS = 100
@@ -65,13 +65,13 @@ class Replay:
             )
         frame_shape = observation_spec.shape[1:] if frame_stack.axis == 0 else observation_spec.shape[:-1]
 
-        # The spare slots hold the earlier frames that the oldest timestep's stack still shows.
+        # The spare slots hold the earlier pictures that the oldest timestep's stack still shows.
         self._num_slots = self._capacity + frame_stack.num_frames
         try:
             self._frames = np.zeros((self._num_slots, *frame_shape), observation_spec.dtype)
         except MemoryError as error:
             raise ValueError(f"a replay capacity of {capacity:,} is too large ({error}); lower it") from None
-        # A slot's reward and discount arrived with its frame, and its action was chosen on seeing it.
+        # A slot's reward and discount arrived with its picture, and its action was chosen on seeing it.
         self._slots = np.zeros(
             self._num_slots,
             [("episode_step", "<i4"), ("action", "<i4"), ("reward", "<f4"), ("discount", "<f4")],
@@ -188,7 +188,7 @@ class Replay:
         raise ValueError(f"the {len(self)} stored timesteps hold no complete {self._n_steps}-step transition; add more")
 
     def _stacks(self, slots: np.ndarray) -> np.ndarray:
-        """The observations whose newest frames lie in `slots`."""
+        """The observations whose newest pictures lie in `slots`."""
         stack = self._frame_stack
         earlier = np.minimum(self._slots["episode_step"][slots], stack.num_frames - 1)[:, None]
         # How many steps back each place of a stack looks. Outside 0..earlier there is padding.

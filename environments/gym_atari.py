@@ -34,7 +34,7 @@ _AT_REST = _Joystick.AT_REST
 
 
 class GymAtari(dm_env.Environment):
-    """An Atari game, one frame a step. The observation is (rgb, lives).
+    """An Atari game that plays one frame for each call of `step`. The observation is (rgb, lives).
 
     Args:
         game: The game's name, in any spelling that `game_name` takes.

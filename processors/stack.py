@@ -54,8 +54,8 @@ class FrameStack:
     def _before_first(self, frame: np.ndarray) -> tuple[np.ndarray, ...]:
         if frame.nbytes * self.num_frames > MAX_BYTES:
             raise ValueError(
-                f"a stack of {self.num_frames} frames of shape {frame.shape} is past the limit of 1 GiB: "
-                "use fewer or smaller frames"
+                f"a stack of {self.num_frames} pictures of shape {frame.shape} is past the limit of 1 GiB: "
+                "use fewer or smaller pictures"
             )
         filler = frame if self.padding == "repeat_first" else np.zeros_like(frame)
         return () if self.padding == "zeros_after" else (filler,) * self.num_frames

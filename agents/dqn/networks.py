@@ -83,7 +83,7 @@ class QNetwork(nn.Module):
     def _pictures(self, observations: torch.Tensor) -> torch.Tensor:
         """Float32 gray levels of shape (batch, channels, rows, columns)."""
         pictures = observations if self._stack_axis == 0 else observations.movedim(-1, 1)
-        if pictures.ndim == 5:  # Each frame's colours become channels too.
+        if pictures.ndim == 5:  # Each picture's colours become channels too.
             pictures = pictures.movedim(-1, 2).flatten(1, 2)
         if not self._is_small:
             return pictures.contiguous().float()

@@ -72,7 +72,8 @@ def train(
         recipe = recipe.replace(additional_discount=_DISCOUNT)
     processor = recipe.processor()
     processors.reseed(processor, seed)
-    # A recipe with code is named again later, so its discount goes beside it, where its golden hash stays the same.
+    # A recipe with the user's code is passed in again at loading, and must then give the same golden hash.
+    # So the discount is added to the pipeline, and not to the recipe.
     stages = flatten(processor, open_subclasses=True)
     if (
         own_code

@@ -55,7 +55,7 @@ def evaluate(
         output: The CSV to write or resume. One agent's plot goes beside it.
         games: Names, "atari57" or "atari100k". By default a checkpoint's own game, and otherwise Pong.
         seeds: The seeds of the games to play.
-        num_episodes: Whole games for each game and seed.
+        num_episodes: Episodes for each title and seed. Each is a whole game.
         recipe: The protocol. By default a checkpoint's own, and otherwise dqn_zoo.
         allow_other_recipe: Lets a checkpoint play under another recipe than its own.
         num_workers: Local processes, by default one for each core. 0 plays in this process, as an object must.
@@ -186,7 +186,8 @@ def _tasks(pairs: list[tuple[Entry, str]], seeds: Iterable[int], num_episodes: i
     total = len(pairs) * len(checked) * checks.integer("num_episodes", num_episodes, 1)
     if total > limit:
         raise ValueError(
-            f"runs, games, seeds and num_episodes come to {total:,} games, past the limit of {limit:,}: ask for fewer"
+            f"runs, games, seeds and num_episodes come to {total:,} episodes, past the limit of {limit:,}: "
+            "ask for fewer"
         )
     # Episode by episode, so that an evaluation that is stopped has something for every run and game.
     episodes = itertools.product(range(1, num_episodes + 1), checked, pairs)

@@ -76,7 +76,7 @@ def _rows(path: files.Path, lines: Iterator[str]) -> Iterator[tuple[files.Path, 
     width = max(index for index, name in enumerate(header) if name) + 1
     # A missing column is read from the empty cell that each row gets at its end.
     pick = operator.itemgetter(*(header.index(name) if name in header else -1 for name in _COLUMNS))
-    # Behind any other column, a cell too many may have come from a comma in the score, although it is empty.
+    # If another column follows the score, even an empty extra cell may mean that a comma has split the score.
     most_cells = math.inf if header[width - 1] == "score" else len(header)
     name_in, game_in = functools.cache(_name), functools.cache(_game)
     comma = point = ""  # The first score with a decimal comma, and the first whose point may mark thousands.

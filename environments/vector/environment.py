@@ -44,7 +44,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
     Attributes:
         games: The game of each environment.
         num_workers: The number of worker processes, or 0 if the games run in this one.
-        batch_size: How many results `recv` and `step` return. Below `num_envs`, the games run out of step.
+        batch_size: How many results `recv` and `step` return. Below `num_envs`, the members run out of step.
     """
 
     def __init__(

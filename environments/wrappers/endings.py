@@ -82,7 +82,8 @@ class FrameCap(EpisodeWrapper):
         self.running, game = False, self.tally
         first = self.inner.reset()
         if self.ending == Ending.LIFE_LOST | Ending.CAP and self.tally is game:
-            # The inner wrapper saw only a lost life, and went on in the capped game. A second reset starts a new one.
+            # A life was lost on the frame that reached the cap. The inner wrapper knows nothing of the cap, so its
+            # reset continued the old game. A second reset starts a new one.
             first = self.inner.reset()
         if self.ending is not Ending.LIFE_LOST or self.tally is not game:
             self.remaining = self._max_frames

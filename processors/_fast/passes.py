@@ -16,7 +16,8 @@ from . import kernels
 from .screens import Screens
 from .table import KERNELS
 
-new_timestep: Any = functools.partial(tuple.__new__, TimeStep)  # From a tuple, at a third of the usual cost.
+# Builds a TimeStep from a tuple, at a third of the constructor's cost.
+new_timestep: Any = functools.partial(tuple.__new__, TimeStep)
 
 
 class Pass:
