@@ -1,5 +1,6 @@
 """The examples, run as a user runs them."""
 
+import csv
 import pathlib
 import re
 import runpy
@@ -43,7 +44,8 @@ def test_own_agent_can_be_evaluated_although_it_defines_a_flag_of_the_command(tm
     result = run_command("evaluate", *flags, f"--output={output}", cwd=EXAMPLES)
     assert result.returncode == 0, result.stderr
     assert re.search(r"^pong +2 ", result.stdout, re.MULTILINE)
-    assert output.read_text().count("own_agent:BallFollower") == 2
+    rows = csv.DictReader(output.read_text().splitlines())
+    assert [(row["agent"].split()[0], row["algorithm"]) for row in rows] == [("own_agent:BallFollower",) * 2] * 2
 
 
 @pytest.mark.sweep
