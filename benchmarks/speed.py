@@ -93,7 +93,7 @@ def one_environment(game: str, steps: int = 30) -> list[dict[str, float]]:
         contenders |= {name: stepping(opened(stack, env), game, steps) for name, env in singles.items()}
         for name, env in vector_peers(game, 1, 1).items():
             contenders[name] = stepping(opened(stack, env), game, steps, 1)
-        return speeds_of_runs(contenders, 5, RUNS)
+        return speeds_of_runs(contenders, 9, RUNS)
 
 
 def out_of_step(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str, Contender]:
@@ -116,7 +116,7 @@ def out_of_step(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str,
     return {name + OUT_OF_STEP: sending(*loop, game, 2 * steps, half) for name, loop in loops.items()}
 
 
-def many_environments(game: str, steps: int = 12) -> list[dict[str, float]]:
+def many_environments(game: str, steps: int = 30) -> list[dict[str, float]]:
     with contextlib.ExitStack() as stack:
         builders = [functools.partial(gymnasium_wrappers, game)] * NUM_ENVS
         envs = {
@@ -128,7 +128,7 @@ def many_environments(game: str, steps: int = 12) -> list[dict[str, float]]:
         contenders = {BARE: bare_processes(stack, game, steps * NUM_ENVS, CORES)}
         contenders["bare emulators in lockstep"] = bare_in_lockstep(stack, game, steps, NUM_ENVS, CORES)
         contenders |= {name: stepping(opened(stack, env), game, steps, NUM_ENVS) for name, env in envs.items()}
-        return speeds_of_runs(contenders | out_of_step(stack, game, steps), 5, RUNS)
+        return speeds_of_runs(contenders | out_of_step(stack, game, steps), 7, RUNS)
 
 
 def draw(panels: dict[str, dict[str, Spread]]) -> None:

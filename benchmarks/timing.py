@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -25,20 +26,26 @@ def timed(work: Callable[[], object]) -> Contender:
 
 
 def speeds(contenders: Mapping[str, Contender], rounds: int) -> dict[str, float]:
-    """Each contender's speed as a multiple of the first one's: the median over the rounds, after a warm-up."""
+    """Each contender's speed as a multiple of the first one's: the median over the rounds."""
     return speeds_of_runs(contenders, rounds, 1)[0]
 
 
 def speeds_of_runs(contenders: Mapping[str, Contender], rounds: int, runs: int) -> list[dict[str, float]]:
-    """`speeds` several times over, after one warm-up."""
-    ratios: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in trange(1 + runs * rounds, leave=False, disable=None):
-        seconds = [contender() for contender in contenders.values()]
-        for name, own in zip(contenders, seconds, strict=True):
-            ratios[name].append(seconds[0] / own)
+    """`speeds` several times over."""
+    names, order = list(contenders), random.Random(0)
+    ratios: dict[str, list[float]] = {name: [] for name in names}
+    for _ in trange(runs * rounds, leave=False, disable=None):
+        seconds = {}
+        # A contender pays for the cold caches and sleeping cores that the one before has left. So the order changes,
+        # and each plays a turn that does not count.
+        for name in order.sample(names, len(names)):
+            contenders[name]()
+            seconds[name] = contenders[name]()
+        for name in names:
+            ratios[name].append(seconds[names[0]] / seconds[name])
     return [
         {name: statistics.median(values[start : start + rounds]) for name, values in ratios.items()}
-        for start in range(1, 1 + runs * rounds, rounds)
+        for start in range(0, runs * rounds, rounds)
     ]
 
 
