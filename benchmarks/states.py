@@ -3,17 +3,18 @@
 Usage: python benchmarks/states.py [RECIPE]
 """
 
+import functools
 import json
 import statistics
 import sys
-import time
+from collections.abc import Callable
 
 import ale_py
 import numpy as np
+from timing import GAMES, timed
 
 import framestep
 
-GAMES = "pong", "breakout", "ms_pacman", "seaquest"
 ROUNDS, NUM_STATES = 7, 40
 
 
@@ -38,25 +39,20 @@ def measure(game: str, recipe: str) -> dict[str, float]:
         step()
         archive[index] = env.get_state()
 
-    def median_seconds(work, count: int = NUM_STATES) -> float:
-        seconds = []
-        for index in range(count):
-            start = time.perf_counter()
-            work(index)
-            seconds.append(time.perf_counter() - start)
-        return statistics.median(seconds)
+    def median_seconds(work: Callable[[int], None]) -> float:
+        return statistics.median(timed(functools.partial(work, index))() for index in range(NUM_STATES))
 
     def save_after_play() -> float:
         for _ in range(rng.integers(32, 64)):
             step()
-        return median_seconds(lambda _: env.get_state(), 1)
+        return timed(env.get_state)()
 
     def first_save() -> float:
         fresh = framestep.make(game, recipe=recipe, seed=1)
         fresh.reset()
         for _ in range(rng.integers(128, 256)):
             fresh.step(0)
-        return median_seconds(lambda _: fresh.get_state(), 1)
+        return timed(fresh.get_state)()
 
     archive = []
     for _ in range(NUM_STATES):
