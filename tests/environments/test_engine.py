@@ -1,6 +1,5 @@
 """Seeded random compositions: the engine gives what the definitions give with FRAMESTEP_KERNELS=numpy."""
 
-import contextlib
 import copy
 import gc
 import json
@@ -22,10 +21,10 @@ from framestep.processors._fast import kernels
 from framestep.recipes.wrappers import LIFE_RULES
 
 
-@contextlib.contextmanager
-def definitions_alone():
+def engine_and_definitions(make):
+    engine = make()
     with mock.patch.object(kernels, "native", lambda: None):
-        yield
+        return engine, make()
 
 
 def pick(random, options):
@@ -72,9 +71,7 @@ def test_a_random_pipeline(seed):
 
 
 def assert_engine_equals_definitions(game, recipe, steps):
-    engine = framestep.make(game, recipe=recipe, seed=1)
-    with definitions_alone():
-        definitions = framestep.make(game, recipe=recipe, seed=1)
+    engine, definitions = engine_and_definitions(lambda: framestep.make(game, recipe=recipe, seed=1))
     for step, action in enumerate(random_actions(engine, steps)):
         expected = definitions.step(action)
         assert_same_timestep(engine.step(action), expected)
@@ -125,9 +122,7 @@ def test_a_changed_setting_takes_effect():
 
 
 def assert_same_after(change, make):
-    engine = make()
-    with definitions_alone():
-        definitions = make()
+    engine, definitions = engine_and_definitions(make)
     for step in range(40):
         assert_same_timestep(engine.step(step % 4), definitions.step(step % 4))
         if step == 5:
