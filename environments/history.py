@@ -163,7 +163,7 @@ class History:
 
     def save(self) -> Recording:
         self._usual_interval = FRAMES_BETWEEN_MARKS_ONCE_SAVED
-        self._set_complete(self._complete)
+        self._set_complete(self._complete)  # Updates `mark_interval`, which is stored since every step reads it.
         self.mark()
         if not self._complete:
             raise RuntimeError(
