@@ -2,8 +2,8 @@
 
 from .adapters.from_gymnasium import FromGymnasium
 from .adapters.to_gymnasium import ToGymnasium
+from .atari_wrapper import AtariEnvironmentWrapper
 from .base import Ending, Tally
-from .dqn import AtariEnvironmentWrapper
 from .games import game_name, games
 from .gym_atari import GymAtari
 from .processed import ProcessedEnvironment
@@ -11,7 +11,8 @@ from .retro.resize import ResizeWrapper
 from .retro.street_fighter import StreetFighterCustomWrapper
 from .vector.environment import VectorEnvironment
 from .wrappers.base import Wrapper
-from .wrappers.endings import EpisodicLife, FrameCap
+from .wrappers.frame_cap import FrameCap
+from .wrappers.lives import EpisodicLife
 from .wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
 
 __all__ = [

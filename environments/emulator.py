@@ -9,10 +9,10 @@ import ale_py
 import numpy as np
 from ale_py import roms
 
-from ..processors import origins
+from ..processors import picture_metadata
 from . import snapshots
+from .emulator_state import SNAPSHOT_ENCODING, Recording
 from .history import History
-from .recordings import SNAPSHOT_ENCODING, Recording
 
 SEEDINGS = ("gymnasium", "default_rng")
 
@@ -106,7 +106,7 @@ class Emulator:
         """The screen in RGB. Odd palette indices have a gray that their colour does not tell, so it is attached."""
         rgb = self.ale.getScreenRGB()
         if (self.ale.getScreen() & 1).any():
-            return origins.with_origin(rgb, origins.Origin(gray=self.ale.getScreenGrayscale()))
+            return picture_metadata.with_origin(rgb, picture_metadata.Origin(gray=self.ale.getScreenGrayscale()))
         return rgb
 
     def get_state(self) -> dict[str, Any]:

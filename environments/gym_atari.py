@@ -21,7 +21,7 @@ from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
 __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
 
-MAX_FRAMES = 2**31 - 1
+MAX_EPISODE_FRAMES = 2**31 - 1
 FIRST, MID, LAST = dm_env.StepType
 _int32 = functools.cache(np.int32)
 
@@ -66,7 +66,7 @@ class GymAtari(dm_env.Environment):
     ) -> None:
         self.game, self.given_seed = game_name(game), checks.seed(seed)
         if max_episode_frames is not None:
-            max_episode_frames = checks.integer("max_episode_frames", max_episode_frames, 1, MAX_FRAMES)
+            max_episode_frames = checks.integer("max_episode_frames", max_episode_frames, 1, MAX_EPISODE_FRAMES)
         self._settings: dict[str, Any] = {
             "sticky_actions": checks.fraction("sticky_actions", sticky_actions),
             "full_action_space": checks.boolean("full_action_space", full_action_space),

@@ -24,7 +24,7 @@ import ale_py
 from ale_py import ALEInterface
 
 from . import snapshots
-from .recordings import SNAPSHOT_ENCODING, Move, Recording
+from .emulator_state import SNAPSHOT_ENCODING, Move, Recording
 
 FRAMES_BETWEEN_MARKS = 512
 FRAMES_BETWEEN_MARKS_ONCE_SAVED = 128  # More saves are likely to follow, and closer marks shorten their replay.

@@ -2,14 +2,15 @@
 
 from ._fast.kernels import kernel_variant
 from .arrays import ChannelsFirst, Crop, FillRows, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin, TruncateToBytes
-from .dqn import atari
+from .atari_pipeline import atari
+from .channel_history import ChannelHistory
 from .health import HealthReward
-from .history import ChannelHistory
-from .lives import SelectPicture, ZeroDiscountOnLifeLoss
+from .life_loss import ZeroDiscountOnLifeLoss
 from .mapping import EachFrame, MapObservation
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
 from .repeat import ActionRepeat
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
+from .selecting import SelectPicture
 from .sequential import Sequential, reseed
 from .specs import output_spec
 from .stack import FrameStack, FrameStackAcrossLives

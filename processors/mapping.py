@@ -9,7 +9,7 @@ from typing import Any
 import dm_env
 
 from .._internal import checks
-from . import arrays, inputs, origins, pictures
+from . import arrays, inputs, picture_metadata, pictures
 from .stage import stage_name
 
 _PICTURE_MODULES = (arrays.__name__, pictures.__name__)
@@ -37,7 +37,9 @@ class EachFrame:
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         frames = [
-            frame for picture in inputs.arrays(self, timestep.observation) for frame in origins.frames_of(picture)
+            frame
+            for picture in inputs.arrays(self, timestep.observation)
+            for frame in picture_metadata.frames_of(picture)
         ]
         for stage in self.stages:
             frames = [stage(dm_env.restart(frame)).observation for frame in frames]

@@ -9,7 +9,7 @@ import dm_env
 import numpy as np
 
 from .._internal import checks
-from . import arithmetic, inputs, origins
+from . import arithmetic, inputs, picture_metadata
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,10 +85,10 @@ class EmulatorGrayscale:
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         grays = []
-        for frame in origins.frames_of(inputs.picture(self, timestep.observation, np.uint8)):
-            own = origins.origin_of(frame).gray
+        for frame in picture_metadata.frames_of(inputs.picture(self, timestep.observation, np.uint8)):
+            own = picture_metadata.origin_of(frame).gray
             grays.append(arithmetic.gray(frame, "emulator") if own is None else own.copy())
-        return timestep._replace(observation=origins.pool(grays))
+        return timestep._replace(observation=picture_metadata.pool(grays))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 
 from .._internal import checks, states
-from . import inputs, origins
+from . import inputs, picture_metadata
 
 MAX_REPEATS = 1_000
 SHORT_REPEATS = ("last_frames", "black")
@@ -55,7 +55,7 @@ class ActionRepeat:
         if timestep.first():
             self.reset()
             self.form, self.frames = inputs.form(frame), (frame.copy(),)
-            return timestep._replace(reward=None, discount=None, observation=(origins.copy(frame),))
+            return timestep._replace(reward=None, discount=None, observation=(picture_metadata.copy(frame),))
 
         self._check(timestep)
         kept = min(self.num_kept_frames, self.num_repeats)
@@ -70,8 +70,8 @@ class ActionRepeat:
         self.count, self.reward, self.discount = 0, 0, 1
         if missing and self.short_repeat == "black":
             frames, discount = frames[missing - kept :] if missing < kept else (np.zeros_like(frame),), 0.0
-        elif timestep.last() and origins.origin_of(frame).frames:  # A wrapper has chosen what to pool.
-            frames = origins.frames_of(frame)
+        elif timestep.last() and picture_metadata.origin_of(frame).frames:  # A wrapper has chosen what to pool.
+            frames = picture_metadata.frames_of(frame)
         return dm_env.TimeStep(timestep.step_type, reward, discount, tuple(frame.copy() for frame in frames))
 
     def _check(self, timestep: dm_env.TimeStep) -> None:

@@ -15,9 +15,9 @@ from dm_env import TimeStep
 
 from .._internal import checks, states
 from ._fast.fusing import fuse
+from .channel_history import ChannelHistory
 from .health import HealthReward
-from .history import ChannelHistory
-from .lives import ZeroDiscountOnLifeLoss
+from .life_loss import ZeroDiscountOnLifeLoss
 from .repeat import ActionRepeat
 from .stack import FrameStack
 from .stage import Processor, describe, is_built_in, reset, stage_name

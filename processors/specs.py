@@ -11,8 +11,8 @@ import numpy as np
 from dm_env import specs
 
 from .arrays import ChannelsFirst, Crop, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin
+from .channel_history import ChannelHistory
 from .health import HealthReward
-from .history import ChannelHistory
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
 from .sequential import Sequential, flatten, reseed
 from .stack import FrameStack, FrameStackAcrossLives

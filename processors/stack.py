@@ -11,7 +11,7 @@ import numpy as np
 from .._internal import checks, states
 from . import inputs
 
-MAX_FRAMES = 1024
+MAX_STACKED_FRAMES = 1024
 MAX_BYTES = 1 << 30
 PADDINGS = ("zeros_after", "zeros_before", "repeat_first")
 
@@ -32,7 +32,7 @@ class FrameStack:
     axis: int = -1
 
     def __post_init__(self) -> None:
-        self.num_frames = checks.integer("num_stacked_frames", self.num_frames, 1, MAX_FRAMES)
+        self.num_frames = checks.integer("num_stacked_frames", self.num_frames, 1, MAX_STACKED_FRAMES)
         self.axis = checks.integer("axis", self.axis, -1, 0)
         checks.choice("padding", self.padding, PADDINGS)
         self.reset()

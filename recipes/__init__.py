@@ -3,7 +3,7 @@
 from .lookup import get, names, register
 from .ptan import wrap_atlantis, wrap_demon_attack_test, wrap_dqn_light, wrap_pacman
 from .recipe import Recipe
-from .wrappers import Fire, Lives, Noops
+from .wrapper_declarations import Fire, Lives, Noops
 
 __all__ = [
     "Fire",

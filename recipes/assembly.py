@@ -15,14 +15,14 @@ from ..environments.wrappers.lives import MarkResumed
 from ..processors.sequential import flatten
 from ..processors.stage import is_built_in
 from . import shorthand
-from .wrappers import Context
+from .wrapper_declarations import Context
 
 # The environment that runs each stage, by the stage's id. A user's function may hand out the same stages again, and
 # two games would then mix their frames.
 _IN_USE: weakref.WeakValueDictionary[int, dm_env.Environment] = weakref.WeakValueDictionary()
 
 
-def wrap(recipe: Any, environment: dm_env.Environment, seed: int | None = None) -> dm_env.Environment:
+def add_wrappers(recipe: Any, environment: dm_env.Environment, seed: int | None = None) -> dm_env.Environment:
     """Puts the recipe's wrappers, innermost first, around an environment that gives every frame."""
     meanings, declared = getattr(environment, "action_meanings", ()), recipe.wrappers
     stages = list(flatten(recipe.processor(), open_subclasses=True))

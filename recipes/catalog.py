@@ -19,7 +19,7 @@ from ..processors import (
     SignReward,
 )
 from .recipe import Recipe
-from .wrappers import Fire, Lives, Noops
+from .wrapper_declarations import Fire, Lives, Noops
 
 # fmt: off
 DQN_ZOO = Recipe(

@@ -11,7 +11,7 @@ from .. import processors as p
 from .._internal import checks
 from . import shorthand
 from .parts import Parts
-from .wrappers import Fire, Lives, Noops
+from .wrapper_declarations import Fire, Lives, Noops
 
 _STACKS = (p.FrameStack, p.FrameStackAcrossLives)
 _GRAYS = (p.Grayscale, p.EmulatorGrayscale)

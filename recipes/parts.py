@@ -11,7 +11,7 @@ from typing import Any
 from .. import processors
 from .._internal import checks
 from ..processors.sequential import flatten
-from .wrappers import WRAPPERS
+from .wrapper_declarations import WRAPPERS
 
 MAX_PARTS = 100
 _EXPORTED = (getattr(processors, name) for name in processors.__all__)

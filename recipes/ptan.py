@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 
 from .._internal import checks
-from ..environments.gym_atari import MAX_FRAMES
+from ..environments.gym_atari import MAX_EPISODE_FRAMES
 from ..processors import repeat, stack
 from . import catalog
 from .recipe import Recipe
@@ -93,7 +93,7 @@ def wrap_dqn_light(
         The wrapped environment, whose observations have the shape (stack, width, height).
     """
     if max_episode_steps is not None:
-        max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1, MAX_FRAMES)
+        max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1, MAX_EPISODE_FRAMES)
     return _wrap(
         env,
         _with_rewards(catalog.DQN_LIGHT, "reward_clipping", reward_clipping),
@@ -110,5 +110,5 @@ def _with_rewards(recipe: Recipe, argument: str, reshaped: bool) -> Recipe:
 
 def _wrap(env: gymnasium.Env, recipe: Recipe, stack_frames: int, **overrides: Any) -> gymnasium.Wrapper:
     overrides.setdefault("max_episode_frames", None)  # The given environment keeps whatever cap it has.
-    stack_frames = checks.integer("stack_frames", stack_frames, 1, stack.MAX_FRAMES)
+    stack_frames = checks.integer("stack_frames", stack_frames, 1, stack.MAX_STACKED_FRAMES)
     return wrap(env, recipe=recipe, num_stacked_frames=stack_frames, **overrides)

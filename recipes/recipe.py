@@ -14,11 +14,11 @@ import dm_env
 from .. import environments, processors
 from .._internal import checks, files
 from ..environments.emulator import SEEDINGS
-from ..environments.gym_atari import MAX_FRAMES
+from ..environments.gym_atari import MAX_EPISODE_FRAMES
 from ..processors import arithmetic, repeat, stack
 from . import assembly, parts, shorthand
 from .editing import LISTINGS, crops_resized_rows
-from .wrappers import GENERATORS, LIFE_RULES, check_order
+from .wrapper_declarations import GENERATORS, LIFE_RULES, check_order
 
 FILE_VERSION = 1
 # What other libraries call our fields.
@@ -149,7 +149,7 @@ class Recipe:
         checks.fraction("sticky_actions", self.sticky_actions)
         for name, least in ("mode", 0), ("difficulty", 0), ("max_episode_frames", 1):
             if getattr(self, name) is not None:
-                checks.integer(name, getattr(self, name), least, MAX_FRAMES)
+                checks.integer(name, getattr(self, name), least, MAX_EPISODE_FRAMES)
         shorthand.wrappers(self)  # Each declaration checks its own arguments.
         check_order(self.wrappers or ())
 
@@ -245,7 +245,7 @@ class Recipe:
             difficulty=self.difficulty,
             seeding=self.seeding,
         )
-        return assembly.wrap(self, emulator, seed)
+        return assembly.add_wrappers(self, emulator, seed)
 
     def to_dict(self) -> dict[str, Any]:
         """Turns the recipe into data. `from_dict` reverses it.

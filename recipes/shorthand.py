@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import processors
-from .wrappers import Fire, Lives, Noops
+from .wrapper_declarations import Fire, Lives, Noops
 
 REWARD_RULES: dict[str, processors.Processor] = {
     "sign": processors.SignReward(),

@@ -10,7 +10,7 @@ from ..processors.sequential import flatten
 from .editing import each_stage
 from .lookup import get, names
 from .recipe import FIELDS, Recipe, in_effect
-from .wrappers import Noops
+from .wrapper_declarations import Noops
 
 _LEFT_OUT = ("name", "stages", "wrappers")
 _PICTURE_WORDS = {

@@ -52,7 +52,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         frames: Any = self._source
         if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
             frames = environments.FrameCap(frames, recipe.max_episode_frames)
-        self._game = assembly.processed(recipe, assembly.wrap(recipe, frames))
+        self._game = assembly.processed(recipe, assembly.add_wrappers(recipe, frames))
         self._cap, self._warn_of_cap = recipe.max_episode_frames, _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self._game, **options)
         self.observation_space = self._adapter.observation_space

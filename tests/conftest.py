@@ -28,12 +28,9 @@ def pytest_generate_tests(metafunc):
 def variant(request, monkeypatch):
     """Runs the test once on each kernel variant that this machine has."""
     monkeypatch.setenv(kernels.ENVIRONMENT_VARIABLE, request.param)
-    caches = kernels.kernel_variant, kernels.native
-    for cache in caches:
-        cache.cache_clear()
+    kernels.kernel_variant.cache_clear()
     yield request.param
-    for cache in caches:
-        cache.cache_clear()
+    kernels.kernel_variant.cache_clear()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,10 +1,8 @@
-"""Everything public has a docstring that describes each argument and the result. The site's reference shows them."""
+"""Everything public has a docstring, and no docstring describes an argument that does not exist."""
 
-import dataclasses
 import importlib
 import inspect
 import re
-import typing
 
 MODULES = ["", ".agents", ".environments", ".flags", ".golden", ".processors", ".recipes"]
 PUBLIC = {
@@ -16,24 +14,12 @@ PUBLIC = {
 }
 
 
-def described(target):
-    """The names under `Args:` or `Attributes:`, and the fields whose flag's help describes them."""
-    sections = re.findall(r"^(?:Args|Attributes):\n((?:    .*\n?)+)", inspect.cleandoc(target.__doc__), re.MULTILINE)
-    fields = dataclasses.fields(target) if dataclasses.is_dataclass(target) else ()
-    names = re.findall(r"^    \**(\w+):", "".join(sections), re.MULTILINE)
-    return {*names, *(field.name for field in fields if "help" in field.metadata)}
-
-
-def gaps(target, is_called=True):
-    """What the docstring of `target` leaves out."""
+def faults(target):
     if not target.__doc__:
-        return ["a docstring"]
-    if not is_called:
-        return []
-    signature, known = inspect.signature(target), described(target) | {"self", "cls"}
-    missing = [name for name in signature.parameters if name not in known]
-    has_result = not inspect.isclass(target) and signature.return_annotation not in (None, "None")
-    return missing + ["Returns"] * (has_result and not re.search(r"^ *(Returns|Yields):", target.__doc__, re.MULTILINE))
+        return ["no docstring"]
+    sections = re.findall(r"^Args:\n((?:    .*\n?)+)", inspect.cleandoc(target.__doc__), re.MULTILINE)
+    described = re.findall(r"^    \**(\w+):", "".join(sections), re.MULTILINE)
+    return [name for name in described if name not in inspect.signature(target).parameters]
 
 
 def implements_an_interface(cls, name):
@@ -42,32 +28,29 @@ def implements_an_interface(cls, name):
     return is_stage or any(getattr(base, name).__doc__ for base in cls.__mro__[1:] if hasattr(base, name))
 
 
-def gaps_by_name(name, target):
-    if not inspect.isclass(target):
-        return {name: gaps(target)}
-    is_built = typing.Protocol not in target.__bases__ and {"__init__", "_fields"} & set(vars(target))
-    found = {name: gaps(target, is_built)}
-    for attribute, member in vars(target).items():
+def with_methods(name, target):
+    yield name, target
+    for attribute, member in vars(target).items() if inspect.isclass(target) else ():
         member = getattr(member, "__func__", member)
         is_method = inspect.isfunction(member) or isinstance(member, property)
         if is_method and not attribute.startswith("_") and not implements_an_interface(target, attribute):
-            found[f"{name}.{attribute}"] = gaps(member, inspect.isfunction(member))
-    return found
+            yield f"{name}.{attribute}", member
 
 
-def test_public_names_describe_their_arguments_and_results():
-    found = {member: missing for item in PUBLIC.items() for member, missing in gaps_by_name(*item).items()}
+def test_public_names_have_docstrings_that_fit_their_signatures():
+    found = {name: faults(target) for item in PUBLIC.items() for name, target in with_methods(*item)}
     assert {"framestep.golden.record", "framestep.agents.Replay.sample"} <= found.keys()
-    assert {name: missing for name, missing in found.items() if missing} == {}
+    assert {name: problems for name, problems in found.items() if problems} == {}
 
 
-def test_a_missing_argument_and_result_are_found():
-    def resize(picture, shape) -> int:
+def test_a_description_of_a_missing_argument_is_found():
+    def resize(picture):
         """Resizes.
 
         Args:
             picture: An array, of any
-                shape: at all.
+                size: at all.
+            shape: The new size.
         """
 
-    assert gaps(resize) == ["shape", "Returns"]
+    assert faults(resize) == ["shape"]

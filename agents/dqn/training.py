@@ -15,7 +15,7 @@ import tqdm
 
 from ... import environments, golden, processors, recipes
 from ..._internal import checks, extras
-from ...environments.recordings import EmulatorMismatchError
+from ...environments.emulator_state import EmulatorMismatchError
 from ...processors.sequential import flatten
 from ...recipes.lookup import built_in_base
 from ...recipes.recipe import has_code

@@ -8,7 +8,7 @@ from typing import Any
 import ale_py
 import numpy as np
 
-from ...processors import origins
+from ...processors import picture_metadata
 from ...processors._fast import kernels
 from ...processors._fast.screens import Palette
 from ..emulator import Emulator, RecordedALE
@@ -33,7 +33,7 @@ class ScreenReader:
     def look_up(self, indices: np.ndarray) -> np.ndarray:
         rgb = self.rgb.look_up(indices)
         if self._odd_seen and (indices & 1).any():
-            return origins.with_origin(rgb, origins.Origin(gray=self.gray.look_up(indices)))
+            return picture_metadata.with_origin(rgb, picture_metadata.Origin(gray=self.gray.look_up(indices)))
         return rgb
 
 

@@ -20,8 +20,9 @@ from ...processors._fast.screens import Screens
 from ...processors.repeat import MAX_REPEATS
 from ...processors.sequential import flatten
 from ..gym_atari import GymAtari
-from ..wrappers.endings import EpisodicLife, FrameCap
+from ..wrappers.frame_cap import FrameCap
 from ..wrappers.lives import (
+    EpisodicLife,
     EpisodicLifeWithOpening,
     EpisodicLifeWithPress,
     LowestLives,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...processors import origins
+from ...processors import picture_metadata
 from .from_gymnasium import FromGymnasium
 
 
@@ -20,5 +20,5 @@ class AtariFrames(FromGymnasium):
         ale, (picture, lives) = self.ale, super()._observe(picture)
         has_odd_index = np.bitwise_or.reduce(ale.getScreen(), axis=None) & 1
         if has_odd_index and np.array_equal(picture, ale.getScreenRGB()):
-            picture = origins.with_origin(picture, origins.Origin(gray=ale.getScreenGrayscale()))
+            picture = picture_metadata.with_origin(picture, picture_metadata.Origin(gray=ale.getScreenGrayscale()))
         return picture, lives

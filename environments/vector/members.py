@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..recordings import EmulatorMismatchError
+from ..emulator_state import EmulatorMismatchError
 from .batch import Extras, Failure
 from .board import Layout
 from .workers import InProcess, WorkerDied, Workers

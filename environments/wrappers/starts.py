@@ -11,7 +11,7 @@ import dm_env
 import numpy as np
 
 from ..._internal import checks, states
-from ...processors import origins
+from ...processors import picture_metadata
 from ...processors.repeat import MAX_REPEATS
 from ..base import ending_of
 from .base import EpisodeWrapper
@@ -40,10 +40,10 @@ def hold(
     for _ in range(count):
         timestep = environment.step(action)
         picture, lives = timestep.observation
-        frames.append(origins.copy(picture))  # A foreign game may draw its next frame in the same array.
+        frames.append(picture_metadata.copy(picture))  # A foreign game may draw its next frame in the same array.
         if timestep.last() or lives < least_lives:
             break
-    return timestep._replace(observation=(origins.pool(frames), lives))
+    return timestep._replace(observation=(picture_metadata.pool(frames), lives))
 
 
 def reopen(environment: Any, latest: Any) -> dm_env.TimeStep:

@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..lives import SelectPicture, ZeroDiscountOnLifeLoss
+from ..life_loss import ZeroDiscountOnLifeLoss
 from ..mapping import EachFrame
 from ..pictures import EmulatorGrayscale, MaxPool
 from ..repeat import ActionRepeat
 from ..rewards import ClipReward, MapReward, ScaleDiscount, SignReward
+from ..selecting import SelectPicture
 from ..stack import FrameStack, FrameStackAcrossLives
 from ..stage import Processor
 from . import kernels

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import importlib
 import os
 import pathlib
 import sys
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 ENVIRONMENT_VARIABLE = "FRAMESTEP_KERNELS"
+_ENGINE_IS_OFF = contextvars.ContextVar("engine_is_off", default=False)
 
 
 @functools.cache
@@ -48,7 +52,16 @@ def kernel_variant() -> str:
     return name
 
 
-@functools.cache
 def native() -> Any:
     """The native kernels in use, or None."""
-    return variants()[kernel_variant()]
+    return None if _ENGINE_IS_OFF.get() else variants()[kernel_variant()]
+
+
+@contextlib.contextmanager
+def definitions_only() -> Iterator[None]:
+    """What is built and run inside this block runs as under FRAMESTEP_KERNELS=numpy."""
+    token = _ENGINE_IS_OFF.set(True)
+    try:
+        yield
+    finally:
+        _ENGINE_IS_OFF.reset(token)

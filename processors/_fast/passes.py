@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from dm_env import TimeStep
 
-from .. import inputs, origins
+from .. import inputs, picture_metadata
 from ..pictures import EmulatorGrayscale, Grayscale, MaxPool
 from . import kernels
 from .screens import Screens
@@ -78,10 +78,10 @@ class EmulatorGray:
     def __call__(self, timestep: TimeStep) -> TimeStep:
         frame = timestep.observation
         if _suits_kernels(frame) and frame.dtype == np.uint8:
-            frames = origins.frames_of(frame)
-            if all(origins.origin_of(each).gray is None for each in frames):
+            frames = picture_metadata.frames_of(frame)
+            if all(picture_metadata.origin_of(each).gray is None for each in frames):
                 grays = [self._formula(dm_env.restart(each)).observation for each in frames]
-                return timestep._replace(observation=origins.pool(grays))
+                return timestep._replace(observation=picture_metadata.pool(grays))
         return self._stage(timestep)
 
 
@@ -94,7 +94,9 @@ class Each:
     def __call__(self, timestep: TimeStep) -> TimeStep:
         frames = timestep.observation
         if type(frames) is not Screens:
-            frames = [frame for each in inputs.arrays(self._stage, frames) for frame in origins.frames_of(each)]
+            frames = [
+                frame for each in inputs.arrays(self._stage, frames) for frame in picture_metadata.frames_of(each)
+            ]
         elif type(self._processors[0]) is Pass:
             frames = [Screens((indices,), frames.palette) for indices in frames.indices]
         results = [define(self._processors, new_timestep((1, 0.0, 1.0, frame)))[3] for frame in frames]

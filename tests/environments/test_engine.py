@@ -18,7 +18,7 @@ import framestep
 from framestep import environments, recipes
 from framestep import processors as p
 from framestep.processors._fast import kernels
-from framestep.recipes.wrappers import LIFE_RULES
+from framestep.recipes.wrapper_declarations import LIFE_RULES
 
 
 def engine_and_definitions(make):

@@ -11,7 +11,7 @@ from support import assert_same_timestep, run_python
 
 import framestep
 from framestep import environments
-from framestep.environments import history, recordings, snapshots
+from framestep.environments import emulator_state, history, snapshots
 
 
 @functools.cache
@@ -186,7 +186,7 @@ def test_a_state_that_another_ale_py_saved_names_it(change, message):
     env.reset()
     play(env, 9)
     state = env.get_state()
-    saved = recordings.Recording.from_state(recording_in(state))
+    saved = emulator_state.Recording.from_state(recording_in(state))
     recording_in(state).update(saved._replace(ale_py="9.9", **change(saved)).as_state())
     play(env, 7)
     other.set_state(env.get_state())

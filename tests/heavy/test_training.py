@@ -24,7 +24,7 @@ from support import assert_refused, run_command, run_python
 from framestep import agents, recipes
 from framestep.agents.dqn import checkpoints, training
 from framestep.agents.dqn.agent import DQNAgent
-from framestep.environments.recordings import Recording
+from framestep.environments.emulator_state import Recording
 
 pytestmark = pytest.mark.heavy
 

@@ -209,7 +209,7 @@ def scripted(name, lives, **overrides):
     game._draw = lambda: np.full((210, 160, 3), 200 - game.frame, np.uint8)
     recipe = recipes.get(name, **{"max_noops": 0} | overrides)
     return game, environments.ProcessedEnvironment(
-        assembly.wrap(recipe, environments.FromGymnasium(game)), recipe.processor()
+        assembly.add_wrappers(recipe, environments.FromGymnasium(game)), recipe.processor()
     )
 
 

@@ -177,7 +177,7 @@ class Meddling(gymnasium.Wrapper):
 def test_the_engine_changes_nothing_under_a_wrapper_that_meddles(name):
     recipe = recipes.get(name, sticky_actions=0, max_episode_frames=None)
     fast, slow = (Meddling(raw_game("air_raid", max_episode_frames=250)) for _ in range(2))
-    defined = assembly.processed(recipe, assembly.wrap(recipe, AtariFrames(slow)))
+    defined = assembly.processed(recipe, assembly.add_wrappers(recipe, AtariFrames(slow)))
     ours, expected = framestep.wrap(fast, recipe=recipe), environments.ToGymnasium(defined)
     np.testing.assert_equal(ours.reset(seed=1), expected.reset(seed=1))
     for action in np.random.RandomState(1).randint(6, size=80):

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._internal import checks, states
 from . import inputs
-from .stack import MAX_FRAMES
+from .stack import MAX_STACKED_FRAMES
 
 
 @dataclasses.dataclass(eq=False)
@@ -28,7 +28,7 @@ class ChannelHistory:
     def __post_init__(self) -> None:
         if not isinstance(self.ages, tuple | list) or not self.ages:
             raise ValueError(f"ages must be one whole number for each channel, such as (6, 3, 0), got {self.ages!r}")
-        self.ages = checks.integers("ages", self.ages, len(self.ages), 0, MAX_FRAMES)
+        self.ages = checks.integers("ages", self.ages, len(self.ages), 0, MAX_STACKED_FRAMES)
         self.reset()
 
     def reset(self) -> None:

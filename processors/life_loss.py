@@ -1,4 +1,4 @@
-"""The stages that read an observation of the form (rgb, lives)."""
+"""The discount at a lost life, from an observation of the form (rgb, lives)."""
 
 from __future__ import annotations
 
@@ -32,12 +32,3 @@ class ZeroDiscountOnLifeLoss:
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.lives = state["lives"]
-
-
-@dataclasses.dataclass(frozen=True)
-class SelectPicture:
-    """Keeps the picture of (rgb, lives). It is handed on as it is, not copied."""
-
-    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        picture, _ = inputs.pair(self, timestep.observation)
-        return timestep._replace(observation=picture)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from .._internal import checks
-from .lives import SelectPicture, ZeroDiscountOnLifeLoss
+from .life_loss import ZeroDiscountOnLifeLoss
 from .pictures import Grayscale, MaxPool, Resize
 from .repeat import ActionRepeat
 from .rewards import ClipReward, ScaleDiscount
+from .selecting import SelectPicture
 from .sequential import Sequential
 from .stack import FrameStack
 

@@ -1,0 +1,18 @@
+"""Stages that keep one part of an observation."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import dm_env
+
+from . import inputs
+
+
+@dataclasses.dataclass(frozen=True)
+class SelectPicture:
+    """Keeps the picture of (rgb, lives). It is handed on as it is, not copied."""
+
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        picture, _ = inputs.pair(self, timestep.observation)
+        return timestep._replace(observation=picture)
