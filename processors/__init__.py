@@ -1,7 +1,18 @@
 """Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
 
 from ._fast.kernels import kernel_variant
-from .arrays import ChannelsFirst, Crop, FillRows, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin, TruncateToBytes
+from .arrays import (
+    AddAxis,
+    ChannelsFirst,
+    Crop,
+    FillRows,
+    MergeChannels,
+    Rescale,
+    ScaleToFloat,
+    SwapAxes,
+    Thin,
+    TruncateToBytes,
+)
 from .atari_pipeline import atari
 from .channel_history import ChannelHistory
 from .health import HealthReward
@@ -18,6 +29,7 @@ from .stage import Processor, reset, stage_name
 
 __all__ = [
     "ActionRepeat",
+    "AddAxis",
     "ChannelHistory",
     "ChannelsFirst",
     "ClipReward",

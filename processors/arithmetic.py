@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 _NEGLIGIBLE_OVERLAP = 1e-3
+_LINEAR_WEIGHT_ONE = 2048
 
 
 def _weigh(rgb: np.ndarray, red: float, green: float, blue: float, dtype: type) -> np.ndarray:
@@ -59,14 +60,14 @@ def bilinear(frame: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.array(image).reshape(height, width, *frame.shape[2:])
 
 
-def _area_scale(source: int, target: int) -> float:
+def _opencv_scale(source: int, target: int) -> float:
     return 1 / (target / source)  # As OpenCV rounds it, which is not always source / target.
 
 
 @functools.lru_cache
 def area_taps(source: int, target: int) -> Taps:
     """Each source pixel weighs as much as it overlaps the output pixel."""
-    scale = _area_scale(source, target)
+    scale = _opencv_scale(source, target)
     spans = []
     for pixel in range(target):
         start = pixel * scale
@@ -80,7 +81,7 @@ def area_taps(source: int, target: int) -> Taps:
 
 def averages_blocks(frame: np.ndarray, height: int, width: int) -> bool:
     """Whether an area resize takes OpenCV's integer rule, for bytes and whole factors."""
-    scales = _area_scale(frame.shape[0], height), _area_scale(frame.shape[1], width)
+    scales = _opencv_scale(frame.shape[0], height), _opencv_scale(frame.shape[1], width)
     return frame.dtype == np.uint8 and all(abs(scale - round(scale)) < np.finfo(float).eps for scale in scales)
 
 
@@ -107,3 +108,52 @@ def _shrink_rows(rows: np.ndarray, target: int) -> np.ndarray:
         longer = lengths > tap
         sums[longer] += rows[first[longer] + tap] * weights[longer, tap]
     return np.ascontiguousarray(sums)
+
+
+class LinearTaps(NamedTuple):
+    """For each output pixel along one axis: two source pixels, and their weights in 2048ths. All are int32."""
+
+    before: np.ndarray
+    after: np.ndarray
+    before_weights: np.ndarray
+    after_weights: np.ndarray
+
+
+@functools.lru_cache
+def linear_taps(source: int, target: int, across: bool) -> LinearTaps:
+    """The two pixels nearest to each output pixel's centre, at any scale."""
+    centres = ((np.arange(target) + 0.5) * _opencv_scale(source, target) - 0.5).astype(np.float32)
+    before = np.floor(centres)
+    share = centres - before
+    if across:  # Down, OpenCV keeps two weights for the one edge row, which rounds differently.
+        share[(before < 0) | (before >= source - 1)] = 0
+    pixels = np.clip([before, before + 1], 0, source - 1)
+    weights = np.rint(np.array([1 - share, share]) * _LINEAR_WEIGHT_ONE)
+    return LinearTaps(*pixels.astype(np.int32), *weights.astype(np.int32))
+
+
+def linear(frame: np.ndarray, height: int, width: int) -> np.ndarray:
+    """OpenCV's INTER_LINEAR for bytes: across and then down, in fixed point."""
+    left, right = _weighted_rows(frame.swapaxes(0, 1), linear_taps(frame.shape[1], width, across=True))
+    narrow = ((left + right) >> 4).swapaxes(0, 1)
+    upper, lower = _weighted_rows(narrow, linear_taps(frame.shape[0], height, across=False))
+    return (((upper >> 16) + (lower >> 16) + 2) >> 2).astype(np.uint8, "C")
+
+
+def _weighted_rows(rows: np.ndarray, taps: LinearTaps) -> tuple[np.ndarray, np.ndarray]:
+    one_for_each_row = (-1, *[1] * (rows.ndim - 1))
+    return (
+        rows[taps.before] * taps.before_weights.reshape(one_for_each_row),
+        rows[taps.after] * taps.after_weights.reshape(one_for_each_row),
+    )
+
+
+@functools.lru_cache
+def nearest_taps(source: int, target: int) -> np.ndarray:
+    """The source pixel of each output pixel along one axis."""
+    return np.minimum(np.floor(np.arange(target) * _opencv_scale(source, target)), source - 1).astype(np.int32)
+
+
+def nearest(frame: np.ndarray, height: int, width: int) -> np.ndarray:
+    """OpenCV's INTER_NEAREST."""
+    return frame.take(nearest_taps(frame.shape[0], height), 0).take(nearest_taps(frame.shape[1], width), 1)

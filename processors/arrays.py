@@ -100,6 +100,22 @@ class SwapAxes:
 
 
 @dataclasses.dataclass(frozen=True)
+class AddAxis:
+    """Adds an axis of length 1. A gray picture becomes (1, height, width) for 0, and (height, width, 1) for -1."""
+
+    axis: int = -1
+
+    def __post_init__(self) -> None:
+        checks.store(self, axis=checks.integer("axis", self.axis, -8, 7))
+
+    def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        frame = inputs.array(self, timestep.observation)
+        if not -frame.ndim - 1 <= self.axis <= frame.ndim:
+            raise ValueError(f"{self!r} needs an axis from {-frame.ndim - 1} to {frame.ndim} for shape {frame.shape}")
+        return timestep._replace(observation=np.expand_dims(frame, self.axis).copy())
+
+
+@dataclasses.dataclass(frozen=True)
 class TruncateToBytes:
     """Turns floats from 0 to 255 into `uint8`, and drops the fraction."""
 

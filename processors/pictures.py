@@ -11,6 +11,9 @@ import numpy as np
 from .._internal import checks
 from . import arithmetic, inputs, picture_metadata
 
+# Each is a function of `arithmetic`.
+RESIZE_METHODS = ("bilinear", "area", "linear", "nearest")
+
 
 @dataclasses.dataclass(frozen=True)
 class MaxPool:
@@ -97,8 +100,8 @@ class Resize:
 
     Args:
         shape: The new (height, width).
-        method: "bilinear" is Pillow's, across and then down, and takes bytes. "area" is OpenCV's INTER_AREA, takes
-            bytes or float32, and only shrinks.
+        method: "bilinear" is Pillow's, across and then down. "area", "linear" and "nearest" are OpenCV's INTER_AREA,
+            INTER_LINEAR and INTER_NEAREST. All take bytes, and "area" and "nearest" float32 too. "area" only shrinks.
     """
 
     shape: tuple[int, int]
@@ -106,16 +109,15 @@ class Resize:
 
     def __post_init__(self) -> None:
         checks.store(self, shape=checks.integers("resize_shape (height, width)", self.shape, 2, 1, inputs.MAX_SIDE))
-        checks.choice("resize method", self.method, ("bilinear", "area"))
+        checks.choice("resize method", self.method, RESIZE_METHODS)
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        if self.method == "bilinear":
-            frame = inputs.picture(self, timestep.observation, np.uint8)
-            return timestep._replace(observation=arithmetic.bilinear(frame, *self.shape))
-        frame = inputs.picture(self, timestep.observation, np.uint8, np.float32)
-        if self.shape[0] > frame.shape[0] or self.shape[1] > frame.shape[1]:
+        dtypes = (np.uint8, np.float32) if self.method in ("area", "nearest") else (np.uint8,)
+        frame = inputs.picture(self, timestep.observation, *dtypes)
+        if self.method == "area" and (self.shape[0] > frame.shape[0] or self.shape[1] > frame.shape[1]):
             raise ValueError(
                 f"an area resize only shrinks, but resize_shape {self.shape} is larger than the frame's "
-                f"{frame.shape[:2]}: choose a smaller size, or the 'bilinear' method"
+                f"{frame.shape[:2]}: choose a smaller size, or the 'bilinear' or 'linear' method"
             )
-        return timestep._replace(observation=arithmetic.area(frame, *self.shape))
+        resize = getattr(arithmetic, self.method)
+        return timestep._replace(observation=resize(frame, *self.shape))

@@ -10,7 +10,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from .arrays import ChannelsFirst, Crop, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin
+from .arrays import AddAxis, ChannelsFirst, Crop, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin
 from .channel_history import ChannelHistory
 from .health import HealthReward
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
@@ -20,6 +20,7 @@ from .stage import Processor
 
 # What comes out of these lies within the bounds of what went in.
 _KEEP_BOUNDS: set[type] = {
+    AddAxis,
     Crop,
     SwapAxes,
     Thin,

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._internal import checks, states
 from . import inputs
+from .stage import added_later, settings_repr
 
 MAX_STACKED_FRAMES = 1024
 MAX_BYTES = 1 << 30
@@ -18,22 +19,27 @@ PADDINGS = ("zeros_after", "zeros_before", "repeat_first")
 
 @dataclasses.dataclass(eq=False)
 class FrameStack:
-    """Stacks the last pictures, oldest first, along a new axis.
+    """Stacks the last pictures along a new axis.
 
     Args:
         num_frames: The pictures in a stack.
         padding: What fills the stack at an episode's start. After the pictures a and b, "zeros_after" gives
             `a b 0 0`, "zeros_before" gives `0 0 a b` and "repeat_first" gives `a a a b`.
         axis: Where the new axis goes: -1 for last, or 0 for first.
+        newest_first: Whether the whole stack is reversed, so that "zeros_before" gives `b a 0 0`.
     """
 
     num_frames: int = 4
     padding: str = "zeros_after"
     axis: int = -1
+    newest_first: bool = added_later(False)
+
+    __repr__ = settings_repr
 
     def __post_init__(self) -> None:
         self.num_frames = checks.integer("num_stacked_frames", self.num_frames, 1, MAX_STACKED_FRAMES)
         self.axis = checks.integer("axis", self.axis, -1, 0)
+        self.newest_first = checks.boolean("newest_first", self.newest_first)
         checks.choice("padding", self.padding, PADDINGS)
         self.reset()
 
@@ -49,7 +55,8 @@ class FrameStack:
             inputs.same_form(self, inputs.form(self.frames[-1]), frame)
             earlier = self.frames
         self.frames = (*earlier, frame)[-self.num_frames :]
-        return timestep._replace(observation=np.stack(self._with_zeros_after(), self.axis))
+        pictures = self._with_zeros_after()
+        return timestep._replace(observation=np.stack(pictures[::-1] if self.newest_first else pictures, self.axis))
 
     def _before_first(self, frame: np.ndarray) -> tuple[np.ndarray, ...]:
         if frame.nbytes * self.num_frames > MAX_BYTES:
@@ -80,16 +87,10 @@ class Resumed(dm_env.TimeStep):
     __slots__ = ()
 
 
-@dataclasses.dataclass(eq=False)
 class FrameStackAcrossLives(FrameStack):
     """A FrameStack that keeps its pictures when an episode goes on in the same game, as EnvPool's does.
 
     It needs the environment of its recipe, which marks such episodes.
-
-    Args:
-        num_frames: How many pictures the stack holds.
-        padding: What fills the stack at the start of a game, as in `FrameStack`.
-        axis: The axis of the stack, as in `FrameStack`.
     """
 
     def reset(self) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import dm_env
 
@@ -39,3 +41,24 @@ def is_built_in(stage: object) -> bool:
 def describe(stage: Processor) -> str:
     """A built-in stage with its settings, or another's name. Saved states and golden files are keyed on this."""
     return repr(stage) if is_built_in(stage) else stage_name(stage)
+
+
+def added_later(default: Any) -> Any:
+    """The dataclass field for a setting that a released class gains. Give that class `__repr__ = settings_repr`.
+
+    What users have stored is keyed on `repr` and on `settings`, so both leave it out while it has its default.
+    """
+    return dataclasses.field(default=default, metadata={"added_later": True})
+
+
+def settings(part: Any) -> dict[str, Any]:
+    """The fields of a dataclass, without those that were `added_later` and have their default."""
+    return {
+        field.name: getattr(part, field.name)
+        for field in dataclasses.fields(part)
+        if not ("added_later" in field.metadata and getattr(part, field.name) == field.default)
+    }
+
+
+def settings_repr(part: Any) -> str:
+    return f"{type(part).__qualname__}({', '.join(f'{name}={value!r}' for name, value in settings(part).items())})"

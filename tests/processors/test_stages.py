@@ -156,3 +156,20 @@ def test_a_users_state_is_saved_or_the_stage_is_named():
         p.Sequential(halve, p.Sequential(Counter())).get_state()
     with pytest.raises(ValueError, match="does not fit"):
         p.atari(num_stacked_frames=3).set_state(p.atari().get_state())
+
+
+@pytest.mark.parametrize("kind", [processors.FrameStack, processors.FrameStackAcrossLives])
+def test_a_stack_with_the_newest_picture_first(kind):
+    stack = kind(4, "zeros_before", newest_first=True)
+    stack(dm_env.restart(np.array([1])))
+    assert stack(dm_env.transition(0.0, np.array([2]))).observation.tolist() == [[2, 1, 0, 0]]
+    assert repr(stack) == f"{kind.__name__}(num_frames=4, padding='zeros_before', axis=-1, newest_first=True)"
+    assert repr(kind()) == f"{kind.__name__}(num_frames=4, padding='zeros_after', axis=-1)"
+
+
+def test_adding_an_axis():
+    timestep = dm_env.restart(np.array([[1, 2]]))
+    assert processors.AddAxis(0)(timestep).observation.tolist() == [[[1, 2]]]
+    assert processors.AddAxis()(timestep).observation.tolist() == [[[1], [2]]]
+    with pytest.raises(ValueError, match="from -3 to 2"):
+        processors.AddAxis(3)(timestep)
