@@ -1,0 +1,92 @@
+"""Pictures kept without loss in a small part of the memory that an array would take."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import extras
+
+# Neighbours in time are nearly equal, so they are packed together. A longer block is smaller, and slower to read.
+BLOCK = 8
+_LEVEL = 3
+
+
+class PictureStore:
+    """A growing array of pictures, in zstd blocks. It can be pickled, and read from several threads.
+
+    Writing is quickest in order, since only the block that was written last is kept unpacked.
+    """
+
+    def __init__(self, shape: Iterable[int], dtype: DTypeLike) -> None:
+        _codecs(threading.get_ident())  # A missing extra should fail now, and not at the first full block.
+        self.shape, self.dtype = tuple(shape), np.dtype(dtype)
+        self._length = 0
+        self._blocks: list[bytes] = []
+        self._open: dict[int, np.ndarray] = {}  # At most one block, which is newer than its entry in `_blocks`.
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def nbytes(self) -> int:
+        return sum(map(len, self._blocks)) + sum(pictures.nbytes for pictures in self._open.values())
+
+    def append(self, picture: np.ndarray) -> None:
+        self[self._length] = picture
+
+    def __setitem__(self, index: int, picture: np.ndarray) -> None:
+        """Replaces a picture, or adds one at `len(self)`."""
+        if not 0 <= index <= self._length:
+            raise IndexError(f"cannot write picture {index} of a store of {self._length}")
+        if picture.shape != self.shape or picture.dtype != self.dtype:
+            raise ValueError(f"expected a {self.dtype} picture of {self.shape}, got {picture.dtype} of {picture.shape}")
+        number, place = divmod(index, BLOCK)
+        if number not in self._open:
+            self.pack()
+            if number == len(self._blocks):
+                self._blocks.append(b"")
+                self._open[number] = np.zeros((BLOCK, *self.shape), self.dtype)
+            else:
+                self._open[number] = self._unpack(number).copy()
+        self._open[number][place] = picture
+        self._length = max(self._length, index + 1)
+
+    def __getitem__(self, indices: ArrayLike) -> np.ndarray:
+        """A new array of the pictures at an index, a range or an array of indices. Each block is unpacked once."""
+        indices = np.asarray(indices)
+        wanted: dict[int, list[tuple[int, int]]] = {}
+        for row, index in enumerate(indices.ravel().tolist()):
+            if not 0 <= index < self._length:
+                raise IndexError(f"there is no picture {index} in a store of {self._length}")
+            wanted.setdefault(index // BLOCK, []).append((row, index % BLOCK))
+        pictures = np.empty((indices.size, *self.shape), self.dtype)
+        for number, places in wanted.items():
+            block = self._open[number] if number in self._open else self._unpack(number)
+            for row, place in places:
+                pictures[row] = block[place]
+        return pictures.reshape(indices.shape + self.shape)
+
+    def pack(self) -> None:
+        """Packs the block that was written last, too. Call it on a store that is complete."""
+        compressor, _ = _codecs(threading.get_ident())
+        for number, pictures in self._open.items():
+            # The result holds on to a buffer as large as the input, so only a copy of it is small.
+            self._blocks[number] = bytes(memoryview(compressor.compress(pictures.data)))
+        self._open = {}
+
+    def _unpack(self, number: int) -> np.ndarray:
+        _, decompressor = _codecs(threading.get_ident())
+        return np.ndarray((BLOCK, *self.shape), self.dtype, decompressor.decompress(self._blocks[number]))
+
+
+@functools.lru_cache(maxsize=16)
+def _codecs(_thread: int) -> tuple[Any, Any]:
+    """Making them takes a third as long as unpacking a block, and two threads must not share them."""
+    zstandard = extras.require("zstandard", extra="compress")
+    return zstandard.ZstdCompressor(_LEVEL), zstandard.ZstdDecompressor()
