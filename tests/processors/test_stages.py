@@ -158,7 +158,7 @@ def test_a_users_state_is_saved_or_the_stage_is_named():
         p.atari(num_stacked_frames=3).set_state(p.atari().get_state())
 
 
-@pytest.mark.parametrize("kind", [processors.FrameStack, processors.FrameStackAcrossLives])
+@pytest.mark.parametrize("kind", [p.FrameStack, p.FrameStackAcrossLives])
 def test_a_stack_with_the_newest_picture_first(kind):
     stack = kind(4, "zeros_before", newest_first=True)
     stack(dm_env.restart(np.array([1])))
@@ -169,7 +169,7 @@ def test_a_stack_with_the_newest_picture_first(kind):
 
 def test_adding_an_axis():
     timestep = dm_env.restart(np.array([[1, 2]]))
-    assert processors.AddAxis(0)(timestep).observation.tolist() == [[[1, 2]]]
-    assert processors.AddAxis()(timestep).observation.tolist() == [[[1], [2]]]
+    assert p.AddAxis(0)(timestep).observation.tolist() == [[[1, 2]]]
+    assert p.AddAxis()(timestep).observation.tolist() == [[[1], [2]]]
     with pytest.raises(ValueError, match="from -3 to 2"):
-        processors.AddAxis(3)(timestep)
+        p.AddAxis(3)(timestep)
