@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import processors
 from .._internal import checks
+from ..processors import stage
 from ..processors.sequential import flatten
 from .wrapper_declarations import WRAPPERS
 
@@ -86,9 +87,7 @@ def _from_data(field: str, data: Mapping[str, Any], nested: bool = False) -> Any
 def to_data(value: Any) -> Any:
     """`value` as JSON can hold it."""
     if is_data(value):
-        return {"type": type(value).__name__} | {
-            s.name: to_data(getattr(value, s.name)) for s in dataclasses.fields(value)
-        }
+        return {"type": type(value).__name__} | {name: to_data(item) for name, item in stage.settings(value).items()}
     return [to_data(item) for item in value] if isinstance(value, tuple | list) else plain(value)
 
 
@@ -99,4 +98,4 @@ def plain(value: Any) -> Any:
 
 
 def new_stages(stages: Sequence[Any]) -> list[processors.Processor]:
-    return [dataclasses.replace(stage) if is_data(stage) else copy.deepcopy(stage) for stage in stages]
+    return [dataclasses.replace(part) if is_data(part) else copy.deepcopy(part) for part in stages]

@@ -99,7 +99,7 @@ class Recipe:
     grayscaling: bool = _field(True, "Converts pictures to gray.")
     gray_method: str = _field("emulator", "The formula for gray.", tuple(arithmetic.GRAY), "grayscaling")
     resize_shape: tuple[int, int] | None = _field((84, 84), "HEIGHT,WIDTH of the picture; none keeps the frame's.")
-    resize_method: str = _field("area", "The resize filter.", ("area", "bilinear"), "resize_shape")
+    resize_method: str = _field("area", "The resize filter.", ("area", "bilinear", "linear", "nearest"), "resize_shape")
     crop_rows: tuple[int, int] | None = _field(None, "START,STOP of the rows to keep after the resize; none for all.")
     filled_rows: tuple[int, ...] = _field((), "Rows to paint over, such as 0,90,91.")
     num_stacked_frames: int = _field(4, "Pictures in each observation.")
