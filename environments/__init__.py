@@ -13,6 +13,7 @@ from .vector.environment import VectorEnvironment
 from .wrappers.base import Wrapper
 from .wrappers.frame_cap import FrameCap
 from .wrappers.lives import EpisodicLife
+from .wrappers.observe import Observe
 from .wrappers.starts import PressOnReset, RandomNoopsEnvironmentWrapper
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "FrameCap",
     "FromGymnasium",
     "GymAtari",
+    "Observe",
     "PressOnReset",
     "ProcessedEnvironment",
     "RandomNoopsEnvironmentWrapper",

@@ -11,12 +11,13 @@ import numpy as np
 from dm_env import specs
 
 from ..._internal import checks
-from ..actions import action_index
+from ..actions import checked_action, resting_action
 from ..base import Ending, Tally
+from .spaces import as_in_spec, spec_of
 
 
 class FromGymnasium(dm_env.Environment):
-    """Any Gymnasium environment with picture observations, ready for the processors: it gives (picture, lives).
+    """Any Gymnasium environment whose frames are pictures or dicts, ready for the processors: it gives (frame, lives).
 
     Lives are `info["lives"]`, or else ALE's, or else 0. An Atari environment that skips frames itself is
     refused, since an action repeat would multiply the skip; without a repeat, pass `allow_frameskip=True`.
@@ -25,16 +26,26 @@ class FromGymnasium(dm_env.Environment):
         env: A Gymnasium environment.
         seed: Is passed to its first reset. Every reset passes the attribute `reset_options` as `options`.
         allow_frameskip: Whether a step of `env` may play several frames.
+        any_observation: Whether a frame may also be something else, such as the RAM.
     """
 
-    def __init__(self, env: gymnasium.Env, seed: int | None = None, *, allow_frameskip: bool = False) -> None:
+    def __init__(
+        self,
+        env: gymnasium.Env,
+        seed: int | None = None,
+        *,
+        allow_frameskip: bool = False,
+        any_observation: bool = False,
+    ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise TypeError(f"expected a Gymnasium environment, got {env!r:.100}")
         space = env.observation_space
-        if not isinstance(space, gymnasium.spaces.Box) or len(space.shape) not in (2, 3):
+        is_picture = isinstance(space, gymnasium.spaces.Box) and len(space.shape) in (2, 3)
+        if not (is_picture or any_observation or isinstance(space, gymnasium.spaces.Dict)):
             raise ValueError(
                 f"expected pictures, a Box of 2 or 3 axes, got {space}. "
-                "gymnasium.wrappers.AddRenderObservation turns renderings into observations"
+                "gymnasium.wrappers.AddRenderObservation turns renderings into observations, and "
+                "any_observation=True takes these as they are"
             )
         frameskip = getattr(env.unwrapped, "_frameskip", 1)
         if frameskip != 1 and not allow_frameskip:
@@ -43,6 +54,9 @@ class FromGymnasium(dm_env.Environment):
                 "multiply that: pass frameskip=1 to gymnasium.make"
             )
         self.env, self._unwrapped = env, env.unwrapped
+        self._is_picture = is_picture
+        self._frame_spec = specs.Array(space.shape, space.dtype, "picture") if is_picture else spec_of(space, "frame")
+        self._action_spec, self._first_action = _action_spec(env.action_space)
         self.action_meanings = tuple(getattr(env.unwrapped, "get_action_meanings", tuple)())
         self.ending: Ending | None = None
         self.tally = Tally()
@@ -66,15 +80,13 @@ class FromGymnasium(dm_env.Environment):
     @property
     def noop_action(self) -> Any:
         """The action that presses nothing."""
-        space = self.env.action_space
-        if not isinstance(space, gymnasium.spaces.Discrete):
-            return np.zeros(space.shape or (), space.dtype)  # No button is down, and no stick is tilted.
-        if self.action_meanings and self.action_meanings[0] != "NOOP":
+        action = resting_action(self._action_spec)
+        if np.ndim(action) == 0 and isinstance(self.ale, ale_py.ALEInterface) and self.action_meanings[0] != "NOOP":
             raise ValueError(
                 f"this game's action 0 is {self.action_meanings[0]}, so it cannot play no-ops: "
                 "pass full_action_space=True to gymnasium.make, or use framestep.make_gymnasium"
             )
-        return 0
+        return action
 
     def reseed(self, seed: int) -> None:
         """Seeds the next `reset`.
@@ -94,13 +106,9 @@ class FromGymnasium(dm_env.Environment):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
             return self.reset()
-        space = self.env.action_space
-        if isinstance(space, gymnasium.spaces.Discrete):
-            action = action_index(action, int(space.n)) + int(space.start)
-        elif isinstance(space, gymnasium.spaces.Box):
-            if np.shape(action) != space.shape:
-                raise ValueError(f"the action must be an array of shape {space.shape}, got {action!r:.100}")
-            action = np.asarray(action, space.dtype)
+        action = checked_action(action, self._action_spec)
+        if self._first_action:
+            action += self._first_action
         (picture, reward, terminated, truncated, self.info), frames = self._play(action)
         if self._skip_unchecked and frames > 1:
             raise ValueError(
@@ -125,7 +133,7 @@ class FromGymnasium(dm_env.Environment):
 
     def _observe(self, picture: Any) -> tuple[np.ndarray, np.int32]:
         self.lives = int(self.info["lives"] if "lives" in self.info else self.ale.lives() if self.ale else 0)
-        return np.asarray(picture), np.int32(self.lives)
+        return np.asarray(picture) if self._is_picture else as_in_spec(picture, self._frame_spec), np.int32(self.lives)
 
     def render(self) -> Any:
         """Shows the game.
@@ -135,21 +143,20 @@ class FromGymnasium(dm_env.Environment):
         """
         return self.env.render()
 
-    def observation_spec(self) -> tuple[specs.Array, specs.Array]:
-        space = self.env.observation_space
-        return specs.Array(space.shape, space.dtype, "picture"), specs.Array((), np.int32, "lives")
+    def observation_spec(self) -> tuple[Any, specs.Array]:
+        return self._frame_spec, specs.Array((), np.int32, "lives")
 
     def action_spec(self) -> specs.Array:
-        match space := self.env.action_space:
-            case gymnasium.spaces.Discrete():
-                return specs.DiscreteArray(int(space.n), np.int32, "action")
-            case gymnasium.spaces.Box():
-                return specs.BoundedArray(space.shape, space.dtype, space.low, space.high, "action")
-            case gymnasium.spaces.MultiBinary():
-                return specs.BoundedArray(space.shape, space.dtype, 0, 1, "action")
-            case gymnasium.spaces.MultiDiscrete():
-                return specs.BoundedArray(space.shape, space.dtype, space.start, space.start + space.nvec - 1)
-        raise TypeError(f"the action space must be Discrete, Box, MultiBinary or MultiDiscrete, got {space}")
+        return self._action_spec
 
     def close(self) -> None:
         self.env.close()
+
+
+def _action_spec(space: gymnasium.Space) -> tuple[specs.Array, int]:
+    """The spec, and the number that the game gives to its action 0."""
+    if isinstance(space, gymnasium.spaces.Discrete):
+        return specs.DiscreteArray(int(space.n), np.int32, "action"), int(space.start)
+    if not isinstance(space, gymnasium.spaces.Box | gymnasium.spaces.MultiBinary | gymnasium.spaces.MultiDiscrete):
+        raise TypeError(f"the action space must be Discrete, Box, MultiBinary or MultiDiscrete, got {space}")
+    return spec_of(space, "action"), 0

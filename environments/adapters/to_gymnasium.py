@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
 from typing import Any
 
 import cloudpickle
 import dm_env
 import gymnasium
 import numpy as np
-from dm_env import specs
 from gymnasium import spaces
 
 from ..._internal import checks, states
-from ...processors.specs import map_structure
 from ..base import ending_of
 from ..wrappers.base import EpisodeWrapper, Wrapper, counted
 from .from_gymnasium import FromGymnasium
+from .spaces import as_in_space, space_of
 
 GAME_KEY = "game"
 
@@ -53,8 +51,8 @@ class ToGymnasium(gymnasium.Env):
         self.environment = environment if isinstance(environment, Wrapper) else Wrapper(environment)
         self.metadata = dict(self.metadata)
         self.render_mode = render_mode
-        self.observation_space = _space(environment.observation_spec())
-        self.action_space = _space(environment.action_spec())
+        self.observation_space = space_of(environment.observation_spec())
+        self.action_space = space_of(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_tally(self.environment)
@@ -119,7 +117,7 @@ class ToGymnasium(gymnasium.Env):
         return observation, float(reward), ending.terminated, ending.truncated, info
 
     def _observation(self, observation: Any) -> Any:
-        return observation if self._is_array else map_structure(np.asarray, observation)
+        return observation if self._is_array else as_in_space(observation, self.observation_space)
 
     def _info(self, discount: float, raw_reward: float) -> dict[str, Any]:
         own = {"lives": self._game.lives, "discount": discount, "raw_reward": raw_reward}
@@ -197,20 +195,3 @@ def _gymnasium_source(environment: Any) -> FromGymnasium | None:
     while environment is not None and not isinstance(environment, FromGymnasium):
         environment = getattr(environment, "environment", None)
     return environment
-
-
-def _space(spec: Any) -> spaces.Space:
-    if isinstance(spec, Mapping):
-        return spaces.Dict({key: _space(item) for key, item in spec.items()})
-    if isinstance(spec, tuple | list):
-        return spaces.Tuple(map(_space, spec))
-    if isinstance(spec, specs.DiscreteArray):
-        return spaces.Discrete(spec.num_values)
-    if isinstance(spec, specs.BoundedArray):
-        low, high = (np.broadcast_to(bound, spec.shape) for bound in (spec.minimum, spec.maximum))
-        return spaces.Box(low, high, spec.shape, spec.dtype)
-    if spec.dtype.kind in "iu":
-        return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)
-    if spec.dtype.kind == "b":
-        return spaces.Box(0, 1, spec.shape, spec.dtype)
-    return spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)

@@ -1,0 +1,67 @@
+"""Another library's dm_env environment in the place of `GymAtari`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dm_env
+import numpy as np
+from dm_env import specs
+
+from ..._internal import checks, states
+from ..actions import checked_action, resting_action
+from ..wrappers.base import Wrapper, counted
+
+
+def has_lives(spec: Any) -> bool:
+    """Whether an observation with this spec is (frame, lives) already."""
+    match spec:
+        case (_, specs.Array() as lives):
+            return lives.shape == () and lives.dtype.kind in "iu"
+    return False
+
+
+class FromDmEnv(Wrapper):
+    """Gives (frame, lives), with 0 lives unless the environment gives that pair itself, and keeps the tally."""
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        super().__init__(counted(environment))
+        self._has_lives = has_lives(environment.observation_spec())
+        self._action_spec = environment.action_spec()
+        self._running = False
+        self.noop_action = getattr(environment, "noop_action", resting_action(self._action_spec))
+        self.np_random = np.random.default_rng()  # Some protocols draw their no-ops from it.
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        self.given_seed, self.np_random = checks.seed(seed), np.random.default_rng(seed)
+        self._running = False
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._observe(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self._running:
+            return self.reset()
+        return self._observe(self.environment.step(checked_action(action, self._action_spec)))
+
+    def _observe(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        self._running = not timestep.last()
+        return timestep if self._has_lives else timestep._replace(observation=(timestep.observation, np.int32(0)))
+
+    def observation_spec(self) -> Any:
+        spec = self.environment.observation_spec()
+        return spec if self._has_lives else (spec, specs.Array((), np.int32, "lives"))
+
+    def get_state(self) -> dict[str, Any]:
+        own = [self._running, self.np_random.bit_generator.state]
+        return states.stamp("FromDmEnv", version=2, inner=super().get_state(), own=states.encode(own))
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        random = np.random.default_rng(0)
+        with states.reading("FromDmEnv", state):
+            running, random.bit_generator.state = states.decode(state["own"])
+            inner = state["inner"]
+        timestep = super().set_state(inner)
+        self._running, self.np_random = running, random
+        return timestep and self._observe(timestep)

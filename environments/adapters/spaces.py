@@ -1,0 +1,83 @@
+"""Gymnasium's spaces as dm_env's specs, and the other way."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from dm_env import specs
+from gymnasium import spaces
+
+MAX_TEXT_LENGTH = 1024
+
+
+class TextSpec(specs.StringArray):
+    """One `str`, such as MiniGrid's mission."""
+
+    def generate_value(self) -> str:
+        return ""
+
+
+def spec_of(space: spaces.Space, name: str) -> Any:
+    match space:
+        case spaces.Dict():
+            return {key: spec_of(item, key) for key, item in space.items()}
+        case spaces.Tuple():
+            return tuple(spec_of(item, name) for item in space)
+        case spaces.Discrete() if space.start == 0:
+            return specs.DiscreteArray(int(space.n), space.dtype, name)
+        case spaces.Discrete():
+            return specs.BoundedArray((), space.dtype, space.start, space.start + space.n - 1, name)
+        case spaces.Box():
+            return specs.BoundedArray(space.shape, space.dtype, space.low, space.high, name)
+        case spaces.MultiBinary():
+            return specs.BoundedArray(space.shape, space.dtype, 0, 1, name)
+        case spaces.MultiDiscrete():
+            return specs.BoundedArray(space.shape, space.dtype, space.start, space.start + space.nvec - 1, name)
+    if space.dtype is not None and space.dtype.kind == "U":
+        return TextSpec((), name=name)
+    raise TypeError(f"{name} must be an array, a number or text, got {space!r:.200}: change it in a Gymnasium wrapper")
+
+
+def space_of(spec: Any) -> spaces.Space:
+    if isinstance(spec, Mapping):
+        return spaces.Dict({key: space_of(item) for key, item in spec.items()})
+    if isinstance(spec, tuple | list):
+        return spaces.Tuple(map(space_of, spec))
+    if isinstance(spec, specs.DiscreteArray):
+        return spaces.Discrete(spec.num_values)
+    if isinstance(spec, specs.BoundedArray):
+        low, high = (np.broadcast_to(bound, spec.shape) for bound in (spec.minimum, spec.maximum))
+        return spaces.Box(low, high, spec.shape, spec.dtype)
+    if spec.dtype.kind in "UO":
+        return spaces.Text(MAX_TEXT_LENGTH, min_length=0, charset=string.printable)
+    if spec.dtype.kind in "iu":
+        return spaces.Box(np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max, spec.shape, spec.dtype)
+    if spec.dtype.kind == "b":
+        return spaces.Box(0, 1, spec.shape, spec.dtype)
+    return spaces.Box(-np.inf, np.inf, spec.shape, spec.dtype)
+
+
+def as_in_spec(value: Any, spec: Any) -> Any:
+    """A copy of `value` with the spec's types. Gymnasium lets a plain number or a list stand for an array."""
+    if isinstance(spec, dict):
+        return {key: as_in_spec(value[key], item) for key, item in spec.items()}
+    if isinstance(spec, tuple):
+        return tuple(map(as_in_spec, value, spec))
+    return value if isinstance(spec, TextSpec) else np.array(value, spec.dtype)[()]
+
+
+def as_in_space(value: Any, space: spaces.Space) -> Any:
+    """`value` with the types that Gymnasium's checks expect of the space."""
+    kind = type(space)
+    if kind is spaces.Box:
+        return np.asarray(value)
+    if kind is spaces.Discrete:
+        return np.int64(value)
+    if isinstance(space, spaces.Dict):
+        return {key: as_in_space(item, space.spaces[key]) for key, item in value.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(as_in_space, value, space.spaces))
+    return str(value)
