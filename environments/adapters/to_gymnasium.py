@@ -63,7 +63,7 @@ class ToGymnasium(gymnasium.Env):
             raise ValueError("ram=True needs an Atari game, and this environment has no `ale`: leave it out")
         self.running = False
         self._game_goes_on = False
-        self._steps, self._start_time = 0, time.perf_counter()
+        self.game_steps, self._start_time = 0, time.perf_counter()
 
     @property
     def ale(self) -> Any:
@@ -93,7 +93,7 @@ class ToGymnasium(gymnasium.Env):
                 self._report(game, info)
             if self._gymnasium_source:  # The options are kept until a reset starts a new game and uses them.
                 self._gymnasium_source.reset_options = None
-            self._steps, self._start_time = 0, time.perf_counter()
+            self.game_steps, self._start_time = 0, time.perf_counter()
         self.running, self._game_goes_on = True, False
         return self._observation(first.observation), info
 
@@ -104,7 +104,7 @@ class ToGymnasium(gymnasium.Env):
         score = tally.score
         timestep = self.environment.step(action)
         step_type, reward, discount, observation = timestep
-        self._steps += 1
+        self.game_steps += 1
         info = self._info(float(discount), tally.score - score)
         if not self._is_array:
             observation = self._observation(observation)
@@ -137,10 +137,10 @@ class ToGymnasium(gymnasium.Env):
         return info
 
     def _report(self, tally: Any, info: dict[str, Any]) -> None:
-        info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self._steps}
+        info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self.game_steps}
         if self._episode_statistics:
             seconds = round(time.perf_counter() - self._start_time, 6)
-            info["episode"] = {"r": tally.score, "l": self._steps, "t": seconds}
+            info["episode"] = {"r": tally.score, "l": self.game_steps, "t": seconds}
 
     def render(self) -> Any:
         return self.environment.render() if self.render_mode else None
@@ -154,7 +154,7 @@ class ToGymnasium(gymnasium.Env):
         Returns:
             Everything needed to go on bit for bit, as plain data that JSON can hold.
         """
-        own = [self.running, self._game_goes_on, self._steps, self.np_random.bit_generator.state]
+        own = [self.running, self._game_goes_on, self.game_steps, self.np_random.bit_generator.state]
         return states.stamp("ToGymnasium", version=2, inner=self.environment.get_state(), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any]) -> Any:
@@ -172,7 +172,7 @@ class ToGymnasium(gymnasium.Env):
             running, game_goes_on, steps, random.bit_generator.state = states.decode(state["own"])
             inner = state["inner"]
         timestep = self.environment.set_state(inner)
-        self.running, self._game_goes_on, self._steps, self.np_random = running, game_goes_on, steps, random
+        self.running, self._game_goes_on, self.game_steps, self.np_random = running, game_goes_on, steps, random
         return timestep and self._observation(timestep.observation)
 
     def __getstate__(self) -> dict[str, Any]:
