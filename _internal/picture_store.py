@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -79,6 +80,22 @@ class PictureStore:
             # The result holds on to a buffer as large as the input, so only a copy of it is small.
             self._blocks[number] = bytes(memoryview(compressor.compress(pictures.data)))
         self._open = {}
+
+    def get_blocks(self) -> list[bytes]:
+        self.pack()
+        return list(self._blocks)
+
+    def set_blocks(self, blocks: list[bytes], length: int) -> None:
+        """Takes what `get_blocks` gave in a store of `length` pictures of the same shape and dtype."""
+        zstandard = extras.require("zstandard", extra="compress")
+        size = BLOCK * math.prod(self.shape) * self.dtype.itemsize
+        try:
+            fits = all(zstandard.frame_content_size(block) == size for block in blocks)
+        except zstandard.ZstdError:
+            fits = False
+        if not fits or len(blocks) != math.ceil(length / BLOCK):
+            raise ValueError(f"the packed pictures are damaged, or are not {length:,} of {self.dtype} {self.shape}")
+        self._blocks, self._length, self._open = blocks, length, {}
 
     def _unpack(self, number: int) -> np.ndarray:
         _, decompressor = _codecs(threading.get_ident())

@@ -1,8 +1,10 @@
-"""A replay memory that stores each picture once and rebuilds the stacks. It needs NumPy only."""
+"""A replay memory that stores each picture once and rebuilds the stacks."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, SupportsIndex
 
 import dm_env
@@ -10,12 +12,15 @@ import numpy as np
 from dm_env import specs
 
 from .. import processors
-from .._internal import checks, states
+from .._internal import checks
+from .._internal.picture_store import PictureStore
 from ..environments.actions import action_index
 
 MAX_CAPACITY = 100_000_000
 MAX_N_STEPS = 1000
 _MAX_ACTIONS = 2**31
+# The version of a saved state tells how it holds the pictures.
+_PLAIN, _PACKED = 1, 2
 
 # Pictures are saved in pieces, so that loading never holds a second copy of the whole memory.
 _PIECE_BYTES = 1 << 25
@@ -44,6 +49,7 @@ class Replay:
         observation_spec: The spec of the stacked observations.
         frame_stack: The stage that stacked them. The replay stores each picture once, and rebuilds the stacks.
         n_steps: How many steps a transition spans.
+        compress: Keeps the pictures packed with zstd, which needs the extra `compress`. The samples are the same.
     """
 
     def __init__(
@@ -53,24 +59,32 @@ class Replay:
         frame_stack: processors.FrameStack,
         *,
         n_steps: int = 1,
+        compress: bool = False,
     ) -> None:
         self._n_steps = checks.integer("n_steps", n_steps, 1, MAX_N_STEPS)
         self._capacity = checks.integer("capacity", capacity, self._n_steps + 1, MAX_CAPACITY)
         self._spec = observation_spec
         self._frame_stack = frame_stack
+        self._places = np.arange(frame_stack.num_frames)[:: -1 if frame_stack.newest_first else 1]
         if observation_spec.shape[frame_stack.axis] != frame_stack.num_frames:
             raise ValueError(
                 f"observations of shape {observation_spec.shape} cannot come from {frame_stack!r}; "
                 "pass the FrameStack of the pipeline that makes them"
             )
-        frame_shape = observation_spec.shape[1:] if frame_stack.axis == 0 else observation_spec.shape[:-1]
+        self._frame_shape = observation_spec.shape[1:] if frame_stack.axis == 0 else observation_spec.shape[:-1]
 
         # The spare slots hold the earlier pictures that the oldest timestep's stack still shows.
         self._num_slots = self._capacity + frame_stack.num_frames
+        self._frames: np.ndarray | PictureStore
         try:
-            self._frames = np.zeros((self._num_slots, *frame_shape), observation_spec.dtype)
+            if checks.boolean("compress", compress):
+                self._frames = self._new_store()
+            else:
+                self._frames = np.zeros((self._num_slots, *self._frame_shape), observation_spec.dtype)
         except MemoryError as error:
-            raise ValueError(f"a replay capacity of {capacity:,} is too large ({error}); lower it") from None
+            raise ValueError(
+                f"a replay capacity of {capacity:,} is too large ({error}): lower it, or compress the replay"
+            ) from None
         # A slot's reward and discount arrived with its picture, and its action was chosen on seeing it.
         self._slots = np.zeros(
             self._num_slots,
@@ -84,26 +98,21 @@ class Replay:
 
     @property
     def nbytes(self) -> int:
-        """The memory in use once the replay is full."""
+        """The memory in use once the replay is full. With `compress`, the pictures count as they are now."""
         return self._frames.nbytes + self._slots.nbytes
 
     def add(self, timestep: dm_env.TimeStep, action: SupportsIndex) -> None:
-        """Stores a timestep. Add every timestep, in order.
-
-        Args:
-            timestep: What the pipeline gave.
-            action: The action that was chosen on seeing it. For a LAST timestep any action will do.
-        """
+        """Stores a timestep, with the action chosen on seeing it: any, for a LAST. Add every timestep, in order."""
         observation = self._spec.validate(timestep.observation)
         action = action_index(action, _MAX_ACTIONS)
         if not timestep.first() and self._next_episode_step == 0:
             raise ValueError(f"an episode must start with a FIRST timestep, got {timestep.step_type!r}")
         episode_step = 0 if timestep.first() else self._next_episode_step
         stack = self._frame_stack
-        newest = min(episode_step, stack.num_frames - 1) if stack.padding == "zeros_after" else -1
+        newest = min(episode_step, stack.num_frames - 1) if stack.padding == "zeros_after" else stack.num_frames - 1
 
         slot = self._num_added % self._num_slots
-        self._frames[slot] = np.moveaxis(observation, stack.axis, 0)[newest]
+        self._frames[slot] = np.moveaxis(observation, stack.axis, 0)[self._places[newest]]
         self._slots[slot] = (episode_step, action, timestep.reward or 0, timestep.discount or 0)
         # A wrong padding or a stage after the stack shows in an episode's first steps.
         if episode_step <= stack.num_frames and not np.array_equal(self._stacks(np.array([slot]))[0], observation):
@@ -115,50 +124,41 @@ class Replay:
         self._next_episode_step = 0 if timestep.last() else episode_step + 1
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Transitions:
-        """Draws transitions with replacement. None starts at the newest `n_steps` timesteps, whose future is unknown.
-
-        Args:
-            batch_size: How many transitions to draw.
-            rng: The source of randomness.
-
-        Returns:
-            A named tuple of arrays: `observation`, `action`, `reward`, `discount` and `next_observation`.
-        """
+        """Draws transitions with replacement. None starts at the newest `n_steps` timesteps: their future is open."""
         start = self._draw_starts(checks.integer("batch_size", batch_size, 1), rng)
         ahead = self._slots[(start[:, None] + np.arange(1, self._n_steps + 1)) % self._num_slots]
         same_episode = np.logical_and.accumulate(ahead["episode_step"] > 0, axis=1)
         discounts = np.where(same_episode, ahead["discount"], np.float32(1)).cumprod(axis=1)
         rewards = ahead["reward"] * same_episode
+        # In one go, since a transition's two stacks lie in the same packed blocks.
+        stacks = self._stacks(np.concatenate([start, (start + same_episode.sum(axis=1)) % self._num_slots]))
         return Transitions(
-            observation=self._stacks(start),
+            observation=stacks[: len(start)],
             action=self._slots["action"][start].astype(np.int64),
             reward=rewards[:, 0] + (rewards[:, 1:] * discounts[:, :-1]).sum(axis=1),
             discount=discounts[:, -1],
-            next_observation=self._stacks((start + same_episode.sum(axis=1)) % self._num_slots),
+            next_observation=stacks[len(start) :],
         )
 
     def get_state(self) -> dict[str, np.ndarray]:
-        """Captures the replay's contents.
-
-        Returns:
-            Named arrays for `np.savez`. They are views of the replay's memory, so write them before the next `add`.
-        """
+        """Named arrays for `np.savez`. Some are views of the replay's memory, so write them before the next `add`."""
         used = min(self._num_added, self._num_slots)
-        state = {
-            "replay_counters": np.array([states.VERSION, self._num_slots, self._num_added, self._next_episode_step]),
-            "replay_slots": self._slots[:used],
-        }
-        return state | self._pieces(used)
+        if isinstance(self._frames, PictureStore):
+            version, blocks = _PACKED, self._frames.get_blocks()
+            pictures = {"replay_block_sizes": np.array([len(block) for block in blocks], np.int64)}
+            for piece in self._pieces(len(blocks)):
+                pictures[f"replay_blocks_{piece.start}"] = np.frombuffer(b"".join(blocks[piece]), np.uint8)
+        else:
+            version = _PLAIN
+            pictures = {f"replay_frames_{piece.start}": self._frames[piece] for piece in self._pieces(used)}
+        counters = np.array([version, self._num_slots, self._num_added, self._next_episode_step])
+        return {"replay_counters": counters, "replay_slots": self._slots[:used], **pictures}
 
     def set_state(self, state: Mapping[str, np.ndarray]) -> None:
-        """Restores the replay's contents.
-
-        Args:
-            state: The result of `get_state()`, from a replay that was made with the same arguments.
-        """
+        """Restores `get_state()` of a replay that was made with the same arguments. Only `compress` may differ."""
         version, *counters = state["replay_counters"].tolist()
-        if version != states.VERSION:
-            raise ValueError(f"the state has format version {version}, not {states.VERSION}: upgrade framestep")
+        if version not in (_PLAIN, _PACKED):
+            raise ValueError(f"the state has format version {version}, not {_PLAIN} or {_PACKED}: upgrade framestep")
         num_slots, num_added, next_episode_step = counters
         if num_slots != self._num_slots:
             raise ValueError(
@@ -166,14 +166,37 @@ class Replay:
                 "make the replay with the capacity and frame stack of the saved one"
             )
         used = min(num_added, num_slots)
-        for name, piece in self._pieces(used).items():
-            piece[:] = state[name]
+        if version == _PLAIN:
+            self._fill(state[f"replay_frames_{piece.start}"] for piece in self._pieces(used))
+        elif isinstance(self._frames, PictureStore):
+            self._frames = self._saved_store(state, used)
+        else:
+            store = self._saved_store(state, used)
+            self._fill(store[range(piece.start, piece.stop)] for piece in self._pieces(used))
         self._slots[:used] = state["replay_slots"]
         self._num_added, self._next_episode_step = num_added, next_episode_step
 
-    def _pieces(self, used: int) -> dict[str, np.ndarray]:
-        frames, length = self._frames[:used], 1 + _PIECE_BYTES // self._frames[0].nbytes
-        return {f"replay_frames_{start}": frames[start : start + length] for start in range(0, used, length)}
+    def _new_store(self) -> PictureStore:
+        return PictureStore(self._frame_shape, self._spec.dtype)
+
+    def _saved_store(self, state: Mapping[str, np.ndarray], length: int) -> PictureStore:
+        sizes, blocks = state["replay_block_sizes"], []
+        for piece in self._pieces(len(sizes)):
+            parts = np.split(state[f"replay_blocks_{piece.start}"], sizes[piece].cumsum()[:-1])
+            blocks += [part.tobytes() for part in parts]
+        store = self._new_store()
+        store.set_blocks(blocks, length)
+        return store
+
+    def _fill(self, pieces: Iterable[np.ndarray]) -> None:
+        if isinstance(self._frames, PictureStore):
+            self._frames = self._new_store()
+        for slot, picture in enumerate(itertools.chain.from_iterable(pieces)):
+            self._frames[slot] = picture
+
+    def _pieces(self, count: int) -> list[slice]:
+        length = 1 + _PIECE_BYTES // (math.prod(self._frame_shape) * self._spec.dtype.itemsize)
+        return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
     def _draw_starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         low, high = self._num_added - len(self), self._num_added - self._n_steps
@@ -193,7 +216,7 @@ class Replay:
         earlier = np.minimum(self._slots["episode_step"][slots], stack.num_frames - 1)[:, None]
         # How many steps back each place of a stack looks. Outside 0..earlier there is padding.
         newest_place = earlier if stack.padding == "zeros_after" else stack.num_frames - 1
-        lag = newest_place - np.arange(stack.num_frames)
+        lag = newest_place - self._places
         real_lag = np.clip(lag, 0, earlier)
         frames = self._frames[(slots[:, None] - real_lag) % self._num_slots]
         if stack.padding != "repeat_first":

@@ -23,6 +23,7 @@ FLAGS = absl_flags.FLAGS
 
 _SETTINGS = dataclasses.fields(dqn_settings.DQNSettings)
 _DEFINERS: dict[type, Any] = {
+    bool: absl_flags.DEFINE_boolean,
     int: absl_flags.DEFINE_integer,
     float: absl_flags.DEFINE_float,
     str: absl_flags.DEFINE_string,

@@ -42,7 +42,13 @@ class DQNAgent(QPlayer):
         self.network.to(self.device)
         self._target_network = copy.deepcopy(self.network)
         self._optimizer = _make_optimizer(self.network, settings)
-        self._replay = Replay(settings.replay_capacity, self._spec, self._frame_stack, n_steps=settings.n_steps)
+        self._replay = Replay(
+            settings.replay_capacity,
+            self._spec,
+            self._frame_stack,
+            n_steps=settings.n_steps,
+            compress=settings.compress_replay,
+        )
 
     @property
     def epsilon(self) -> float:

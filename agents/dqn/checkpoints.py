@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 FILE_NAME = "checkpoint.npz"
 _FORMAT = "framestep checkpoint"
-_VERSION = 1
+_VERSION = 2
 _MAX_MEMBER_BYTES = 1 << 31
 
 
@@ -153,10 +153,10 @@ def _as_damage(open_: Callable[[Any], Any], source: Any) -> Any:
 
 
 def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
-    if (header["format"], header["version"]) != (_FORMAT, _VERSION):
+    if header["format"] != _FORMAT or header["version"] not in range(1, _VERSION + 1):
         raise ValueError(
             f"{path} has format {header['format']!r} version {header['version']!r}, and this framestep reads "
-            f"{_FORMAT!r} version {_VERSION}: use the framestep that wrote it"
+            f"{_FORMAT!r} up to version {_VERSION}: use the framestep that wrote it"
         )
     header = {"own_code": False} | header
     fields = {field.name: header[field.name] for field in dataclasses.fields(Description)}

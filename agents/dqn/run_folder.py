@@ -12,6 +12,7 @@ from ..._internal import extras, files
 from ...recipes.recipe import without_code
 from ..labels import as_text, recipe_label
 from . import checkpoints, learning_curve
+from .settings import OF_THE_MACHINE
 
 if TYPE_CHECKING:
     from .agent import DQNAgent
@@ -22,7 +23,7 @@ CURVE_FILE = "learning_curve.png"
 _DERIVED_FILES = (checkpoints.FILE_NAME, SCORES_FILE, CURVE_FILE)
 _SCORES_VERSION = 1
 # The settings that may differ when a run goes on.
-_CHANGEABLE = ("steps", "checkpoint_every", "threads", "evaluation_epsilon")
+_CHANGEABLE = ("steps", "evaluation_epsilon", *OF_THE_MACHINE)
 
 
 class TrainingGame(NamedTuple):

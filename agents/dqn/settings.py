@@ -10,6 +10,8 @@ from .. import replay
 
 MAX_BATCH_SIZE = 4096
 MAX_THREADS = 256
+# The settings that say how a run uses the machine, and not what it learns.
+OF_THE_MACHINE = ("checkpoint_every", "compress_replay", "threads")
 
 
 def _setting(default: Any, meaning: str) -> Any:
@@ -34,6 +36,7 @@ class DQNSettings:
     final_epsilon: float = _setting(0.01, "Share of random actions after exploration_steps.")
     evaluation_epsilon: float = _setting(0.01, "Share of random actions when a checkpoint is evaluated.")
     checkpoint_every: int = _setting(25_000, "Steps between checkpoints.")
+    compress_replay: bool = _setting(False, "Packs the replay's pictures. The results are the same.")
     threads: int = _setting(1, "PyTorch's CPU threads. Another count rounds differently.")
 
     def __post_init__(self) -> None:
@@ -41,6 +44,7 @@ class DQNSettings:
         checks.choice("optimizer", self.optimizer, ("adamw", "rmsprop"))
         for name in ("learning_rate", "final_epsilon", "evaluation_epsilon"):
             object.__setattr__(self, name, checks.fraction(name, getattr(self, name)))
+        object.__setattr__(self, "compress_replay", checks.boolean("compress_replay", self.compress_replay))
         for name in ("steps", "update_every", "target_update_every", "exploration_steps", "checkpoint_every"):
             self._check_integer(name, 1)
         self._check_integer("batch_size", 1, MAX_BATCH_SIZE)
@@ -56,15 +60,7 @@ class DQNSettings:
 
     @classmethod
     def preset(cls, name: str, **changes: Any) -> DQNSettings:
-        """Builds settings from a preset.
-
-        Args:
-            name: "small" or "nature".
-            **changes: Replace the preset's settings.
-
-        Returns:
-            The settings.
-        """
+        """The preset "small" or "nature", with `changes` to its settings."""
         for field in changes:
             checks.choice("setting", field, vars(cls()))
         return dataclasses.replace(PRESETS[checks.choice("preset", name, PRESETS)], **changes)
@@ -94,6 +90,6 @@ def summary(settings: DQNSettings, steps: int) -> str:
     """What sets an agent trained for `steps` apart from one of the default settings, as flags would say it."""
     ours = vars(settings) | {"steps": steps}
     base = vars(PRESETS[settings.network])
-    changes = [name for name in ours if ours[name] != base[name] and name not in ("checkpoint_every", "threads")]
+    changes = [name for name in ours if ours[name] != base[name] and name not in OF_THE_MACHINE]
     preset = [] if settings.network == "small" else [f"preset={settings.network}"]
     return " ".join([*preset, *(f"{name}={ours[name]}" for name in changes)])

@@ -1,6 +1,7 @@
 """The replay gives back exactly what the pipeline gave."""
 
 import io
+import pathlib
 
 import dm_env
 import numpy as np
@@ -14,9 +15,9 @@ from framestep import agents, processors, recipes
 PADDINGS = ("zeros_after", "zeros_before", "repeat_first")
 
 
-def make_replay(capacity, stack, frame_shape=(3, 2), n_steps=1):
+def make_replay(capacity, stack, frame_shape=(3, 2), n_steps=1, compress=False):
     spec = processors.output_spec(stack, specs.Array(frame_shape, np.uint8))
-    return agents.Replay(capacity, spec, stack, n_steps=n_steps)
+    return agents.Replay(capacity, spec, stack, n_steps=n_steps, compress=compress)
 
 
 def episodes(stack, lengths, frame_shape=(3, 2)):
@@ -52,13 +53,16 @@ def assert_samples_match(replay, history, capacity, n_steps, batch_size):
 
 @pytest.mark.sample(every=5)
 @pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize(("newest_first", "compress"), [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize("axis", [-1, 0])
 @pytest.mark.parametrize(
     ("num_frames", "n_steps", "frame_shape"), [(4, 1, (3, 2)), (4, 3, (2, 4, 3)), (1, 2, (3, 2)), (2, 5, (2, 2))]
 )
-def test_samples_equal_the_pipeline_across_ends_and_wrap_around(padding, axis, num_frames, n_steps, frame_shape):
-    stack = processors.FrameStack(num_frames, padding, axis)
-    replay, history = make_replay(11, stack, frame_shape, n_steps), []
+def test_samples_equal_the_pipeline_across_ends_and_wrap_around(
+    padding, newest_first, compress, axis, num_frames, n_steps, frame_shape
+):
+    stack = processors.FrameStack(num_frames, padding, axis, newest_first)
+    replay, history = make_replay(11, stack, frame_shape, n_steps, compress), []
     for timestep in episodes(stack, [7, 1, 2, 3, 1, 0, 20, 4, 5, 1, 1, 9], frame_shape):
         replay.add(timestep, len(history))
         history.append(timestep)
@@ -101,10 +105,12 @@ def test_a_million_transitions_need_seven_gigabytes():
 
 
 @pytest.mark.parametrize("num_before", [0, 6, 30])
-def test_a_restored_replay_goes_on_identically(num_before, monkeypatch):
-    monkeypatch.setattr("framestep.agents.replay._PIECE_BYTES", 20)  # Several pieces, as in a large replay.
+@pytest.mark.parametrize("from_packed", [False, True])
+@pytest.mark.parametrize("to_packed", [False, True])
+def test_a_restored_replay_goes_on_identically(num_before, from_packed, to_packed, monkeypatch):
+    monkeypatch.setattr("framestep.agents.replay._PIECE_BYTES", 8)  # Several pieces, as in a large replay.
     stack, frame_shape = processors.FrameStack(2), (3, 2)
-    saved, restored = make_replay(8, stack, frame_shape), make_replay(8, stack, frame_shape)
+    saved, restored = (make_replay(19, stack, frame_shape, compress=packed) for packed in (from_packed, to_packed))
     timesteps = episodes(stack, [4, 9, 25], frame_shape)
     for number in range(num_before):
         saved.add(next(timesteps), number)
@@ -119,6 +125,36 @@ def test_a_restored_replay_goes_on_identically(num_before, monkeypatch):
         restored.add(timestep, number)
     expected, got = (replay.sample(200, np.random.default_rng(0)) for replay in (saved, restored))
     assert all(map(np.array_equal, expected, got))
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_released_replay_gives_the_samples_that_it_gave_then(compress):
+    stored = np.load(pathlib.Path(__file__).parents[1] / "data/d71c92f/agents/replay.npz")
+    replay = make_replay(45, processors.FrameStack(4, "zeros_before"), (20, 18), 3, compress)
+    replay.set_state(stored)
+    for name, array in replay.sample(64, np.random.default_rng(0))._asdict().items():
+        np.testing.assert_array_equal(array, stored[f"sampled_{name}"], strict=True)
+
+
+def test_packed_pictures_that_do_not_fit_are_refused():
+    stack = processors.FrameStack(2)
+    replay = make_replay(10, stack, compress=True)
+    for timestep in episodes(stack, [9]):
+        replay.add(timestep, 0)
+    state = replay.get_state()
+    with pytest.raises(ValueError, match=r"not 10 of uint8 \(3, 3\)"):
+        make_replay(10, stack, (3, 3), compress=True).set_state(state)
+    for name in "replay_blocks_0", "replay_block_sizes":
+        with pytest.raises(ValueError, match="damaged"):
+            replay.set_state(state | {name: state[name][1:]})
+
+
+def test_a_million_packed_steps_of_a_usual_game_need_under_half_a_gigabyte():
+    with framestep.make("ms_pacman", seed=1) as environment:
+        replay = agents.Replay(1000, environment.observation_spec(), processors.FrameStack(4), compress=True)
+        for action in np.random.default_rng(0).integers(9, size=1000):
+            replay.add(environment.step(action), action)
+    assert 1000 * replay.nbytes < 0.5e9
 
 
 def test_the_wrong_padding_is_noticed():

@@ -283,7 +283,7 @@ def test_changed_and_damaged_checkpoints_are_refused(finished, tmp_path):
     header = json.loads(contents(source)["header.json"])
     for change, words in [
         ({"recipe": header["recipe"] | {"resize_method": "bilinear"}}, "golden hash"),
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"settings": None}, "damaged"),
     ]:
         rewrite(source, path, {"header.json": json.dumps(header | change)})
