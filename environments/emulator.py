@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import collections
+import dataclasses
+import enum
 import operator
 from typing import Any
 
@@ -9,12 +12,52 @@ import ale_py
 import numpy as np
 from ale_py import roms
 
-from ..processors import picture_metadata
-from . import snapshots
+from .._internal import checks
+from . import screen, snapshots
+from ._fast.screens import ScreenReader
+from .base import Ending
 from .emulator_state import SNAPSHOT_ENCODING, Recording
 from .history import History
 
 SEEDINGS = ("gymnasium", "default_rng")
+MAX_EPISODE_FRAMES = 2**31 - 1
+
+# A played frame: its picture, the lives, its reward, and why it ends the game, if it does.
+Frame = tuple[np.ndarray, int, float, Ending | None]
+
+
+class _Joystick(enum.Enum):
+    AT_REST = enum.auto()  # The no-op of an action set that has none.
+
+
+AT_REST = _Joystick.AT_REST
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The arguments of `GymAtari` that set up the emulator."""
+
+    sticky_actions: float
+    full_action_space: bool
+    max_episode_frames: int | None
+    mode: int | None
+    difficulty: int | None
+    seeding: str
+
+    def __post_init__(self) -> None:
+        checks.store(
+            self,
+            sticky_actions=checks.fraction("sticky_actions", self.sticky_actions),
+            full_action_space=checks.boolean("full_action_space", self.full_action_space),
+        )
+        for name, *limits in ("max_episode_frames", 1, MAX_EPISODE_FRAMES), ("mode", 0), ("difficulty", 0):
+            if (value := getattr(self, name)) is not None:
+                checks.store(self, **{name: checks.integer(name, value, *limits)})
+        checks.choice("seeding", self.seeding, SEEDINGS)
+
+    def __str__(self) -> str:
+        """Saved states are keyed on this, and the oldest do not name the usual seeding."""
+        return ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if value != "gymnasium")
 
 
 class RecordedALE(ale_py.ALEInterface):
@@ -50,64 +93,63 @@ class RecordedALE(ale_py.ALEInterface):
 
 
 class Emulator:
-    """One game in ale-py. The arguments are those of `GymAtari`, which has checked them."""
+    """One game in ale-py.
 
-    def __init__(
-        self,
-        game: str,
-        seed: int | None,
-        *,
-        sticky_actions: float,
-        full_action_space: bool,
-        max_episode_frames: int | None,
-        mode: int | None,
-        difficulty: int | None,
-        seeding: str = "gymnasium",
-    ) -> None:
+    Attributes:
+        played_ahead: Frames that ALE has played already, which `play` hands out first.
+    """
+
+    def __init__(self, game: str, seed: int | None, settings: Settings) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
-        self.ale = RecordedALE()
+        self.game, self.settings, self.ale = game, settings, RecordedALE()
         self.history = self.ale.history
+        self.played_ahead: collections.deque[Frame] = collections.deque()
         # ALE's snapshot of this game writes its counts of strokes as true or false, which spoils the rewards.
         self.history.replays_whole_games = game == "miniature_golf"
-        self.ale.setFloat("repeat_action_probability", sticky_actions)
-        if max_episode_frames is not None:
-            self.ale.setInt("max_num_frames_per_episode", max_episode_frames)
-        self._game, self._mode, self._difficulty, self._seeding = game, mode, difficulty, seeding
+        self.ale.setFloat("repeat_action_probability", settings.sticky_actions)
+        if settings.max_episode_frames is not None:
+            self.ale.setInt("max_num_frames_per_episode", settings.max_episode_frames)
         self.seed(seed)
-        self.actions = self.ale.getLegalActionSet() if full_action_space else self.ale.getMinimalActionSet()
+        self.actions = self.ale.getLegalActionSet() if settings.full_action_space else self.ale.getMinimalActionSet()
+        self.screen_reader = ScreenReader(self.ale, screen.picture)
 
     def seed(self, seed: int | None) -> None:
         """Loads the game anew, since ALE takes its seed only then."""
-        if self._seeding == "gymnasium":
+        if self.settings.seeding == "gymnasium":
             own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
             self.np_random, ale_seed = np.random.default_rng(int(own_seed)), ale_seed.astype(np.int32)
         else:
             self.np_random = np.random.default_rng(seed)
             ale_seed = self.np_random.integers(0, 2**31)
         self.ale.setInt("random_seed", int(ale_seed))
-        self.ale.loadROM(roms.get_rom_path(self._game))
+        self.ale.loadROM(roms.get_rom_path(self.game))
         for name, value, available, choose in (
-            ("mode", self._mode, self.ale.getAvailableModes(), self.ale.setMode),
-            ("difficulty", self._difficulty, self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
+            ("mode", self.settings.mode, self.ale.getAvailableModes(), self.ale.setMode),
+            ("difficulty", self.settings.difficulty, self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
         ):
             if value is not None:
                 if value not in available:
-                    raise ValueError(f"{self._game} has no {name} {value}. Choose from: {available}")
+                    raise ValueError(f"{self.game} has no {name} {value}. Choose from: {available}")
                 choose(value)
 
     def reset(self) -> None:
+        self.played_ahead.clear()  # Left over if a step was interrupted.
         self.ale.reset_game()
 
-    def play(self, button: int) -> float:
-        """Plays one frame, and returns its reward."""
-        return float(self.history.play(button))
+    def play(self, button: int) -> Frame:
+        if self.played_ahead:
+            return self.played_ahead.popleft()
+        return self.frame(float(self.history.play(button)))
+
+    def frame(self, reward: float) -> Frame:
+        """The frame that ALE has just played."""
+        ale, ending = self.ale, None
+        if ale.game_over():
+            ending = Ending.of(game_over=ale.game_over(with_truncation=False), cap=ale.game_truncated())
+        return self.picture(), ale.lives(), reward, ending
 
     def picture(self) -> np.ndarray:
-        """The screen in RGB. Odd palette indices have a gray that their colour does not tell, so it is attached."""
-        rgb = self.ale.getScreenRGB()
-        if (self.ale.getScreen() & 1).any():
-            return picture_metadata.with_origin(rgb, picture_metadata.Origin(gray=self.ale.getScreenGrayscale()))
-        return rgb
+        return self.screen_reader.picture()
 
     def get_state(self) -> dict[str, Any]:
         return self.history.save().as_state()
@@ -115,3 +157,13 @@ class Emulator:
     def set_state(self, state: dict[str, Any]) -> None:
         """A refused state changes nothing."""
         self.history.load(Recording.from_state(state))
+        self.played_ahead.clear()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.game, self.settings, self.np_random, self.get_state()
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        game, settings, random, state = pickled
+        Emulator.__init__(self, game, None, settings)
+        self.np_random = random
+        self.set_state(state)

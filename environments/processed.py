@@ -14,7 +14,6 @@ from .. import processors
 from .._internal import states
 from ..processors import inputs
 from ..processors.sequential import restoring
-from ._fast.stepping import Engine
 from .base import Ending, ending_of
 from .wrappers.base import EpisodeWrapper
 
@@ -36,7 +35,6 @@ class ProcessedEnvironment(EpisodeWrapper):
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
         # The step's latest frames, for `render`. Each item has one or more observations.
         self._played: collections.deque[Iterable[Any]] = collections.deque(maxlen=2)
-        self._engine = Engine(self.inner, self._pipeline, self._played)
         self._in_step = False  # Stays set after Ctrl-C, when some parts have seen a frame that others have not.
 
     @property
@@ -60,7 +58,7 @@ class ProcessedEnvironment(EpisodeWrapper):
         self._in_step = True
         self._played.clear()
         try:
-            while (timestep := self._engine.play_repeat(action) or self._play_frame(action)) is None:
+            while (timestep := self._play_frame(action)) is None:
                 pass
         except Exception:  # Such as a refused action, after which the environment goes on.
             self._in_step = False

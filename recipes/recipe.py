@@ -13,8 +13,7 @@ import dm_env
 
 from .. import environments, processors
 from .._internal import checks, files
-from ..environments.emulator import SEEDINGS
-from ..environments.gym_atari import MAX_EPISODE_FRAMES
+from ..environments.emulator import MAX_EPISODE_FRAMES, SEEDINGS
 from ..processors import arithmetic, repeat, stack
 from . import assembly, parts, shorthand
 from .editing import LISTINGS, crops_resized_rows

@@ -11,7 +11,7 @@ import gymnasium
 from gymnasium import wrappers
 
 from .. import environments
-from ..environments._fast.gymnasium_frames import fastest_frames
+from ..environments.adapters.atari_frames import AtariFrames
 from . import assembly
 from .making import steps_per_second, unseeded
 from .recipe import Recipe
@@ -48,7 +48,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
         gymnasium.utils.RecordConstructorArgs.__init__(self, recipe=recipe, **options)
         gymnasium.Wrapper.__init__(self, env)
-        self._source = fastest_frames(env)
+        self._source = (AtariFrames if isinstance(env.unwrapped, ale_py.AtariEnv) else environments.FromGymnasium)(env)
         frames: Any = self._source
         if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
             frames = environments.FrameCap(frames, recipe.max_episode_frames)
