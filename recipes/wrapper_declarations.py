@@ -11,18 +11,12 @@ import dm_env
 
 from .. import environments
 from .._internal import checks
-from ..environments.wrappers import lives
-from ..environments.wrappers.starts import MAX_NOOPS, RandomNoopRepeats
+from ..environments.wrappers.lives import NAMED_RULES, LifeRule
+from ..environments.wrappers.starts import MAX_NOOPS
+from ..processors.stage import added_later, settings, settings_repr
 
 GENERATORS = ("np_random", "random_state")
-_LIFE_RULES: dict[str, Any] = {
-    "repeat": environments.EpisodicLife,
-    "frame": lambda environment, *_: environments.EpisodicLife(environment),
-    "repeat_then_press": lives.EpisodicLifeWithPress,
-    "repeat_then_opening": lives.EpisodicLifeWithOpening,
-    "lowest": lives.LowestLives,
-    "stale": lives.StaleLives,
-}
+LIFE_RULES = tuple(NAMED_RULES)
 
 
 class Context(NamedTuple):
@@ -63,25 +57,16 @@ class Noops:
         checks.boolean("lost_life_restarts", self.lost_life_restarts)
 
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
-        """Builds the wrapper that this declares. A recipe calls it.
-
-        Args:
-            environment: A game that gives every frame.
-            context: The recipe's repeat, the game's FIRE action and the seed.
-
-        Returns:
-            The wrapped environment.
-        """
-        settings: dict[str, Any] = {
-            "seed": context.seed,
-            "use_np_random": self.generator == "np_random",
-            "already_played": int(self.fire_counts and context.fire is not None),
-        }
-        if self.unit == "frame" and not self.lost_life_restarts:
-            return environments.RandomNoopsEnvironmentWrapper(environment, self.most, self.least, **settings)
-        settings |= {"repeat": context.repeat if self.unit == "repeat" else (1, 1)}
-        return RandomNoopRepeats(
-            environment, self.most, self.least, lost_life_restarts=self.lost_life_restarts, **settings
+        """Builds the wrapper that this declares. A recipe calls it."""
+        return environments.RandomNoopsEnvironmentWrapper(
+            environment,
+            self.most,
+            self.least,
+            seed=context.seed,
+            use_np_random=self.generator == "np_random",
+            already_played=int(self.fire_counts and context.fire is not None),
+            repeat=context.repeat if self.unit == "repeat" else None,
+            lost_life_restarts=self.lost_life_restarts,
         )
 
 
@@ -100,15 +85,7 @@ class Fire:
         checks.choice("fire_style", self.style, ("two_presses", "one_press", "one_frame"))
 
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
-        """Builds the wrapper that this declares. A recipe calls it.
-
-        Args:
-            environment: A game that gives every frame.
-            context: The recipe's repeat, the game's FIRE action and the seed.
-
-        Returns:
-            The wrapped environment.
-        """
+        """Builds the wrapper that this declares. A recipe calls it."""
         if context.fire is None:
             return environment
         if self.style == "one_frame":
@@ -121,34 +98,52 @@ class Lives:
     """Declares that a lost life ends the episode, and that the next episode goes on in the same game.
 
     Args:
-        rule: When lives are checked, and how the next episode starts. docs/recipes.md has a table of the rules:
-            "repeat", "frame", "repeat_then_press", "repeat_then_opening", "lowest" and "stale".
+        rule: The name of a combination of the settings below: "repeat", "frame", "repeat_then_press",
+            "repeat_then_opening", "lowest" or "stale". Each setting that is given replaces the rule's own.
+        checked: When lives are checked. `environments.EpisodicLife` has the values of this and the next three.
+        compared_with: What they are compared with.
+        then: What is played before the next episode. "noop_and_press" presses only if the recipe presses FIRE.
+        zero_counts: Whether a fall to 0 lives ends an episode.
     """
 
     rule: str = "repeat"
+    _: dataclasses.KW_ONLY
+    checked: str | None = added_later(None)
+    compared_with: str | None = added_later(None)
+    then: str | None = added_later(None)
+    zero_counts: bool | None = added_later(None)
+
+    __repr__ = settings_repr
 
     def __post_init__(self) -> None:
-        checks.choice("life_check", self.rule, _LIFE_RULES)
+        checks.choice("life_check", self.rule, LIFE_RULES)
+        _combination(self)  # It checks itself.
+
+    @property
+    def summary(self) -> str:
+        """The name of this combination of settings, or their values if it has none."""
+        rule = _combination(self)
+        values = [rule.checked, rule.compared_with, rule.then, *(["zero_counts"] if rule.zero_counts else [])]
+        return next((name for name, named in NAMED_RULES.items() if named == rule), ", ".join(values))
 
     def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
-        """Builds the wrapper that this declares. A recipe calls it.
+        """Builds the wrapper that this declares. A recipe calls it."""
+        chosen = dataclasses.asdict(_combination(self))
+        if chosen["then"] == "noop_and_press" and context.fire is None:
+            chosen["then"] = "noop_repeat"
+        return environments.EpisodicLife(environment, *context.repeat, **chosen)
 
-        Args:
-            environment: A game that gives every frame.
-            context: The recipe's repeat, the game's FIRE action and the seed.
 
-        Returns:
-            The wrapped environment.
-        """
-        rule = "repeat" if self.rule == "repeat_then_press" and context.fire is None else self.rule
-        return _LIFE_RULES[rule](environment, *context.repeat)
+def _combination(lives: Lives) -> LifeRule:
+    given = settings(lives)
+    return dataclasses.replace(NAMED_RULES[given.pop("rule")], **given)
 
 
 def check_order(wrappers: Sequence[Any]) -> None:
     """Single frames that are played outside a rule that counts repeats would put it out of step with the agent."""
     for inner, outer in itertools.combinations(wrappers, 2):
         single_frames = outer == Fire("one_frame") or (isinstance(outer, Noops) and outer.unit == "frame")
-        if isinstance(inner, Lives) and inner.rule != "frame" and single_frames:
+        if isinstance(inner, Lives) and _combination(inner).counts_repeats and single_frames:
             raise ValueError(
                 f"wrappers has {outer} after {inner}, which would then check lives in mid-repeat. "
                 'List it first: with the rule "repeat_then_opening", it still opens every life'
@@ -156,4 +151,3 @@ def check_order(wrappers: Sequence[Any]) -> None:
 
 
 WRAPPERS = {kind.__name__: kind for kind in (Noops, Fire, Lives)}
-LIFE_RULES = tuple(_LIFE_RULES)

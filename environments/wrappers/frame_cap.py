@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import ale_py
 import dm_env
 
 from ..._internal import checks
@@ -17,11 +18,14 @@ class FrameCap(EpisodeWrapper):
     Args:
         environment: A game that gives every frame.
         max_frames: The frames allowed after the game's first timestep. A lost life does not restart the count.
+        counts_reset: Whether the frames that ALE has played before that timestep count too, as in ALE's own cap.
+            In some games its reset plays a few.
     """
 
-    def __init__(self, environment: dm_env.Environment, max_frames: int) -> None:
+    def __init__(self, environment: dm_env.Environment, max_frames: int, *, counts_reset: bool = False) -> None:
         super().__init__(environment)
         self._max_frames = self.remaining = checks.integer("max_episode_frames", max_frames, 1)
+        self._counts_reset = checks.boolean("counts_reset", counts_reset) and isinstance(self.ale, ale_py.ALEInterface)
 
     def reset(self) -> dm_env.TimeStep:
         self.running, game = False, self.tally
@@ -31,7 +35,8 @@ class FrameCap(EpisodeWrapper):
             # reset continued the old game. A second reset starts a new one.
             first = self.inner.reset()
         if self.ending is not Ending.LIFE_LOST or self.tally is not game:
-            self.remaining = self._max_frames
+            played = self.ale.getEpisodeFrameNumber() if self._counts_reset else 0
+            self.remaining = max(self._max_frames - played, 1)
         return self._begin(first)
 
     def step(self, action: Any) -> dm_env.TimeStep:
@@ -42,10 +47,22 @@ class FrameCap(EpisodeWrapper):
         return timestep if self.remaining else self._end(timestep, Ending.CAP)
 
     def _describe(self) -> str:
-        return f"FrameCap({self._max_frames})"
+        return f"FrameCap({self._max_frames}{', counts_reset=True' if self._counts_reset else ''})"
 
     def _own_state(self) -> dict[str, Any]:
         return {"remaining": self.remaining}
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
         self.remaining = state["remaining"]
+
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+        # Released recipes left to ALE a cap that is now this wrapper's, so their states have the game in its place.
+        capped_by_ale = f"max_episode_frames={self._max_frames},"
+        if not (isinstance(state, dict) and capped_by_ale in str(state.get("kind"))):
+            return super().set_state(state)
+        latest = self.inner.set_state(
+            state | {"kind": state["kind"].replace(capped_by_ale, "max_episode_frames=None,")}
+        )
+        self.running, self.ending, self.latest = latest is not None and not latest.last(), self.inner.ending, latest
+        self.remaining = self._max_frames - self.tally.frames
+        return latest

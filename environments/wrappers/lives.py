@@ -1,7 +1,8 @@
-"""Making an episode of each life. `recipes.Lives` chooses the rule."""
+"""Making an episode of each life."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,166 +15,205 @@ from ...processors.repeat import MAX_REPEATS
 from ...processors.stack import Resumed
 from ..base import Ending
 from .base import EpisodeWrapper
-from .starts import hold, reopen, require_raw_frames
+from .starts import hold, on_pictures, pooled, reopen, require_raw_frames
+
+CHECKS = ("repeat", "frame", "frame_finishing_repeat")
+COMPARISONS = ("previous", "first", "lowest")
+SEQUELS = ("noop_repeat", "noop_frame", "noop_and_press", "opening", "nothing", "stale_picture")
+
+
+@dataclasses.dataclass(frozen=True)
+class LifeRule:
+    """A combination of `EpisodicLife`'s settings that makes sense."""
+
+    checked: str = "repeat"
+    compared_with: str = "previous"
+    then: str = "noop_repeat"
+    zero_counts: bool = False
+
+    def __post_init__(self) -> None:
+        checks.choice("value of checked", self.checked, CHECKS)
+        checks.choice("value of compared_with", self.compared_with, COMPARISONS)
+        checks.choice("value of then", self.then, SEQUELS)
+        checks.boolean("zero_counts", self.zero_counts)
+        if self.then == "stale_picture" and self.checked != "frame":
+            raise ValueError(
+                f"then='stale_picture' is for a repeat that is cut short, but checked={self.checked!r} finishes it: "
+                "use checked='frame', or then='nothing'"
+            )
+
+    @property
+    def keeps_frames(self) -> bool:
+        """Whether the next episode starts without a frame of its own, on the picture that the last one ended on."""
+        return self.then in ("nothing", "stale_picture")
+
+    @property
+    def counts_repeats(self) -> bool:
+        """Whether the rule depends on a frame's place in its repeat."""
+        return self.checked != "frame" or self.then == "stale_picture"
+
+
+NAMED_RULES = {
+    "repeat": LifeRule(),
+    "frame": LifeRule("frame", then="noop_frame"),
+    "repeat_then_press": LifeRule(then="noop_and_press"),
+    "repeat_then_opening": LifeRule(then="opening"),
+    "lowest": LifeRule("frame_finishing_repeat", "lowest", "nothing", zero_counts=True),
+    "stale": LifeRule("frame", "previous", "stale_picture", zero_counts=True),
+}
+# What stored states call these rules.
+_STATE_KINDS = {
+    NAMED_RULES["repeat"]: "EpisodicLife",
+    NAMED_RULES["frame"]: "EpisodicLife",
+    NAMED_RULES["repeat_then_press"]: "EpisodicLifeWithPress",
+    NAMED_RULES["repeat_then_opening"]: "EpisodicLifeWithOpening",
+    NAMED_RULES["lowest"]: "LowestLives",
+    NAMED_RULES["stale"]: "StaleLives",
+}
 
 
 class EpisodicLife(EpisodeWrapper):
-    """Ends the episode, with discount 0, when lives fall and are still above 0. Observations are (rgb, lives).
+    """Ends the episode, with discount 0, when a life is lost. Observations are (rgb, lives).
 
-    Only the reset that follows a lost life goes on in the same game. It plays `num_frames` no-ops.
+    Only the reset that follows a lost life goes on in the same game. A life lost during that reset ends no episode.
 
     Args:
         environment: A game that gives every frame.
-        num_frames: Lives are checked after this many frames.
-        num_pooled_frames: How many of the last no-op frames the next episode's first picture pools.
+        num_frames: The frames in one of the agent's repeats.
+        num_pooled_frames: How many of a repeat's last frames are pooled.
+        checked: Lives are checked after each "repeat", or after each "frame", where a loss cuts the repeat short.
+            "frame_finishing_repeat" checks after each frame too, but ends the episode only when the repeat is over.
+        compared_with: A life is lost if there are fewer than at the "previous" check, than at the episode's "first"
+            timestep, or than the "lowest" count at any check in this game.
+        then: What is played before the next episode: a "noop_repeat", a "noop_frame", "noop_and_press" for a repeat
+            of no-ops and one of action 1, the "opening" that the inner wrappers play in a new game, or "nothing".
+            "stale_picture" plays nothing either, and pools the picture from frames that came at the end of a whole
+            repeat, so that it may be the previous step's.
+        zero_counts: Whether a fall to 0 lives ends an episode, in a game that is not yet over.
     """
 
-    _name = "EpisodicLife"
-
-    def __init__(self, environment: dm_env.Environment, num_frames: int = 1, num_pooled_frames: int = 1) -> None:
+    def __init__(
+        self,
+        environment: dm_env.Environment,
+        num_frames: int = 1,
+        num_pooled_frames: int = 1,
+        *,
+        checked: str = "repeat",
+        compared_with: str = "previous",
+        then: str = "noop_repeat",
+        zero_counts: bool = False,
+    ) -> None:
         super().__init__(environment)
         require_raw_frames(self)
+        self.rule = LifeRule(checked, compared_with, then, zero_counts)
         self.num_frames = checks.integer("num_frames", num_frames, 1, MAX_REPEATS)
         self.num_pooled = checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
-        self.checked_lives, self.until_check = 0, self.num_frames
-
-    def reset(self) -> dm_env.TimeStep:
-        self.running, timestep = False, None
-        if self.ending is Ending.LIFE_LOST:
-            timestep = self._resume()
-        if timestep is None or timestep.last():
-            timestep = self.inner.reset()
-        self.checked_lives, self.until_check = int(timestep.observation[1]), self.num_frames
-        return self._begin(dm_env.restart(timestep.observation))
-
-    def _resume(self) -> dm_env.TimeStep:
-        return hold(self.inner, self.noop_action, self.num_frames, self.num_pooled)
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        if not self.running:
-            return self.reset()
-        timestep = super().step(action)
-        self.until_check -= 1
-        if self.until_check > 0 and not timestep.last():
-            return timestep
-        before, self.checked_lives, self.until_check = self.checked_lives, int(timestep.observation[1]), self.num_frames
-        life_lost = 0 < self.checked_lives < before and self.ending in (None, Ending.CAP)
-        return self._end(timestep, Ending.LIFE_LOST) if life_lost else timestep
-
-    def _describe(self) -> str:
-        return f"{self._name}({self.num_frames}, {self.num_pooled})"
-
-    def _own_state(self) -> dict[str, Any]:
-        return {"lives": self.checked_lives, "until_check": self.until_check}
-
-    def _set_own_state(self, state: dict[str, Any]) -> None:
-        self.checked_lives, self.until_check = state["lives"], state["until_check"]
-
-
-class EpisodicLifeWithPress(EpisodicLife):
-    """Holds action 1 for a repeat after the no-ops that open a life. A life lost meanwhile ends no episode."""
-
-    _name = "EpisodicLifeWithPress"
-
-    def _resume(self) -> dm_env.TimeStep:
-        timestep = super()._resume()
-        return timestep if timestep.last() else hold(self.inner, 1, self.num_frames, self.num_pooled)
-
-
-class EpisodicLifeWithOpening(EpisodicLife):
-    """Opens a life with the no-ops and presses that the inner wrappers play in a new game."""
-
-    _name = "EpisodicLifeWithOpening"
-
-    def _resume(self) -> dm_env.TimeStep:
-        return reopen(self.inner, self.latest)
-
-
-class UnbrokenLives(EpisodeWrapper):
-    """A base for rules under which the next life starts at once, with the picture that the last one ended on.
-
-    `frames` are those that this picture would be pooled from, and `position` counts the frames of the repeat so far.
-    """
-
-    def __init__(self, environment: dm_env.Environment, num_frames: int, num_pooled_frames: int) -> None:
-        super().__init__(environment)
-        require_raw_frames(self)
-        self.num_frames, self.num_pooled = num_frames, min(num_pooled_frames, num_frames)
-        self.frames: Iterable[np.ndarray] = ()
-        self.position, self.checked_lives, self.life_lost = 0, 0, False
+        if self.rule.keeps_frames:
+            self.num_pooled = min(self.num_pooled, self.num_frames)
+        elif checked == "frame" and then == "noop_frame":
+            self.num_frames = self.num_pooled = 1  # Repeats play no part.
+        self.checked_lives = 0  # The count that lives are compared with.
+        self.position = 0  # How many frames of this repeat have been played.
+        self.life_lost = False
+        self.frames: Iterable[Any] = ()  # What the next first picture is pooled from, if nothing is played.
 
     def reset(self) -> dm_env.TimeStep:
         self.running, self.position, self.life_lost = False, 0, False
-        if self.ending is Ending.LIFE_LOST:
-            return self._begin(dm_env.restart((picture_metadata.pool(self.frames), np.int32(self.lives))))
-        first = self.inner.reset()
-        picture, lives = first.observation
-        self.frames, self.checked_lives = picture_metadata.frames_of(picture_metadata.copy(picture)), int(lives)
-        return self._begin(first)
+        start = self._go_on() if self.ending is Ending.LIFE_LOST else None
+        if start is None or start.last():
+            start = self._new_game()
+        lives = int(start.observation[1])
+        self.checked_lives = min(lives, self.checked_lives) if self.rule.compared_with == "lowest" else lives
+        return self._begin(dm_env.restart(start.observation))
 
-    def note_frame(self, picture: np.ndarray) -> None:
-        raise NotImplementedError
+    def _new_game(self) -> dm_env.TimeStep:
+        first = self.inner.reset()
+        frame, lives = first.observation
+        self.checked_lives = int(lives)
+        if self.rule.keeps_frames:
+            frame = on_pictures(picture_metadata.copy, frame)
+            self.frames = picture_metadata.frames_of(frame) if isinstance(frame, np.ndarray) else (frame,)
+        return first
+
+    def _go_on(self) -> dm_env.TimeStep:
+        """Plays what comes between two lives."""
+        latest: Any = self.latest
+        if self.rule.keeps_frames:
+            return dm_env.restart((pooled(self.frames, latest.observation[0]), np.int32(self.lives)))
+        if self.rule.then == "opening":
+            return reopen(self.inner, latest)
+        if self.rule.then == "noop_frame":
+            return hold(self.inner, self.noop_action, 1, 1)
+        timestep = hold(self.inner, self.noop_action, self.num_frames, self.num_pooled)
+        if self.rule.then == "noop_and_press" and not timestep.last():
+            timestep = hold(self.inner, 1, self.num_frames, self.num_pooled)
+        return timestep
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        if not self.running:
+            return self.reset()
+        timestep = super().step(action)
+        frame, lives = timestep.observation
+        self.note_frame(frame)
+        may_end = self.position == 0 or timestep.last() or self.rule.checked == "frame"
+        if may_end or self.rule.checked == "frame_finishing_repeat":
+            self._check(int(lives))
+        if not (may_end and self.life_lost and self.ending in (None, Ending.CAP)):
+            return timestep
+        if self.rule.keeps_frames and self.rule.checked == "frame":
+            timestep = timestep._replace(observation=(self._picture_of_cut_repeat(frame), lives))
+        return self._end(timestep, Ending.LIFE_LOST)
+
+    def _check(self, lives: int) -> None:
+        fell = lives < self.checked_lives
+        if fell and (lives > 0 or self.rule.zero_counts):
+            self.life_lost = True
+        if self.rule.compared_with == "previous" or (fell and self.rule.compared_with == "lowest"):
+            self.checked_lives = lives
+
+    def note_frame(self, frame: Any) -> None:
+        """Counts a frame of the repeat, and keeps it if the next episode may start on it."""
+        slot = self.position - (self.num_frames - self.num_pooled)
+        self.position = (self.position + 1) % self.num_frames
+        if self.rule.then == "nothing":
+            self.frames = (*self.frames, on_pictures(picture_metadata.copy, frame))[-self.num_pooled :]
+        elif self.rule.then == "stale_picture" and slot >= 0:
+            # Some libraries have one buffer for each pooled frame, and write to it only in a repeat's last frames.
+            frames = tuple(self.frames)
+            self.frames = (*frames[:slot], on_pictures(picture_metadata.copy, frame), *frames[slot + 1 :])
+
+    def _picture_of_cut_repeat(self, latest: Any) -> Any:
+        frames = tuple(self.frames)
+        # Black stands for a buffer that is still empty. Without it, ActionRepeat would pool a lone frame anew.
+        return pooled(frames if len(frames) > 1 else (*frames, on_pictures(np.zeros_like, latest)), latest)
 
     def _describe(self) -> str:
-        return f"{type(self).__name__}({self.num_frames}, {self.num_pooled})"
+        return f"{_STATE_KINDS.get(self.rule, self.rule)}({self.num_frames}, {self.num_pooled})"
+
+    def _remembers_repeat(self) -> bool:
+        return self.rule.keeps_frames or self.rule.checked == "frame_finishing_repeat"
 
     def _own_state(self) -> dict[str, Any]:
-        frames = [(frame, picture_metadata.origin_of(frame).gray) for frame in self.frames]
+        if not self._remembers_repeat():
+            return {"lives": self.checked_lives, "until_check": self.num_frames - self.position}
+        frames = [(frame, on_pictures(_gray_of, frame)) for frame in self.frames]
         return {"frames": frames, "position": self.position, "lives": self.checked_lives, "life_lost": self.life_lost}
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
-        self.frames = tuple(
-            picture_metadata.with_origin(frame, picture_metadata.Origin(gray)) for frame, gray in state["frames"]
-        )
-        self.position, self.checked_lives, self.life_lost = state["position"], state["lives"], state["life_lost"]
+        self.checked_lives = state["lives"]
+        if not self._remembers_repeat():
+            self.position, self.life_lost = self.num_frames - state["until_check"], False
+            return
+        self.position, self.life_lost = state["position"], state["life_lost"]
+        self.frames = tuple(on_pictures(_with_gray, gray, frame) for frame, gray in state["frames"])
 
 
-class LowestLives(UnbrokenLives):
-    """Ends the episode after a repeat in which lives fell below their lowest count in this game."""
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        if not self.running:
-            return self.reset()
-        timestep = super().step(action)
-        picture, lives = timestep.observation
-        self.note_frame(picture_metadata.copy(picture))
-        if lives < self.checked_lives:
-            self.checked_lives, self.life_lost = int(lives), True
-        if self.life_lost and (self.position == 0 or timestep.last()) and self.ending in (None, Ending.CAP):
-            return self._end(timestep, Ending.LIFE_LOST)
-        return timestep
-
-    def note_frame(self, picture: np.ndarray) -> None:
-        self.frames = (*self.frames, picture)[-self.num_pooled :]
-        self.position = (self.position + 1) % self.num_frames
+def _gray_of(picture: np.ndarray) -> np.ndarray | None:
+    return picture_metadata.origin_of(picture).gray
 
 
-class StaleLives(UnbrokenLives):
-    """Ends the episode on the very frame of a lost life, with a picture that may be from the previous step.
-
-    Some libraries keep one buffer for each pooled frame, and write to it only in a repeat's last frames. When a lost
-    life cuts the repeat short they pool those buffers as they are, and so does this wrapper.
-    """
-
-    def step(self, action: Any) -> dm_env.TimeStep:
-        if not self.running:
-            return self.reset()
-        timestep = super().step(action)
-        picture, lives = timestep.observation
-        self.note_frame(picture_metadata.copy(picture))
-        before, self.checked_lives = self.checked_lives, int(lives)
-        if lives < before and self.ending in (None, Ending.CAP):
-            # Black stands for a buffer that is still empty. Without it, ActionRepeat would pool a lone frame anew.
-            frames = tuple(self.frames)
-            shown = picture_metadata.pool(frames if len(frames) > 1 else (*frames, np.zeros_like(picture)))
-            return self._end(timestep._replace(observation=(shown, lives)), Ending.LIFE_LOST)
-        return timestep
-
-    def note_frame(self, picture: np.ndarray) -> None:
-        frames, slot = tuple(self.frames), self.position - (self.num_frames - self.num_pooled)
-        if slot >= 0:
-            self.frames = (*frames[:slot], picture, *frames[slot + 1 :])
-        self.position = (self.position + 1) % self.num_frames
+def _with_gray(gray: np.ndarray | None, picture: np.ndarray) -> np.ndarray:
+    return picture_metadata.with_origin(picture, picture_metadata.Origin(gray))
 
 
 class MarkResumed(EpisodeWrapper):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import collections
+import copy
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import dm_env
@@ -29,21 +30,38 @@ def require_raw_frames(wrapper: EpisodeWrapper) -> None:
         )
 
 
+def on_pictures(function: Callable[..., Any], *frames: Any) -> Any:
+    """`function(*frames)`. Of dict frames it gets each picture in turn, and other entries are the last frame's."""
+    if not isinstance(frames[-1], Mapping):
+        return function(*frames)
+    return {
+        key: on_pictures(function, *(frame[key] for frame in frames))
+        if isinstance(entry, Mapping) or np.ndim(entry) >= 2
+        else copy.copy(entry)
+        for key, entry in frames[-1].items()
+    }
+
+
+def pooled(frames: Iterable[Any], latest: Any) -> Any:
+    """The frame `latest`, with the maximum of `frames` as its picture."""
+    return on_pictures(lambda *pictures: picture_metadata.pool(pictures[:-1]), *frames, latest)
+
+
 def hold(
-    environment: dm_env.Environment, action: Any, count: int, pooled: int, least_lives: float = -math.inf
+    environment: dm_env.Environment, action: Any, count: int, num_pooled: int, least_lives: float = -math.inf
 ) -> dm_env.TimeStep:
     """Plays `action` for `count` frames, or up to a LAST or a frame with fewer than `least_lives`.
 
-    Returns the last timestep, with the last `pooled` frames pooled into its picture.
+    Returns the last timestep, with the last `num_pooled` frames pooled into its picture.
     """
-    frames: collections.deque[np.ndarray] = collections.deque(maxlen=pooled)
+    frames: collections.deque[Any] = collections.deque(maxlen=num_pooled)
     for _ in range(count):
         timestep = environment.step(action)
-        picture, lives = timestep.observation
-        frames.append(picture_metadata.copy(picture))  # A foreign game may draw its next frame in the same array.
+        frame, lives = timestep.observation
+        frames.append(on_pictures(picture_metadata.copy, frame))  # A game may draw its next frame in the same array.
         if timestep.last() or lives < least_lives:
             break
-    return timestep._replace(observation=(picture_metadata.pool(frames), lives))
+    return timestep._replace(observation=(pooled(frames, frame), lives))
 
 
 def reopen(environment: Any, latest: Any) -> dm_env.TimeStep:
@@ -53,7 +71,32 @@ def reopen(environment: Any, latest: Any) -> dm_env.TimeStep:
     )
 
 
-class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
+class _Opening(EpisodeWrapper):
+    """The base of wrappers that play some frames before an episode's first timestep."""
+
+    def reset(self) -> dm_env.TimeStep:
+        self.running = False
+        return self._open(self.inner.reset())
+
+    def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
+        """Plays the opening again in the running game, after the episode that ended with `latest`."""
+        return self._open(reopen(self.inner, latest))
+
+    def _open(self, start: dm_env.TimeStep) -> dm_env.TimeStep:
+        for attempt in range(MAX_START_ATTEMPTS):
+            if opened := self._play_opening(self.inner.reset() if attempt else start):
+                return self._begin(dm_env.restart(opened.observation))
+        raise RuntimeError(
+            f"the game ended during its opening presses {MAX_START_ATTEMPTS} times in a row: "
+            "raise max_episode_frames, or set fire_reset=False"
+        )
+
+    def _play_opening(self, start: dm_env.TimeStep) -> dm_env.TimeStep | None:
+        """The opening's last timestep, or None to start over in a new game."""
+        raise NotImplementedError
+
+
+class RandomNoopsEnvironmentWrapper(_Opening):
     """Starts each episode with a random number of no-ops. If it ends among them, the rest are played in the next.
 
     Args:
@@ -64,6 +107,9 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         seed: Seeds the `RandomState` from which the number is drawn.
         use_np_random: Draws from the environment's own generator instead, as Gymnasium's wrappers do.
         already_played: How many no-ops are taken off each draw.
+        repeat: Holds each no-op for this many (frames, pooled frames), and not for one frame.
+        lost_life_restarts: Whether a life that is lost among the no-ops starts a new game. Like `repeat`, it needs
+            the observation (rgb, lives).
     """
 
     def __init__(
@@ -76,12 +122,19 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         *,
         use_np_random: bool = False,
         already_played: int = 0,
+        repeat: tuple[int, int] | None = None,
+        lost_life_restarts: bool = False,
     ) -> None:
         super().__init__(environment)
         self._most = checks.integer("max_noop_steps", max_noop_steps, 0, MAX_NOOPS)
         self._least = checks.integer("min_noop_steps", min_noop_steps, 0, self._most)
         self._already_played = checks.integer("already_played", already_played, 0)
         self._action = noop_action
+        self._lost_life_restarts = checks.boolean("lost_life_restarts", lost_life_restarts)
+        self._repeat: Any = None
+        if repeat is not None or lost_life_restarts:
+            require_raw_frames(self)
+            self._repeat = checks.integers("repeat", (1, 1) if repeat is None else repeat, 2, 1, MAX_REPEATS)
         self._use_np_random = checks.boolean("use_np_random", use_np_random)
         if use_np_random and self.np_random is None:
             raise ValueError(
@@ -97,35 +150,24 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
         super().reseed(seed)
         self._seed(checks.seed(seed))
 
-    def reset(self) -> dm_env.TimeStep:
-        self.running = False
-        return self._open(self.inner.reset())
-
-    def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Plays the no-ops again in the running game, for protocols that do so after each lost life.
-
-        Args:
-            latest: The last timestep of the episode that has ended.
-
-        Returns:
-            The FIRST timestep of the next episode.
-        """
-        return self._open(reopen(self.inner, latest))
-
-    def _open(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+    def _play_opening(self, start: dm_env.TimeStep) -> dm_env.TimeStep:
         draw = self.np_random.integers if self._use_np_random else self._random.randint
         action = self.noop_action if np.ndim(self._action) == 0 and self._action == 0 else self._action
+        timestep = start
         for _ in range(int(draw(self._least, self._most + 1)) - self._already_played):
             timestep = self._play_noop(action)
-        return self._begin(dm_env.restart(timestep.observation))
+        return timestep
 
     def _play_noop(self, action: Any) -> dm_env.TimeStep:
-        timestep = self.inner.step(action)
-        return self.inner.reset() if timestep.last() else timestep
+        least_lives = self.lives if self._lost_life_restarts else -math.inf
+        timestep = hold(self.inner, action, *self._repeat, least_lives) if self._repeat else self.inner.step(action)
+        return self.inner.reset() if timestep.last() or self.lives < least_lives else timestep
 
     def _describe(self) -> str:
         source = "np_random" if self._use_np_random else "RandomState"
-        return f"RandomNoops({self._least} to {self._most} less {self._already_played}, from {source})"
+        repeats = f" in repeats of {self._repeat}, lost_life_restarts={self._lost_life_restarts}"
+        counts = f"{self._least} to {self._most} less {self._already_played}"
+        return f"RandomNoops({counts}, from {source}){repeats if self._repeat else ''}"
 
     def _own_state(self) -> dict[str, Any]:
         return {"random": None if self._use_np_random else self._random.get_state()}
@@ -136,23 +178,7 @@ class RandomNoopsEnvironmentWrapper(EpisodeWrapper):
             self._random.set_state(state["random"])
 
 
-class RandomNoopRepeats(RandomNoopsEnvironmentWrapper):
-    """Holds each no-op for a `repeat` of (frames, pooled frames). With `lost_life_restarts`, a lost life resets."""
-
-    def __init__(self, *arguments: Any, repeat: tuple[int, int], lost_life_restarts: bool, **settings: Any) -> None:
-        super().__init__(*arguments, **settings)
-        self._repeat, self._lost_life_restarts = repeat, lost_life_restarts
-
-    def _play_noop(self, action: Any) -> dm_env.TimeStep:
-        least_lives = self.lives if self._lost_life_restarts else -math.inf
-        timestep = hold(self.inner, action, *self._repeat, least_lives)
-        return self.inner.reset() if timestep.last() or self.lives < least_lives else timestep
-
-    def _describe(self) -> str:
-        return f"{super()._describe()} in repeats of {self._repeat}, lost_life_restarts={self._lost_life_restarts}"
-
-
-class PressOnReset(EpisodeWrapper):
+class PressOnReset(_Opening):
     """Starts each episode by pressing buttons, and drops their rewards. If the game ends among them, they start over.
 
     Args:
@@ -177,31 +203,7 @@ class PressOnReset(EpisodeWrapper):
         self._num_frames = checks.integer("num_frames", num_frames, 1, MAX_REPEATS)
         self._num_pooled = checks.integer("num_pooled_frames", num_pooled_frames, 1, MAX_REPEATS)
 
-    def reset(self) -> dm_env.TimeStep:
-        self.running = False
-        for _ in range(MAX_START_ATTEMPTS):
-            self.inner.reset()
-            if pressed := self._press():
-                return self._begin(dm_env.restart(pressed.observation))
-        raise RuntimeError(
-            f"the game ended during its opening presses {MAX_START_ATTEMPTS} times in a row: "
-            "raise max_episode_frames, or set fire_reset=False"
-        )
-
-    def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Plays the presses again in the running game, for protocols that do so after each lost life.
-
-        Args:
-            latest: The last timestep of the episode that has ended.
-
-        Returns:
-            The FIRST timestep of the next episode.
-        """
-        reopen(self.inner, latest)
-        pressed = self._press()
-        return self._begin(dm_env.restart(pressed.observation)) if pressed else self.reset()
-
-    def _press(self) -> dm_env.TimeStep | None:
+    def _play_opening(self, start: dm_env.TimeStep) -> dm_env.TimeStep | None:
         for action in self._actions:
             timestep = hold(self.inner, action, self._num_frames, self._num_pooled)
             if timestep.last():
