@@ -17,15 +17,7 @@ class Ending(enum.Flag):
 
     @classmethod
     def of(cls, *, game_over: bool, cap: bool) -> Ending:
-        """Builds the ending of a game.
-
-        Args:
-            game_over: Whether the game is over.
-            cap: Whether it has reached its cap on frames.
-
-        Returns:
-            `GAME_OVER`, `CAP`, or both.
-        """
+        """`GAME_OVER`, `CAP`, or both."""
         return (cls.GAME_OVER if game_over else cls(0)) | (cls.CAP if cap else cls(0))
 
     @property

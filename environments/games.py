@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import re
 
@@ -18,11 +19,7 @@ _GYMNASIUM_DECORATION = re.compile(r"^(ale|framestep)/|(-ram)?(noframeskip|deter
 
 @functools.cache
 def games() -> tuple[str, ...]:
-    """Lists the games that can be played.
-
-    Returns:
-        Their names, in alphabetical order.
-    """
+    """The names of the games that can be played, in alphabetical order."""
     return tuple(sorted(set(roms.get_all_rom_ids()) - set(_UNPLAYABLE)))
 
 
@@ -32,14 +29,7 @@ def _by_letters() -> dict[str, str]:
 
 
 def game_name(name: str) -> str:
-    """Finds the game that a name means.
-
-    Args:
-        name: Any spelling, such as `MsPacman` or `ms-pacman`, or any id that Gymnasium takes for the game.
-
-    Returns:
-        ale-py's name for the game.
-    """
+    """ale-py's name for a game in any spelling, such as `MsPacman` or `ms-pacman`, or any id of Gymnasium's."""
     if not isinstance(name, str):
         raise TypeError(f"a game is given by name, such as 'pong', got {name!r:.100}")
     name = name.strip().rpartition(":")[2]  # An id may start with a module for Gymnasium to import.
@@ -50,4 +40,15 @@ def game_name(name: str) -> str:
     game = _by_letters().get(re.sub(r"[-_ ]", "", bare), bare)
     if game in _UNPLAYABLE:
         raise ValueError(f"{game!r} needs two players, and ALE cannot load it: choose from environments.games()")
+    is_another_id = spec is not None or (re.search(r"-v\d+$", name) and not _looks_like_atari(name, game))
+    if is_another_id and game not in games():
+        raise ValueError(
+            f"unknown game {game!r:.100}: {name:.100} is no Atari game. Give a function that builds it in place of "
+            f"the name, such as `lambda: gymnasium.make({name!r:.100})`, or module:function on the command line"
+        )
     return checks.choice("game", game, games())
+
+
+def _looks_like_atari(name: str, game: str) -> bool:
+    """Whether an id that Gymnasium does not know is rather a misspelling than a game of a package not yet imported."""
+    return bool(re.search("^ale/|noframeskip", name.lower()) or difflib.get_close_matches(game, games(), cutoff=0.7))

@@ -75,7 +75,7 @@ def build_frames(game: Game, seed: int | None = None) -> Any:
 def frames_of(environment: Any) -> Any:
     """A Gymnasium or dm_env environment behind the adapter that makes it give (frame, lives)."""
     if isinstance(environment, gymnasium.Env):
-        screen = isinstance(environment.unwrapped, ale_py.AtariEnv) and len(environment.observation_space.shape or ())
-        return (AtariFrames if screen == 3 else FromGymnasium)(environment, any_observation=True)
+        adapter = AtariFrames if isinstance(environment.unwrapped, ale_py.AtariEnv) else FromGymnasium
+        return adapter(environment, any_observation=True)
     is_ready = has_lives(environment.observation_spec()) and getattr(environment, "np_random", None) is not None
     return environment if is_ready and hasattr(environment, "reseed") else FromDmEnv(environment)

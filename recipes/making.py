@@ -9,9 +9,10 @@ from gymnasium import wrappers
 
 from .. import environments, registration
 from .._internal import checks, extras
+from ..environments.sources import Game
 from . import assembly
 from .lookup import get
-from .recipe import Recipe
+from .recipe import Recipe, has_code
 
 _FRAMES_PER_SECOND = 60
 _RENDERING_WRAPPERS: dict[str, Any] = {"rgb_array_list": wrappers.RenderCollection, "human": wrappers.HumanRendering}
@@ -19,12 +20,13 @@ _RENDER_MODES = ["rgb_array", *_RENDERING_WRAPPERS]
 
 
 def make(
-    game: str, *, recipe: str | Recipe = "dqn_zoo", seed: int | None = None, **overrides: Any
+    game: Game, *, recipe: str | Recipe = "dqn_zoo", seed: int | None = None, **overrides: Any
 ) -> environments.ProcessedEnvironment:
     """Builds a game as a dm_env environment.
 
     Args:
-        game: The game's name, or an id that Gymnasium has for it.
+        game: An Atari game's name or id, or a function that builds a Gymnasium or dm_env environment, also as
+            `module:function`.
         recipe: A recipe, or its name.
         seed: Seeds the game and its no-op starts. None takes a random seed.
         **overrides: Replace the recipe's fields.
@@ -39,7 +41,7 @@ def make(
 
 
 def make_gymnasium(
-    game: str,
+    game: Game,
     *,
     recipe: str | Recipe = "dqn_zoo",
     render_mode: str | None = None,
@@ -50,8 +52,6 @@ def make_gymnasium(
     """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`.
 
     Args:
-        game: The game's name, or an id that Gymnasium has for it.
-        recipe: A recipe, or its name.
         render_mode: None, "rgb_array", "rgb_array_list", or "human" for a window.
         episode_statistics: Adds `info["episode"]` at the end of each whole game, with its raw score.
         ram: Adds the console's 128 bytes as `info["ram"]`.
@@ -60,15 +60,15 @@ def make_gymnasium(
     Returns:
         A `ToGymnasium`, which for "rgb_array_list" and "human" is inside Gymnasium's own wrapper for that mode.
     """
-    recipe = unseeded(recipe, overrides)
+    chosen = unseeded(recipe, overrides)
     if render_mode is not None and checks.choice("render_mode", render_mode, _RENDER_MODES) == "human":
         extras.require("pygame", extra="window")
     options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
     options["render_mode"] = render_mode and "rgb_array"
-    env = environments.ToGymnasium(make(game, recipe=recipe), **options)
-    env.metadata["render_fps"] = steps_per_second(recipe)
+    env = environments.ToGymnasium(make(game, recipe=chosen), **options)
+    env.metadata["render_fps"] = steps_per_second(chosen)
     spec = registration.spec_of(game)
-    env.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, "recipe": recipe, **options})
+    env.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, **for_spec(chosen, recipe, overrides), **options})
     return _RENDERING_WRAPPERS[render_mode](env) if render_mode in _RENDERING_WRAPPERS else env
 
 
@@ -79,6 +79,13 @@ vars(make_gymnasium)["metadata"] = {**environments.ToGymnasium.metadata, "render
 def steps_per_second(recipe: Recipe) -> int:
     """The rate at which a game's steps play at the console's speed."""
     return max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
+
+
+def for_spec(chosen: Recipe, recipe: Any, overrides: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that give the `chosen` recipe again, as data where possible, since a spec goes through JSON."""
+    if not has_code(chosen):
+        return {"recipe": chosen.to_dict()}
+    return {"recipe": recipe, **overrides} if isinstance(recipe, str) and ":" in recipe else {"recipe": chosen}
 
 
 def unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:

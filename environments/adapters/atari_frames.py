@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import copy
+import zlib
 from typing import Any
 
+import dm_env
+import gymnasium
 import numpy as np
 
 from ...processors import picture_metadata
+from .. import snapshots
 from .from_gymnasium import FromGymnasium
 
 
@@ -14,11 +19,52 @@ class AtariFrames(FromGymnasium):
     """Sends ALE's gray along with each frame whose colours do not tell it, as `GymAtari` does.
 
     A picture that a Gymnasium wrapper has changed is no longer the emulator's, and goes without.
+
+    A copy of ale-py's environment has a new emulator, so a copy of this one plays the game again up to the present.
     """
 
-    def _observe(self, picture: Any) -> tuple[np.ndarray, np.int32]:
-        ale, (picture, lives) = self.ale, super()._observe(picture)
-        has_odd_index = np.bitwise_or.reduce(ale.getScreen(), axis=None) & 1
-        if has_odd_index and np.array_equal(picture, ale.getScreenRGB()):
-            picture = picture_metadata.with_origin(picture, picture_metadata.Origin(gray=ale.getScreenGrayscale()))
-        return picture, lives
+    def __init__(self, env: gymnasium.Env, **settings: Any) -> None:
+        super().__init__(env, **settings)
+        self._start: tuple[bytes, int | None] | None = None  # The emulator before the game's reset, and the seed.
+        self._actions: list[Any] = []
+
+    def reset(self) -> dm_env.TimeStep:
+        self._start, self._actions = (self._snapshot(), self._seed), []
+        return super().reset()
+
+    def _play(self, action: Any) -> tuple[Any, int]:
+        self._actions.append(copy.copy(action))
+        return super()._play(action)
+
+    def _observe(self, frame: Any) -> tuple[Any, np.int32]:
+        ale, (frame, lives) = self.ale, super()._observe(frame)
+        has_odd_index = self._is_picture and np.bitwise_or.reduce(ale.getScreen(), axis=None) & 1
+        if has_odd_index and np.array_equal(frame, ale.getScreenRGB()):
+            frame = picture_metadata.with_origin(frame, picture_metadata.Origin(gray=ale.getScreenGrayscale()))
+        return frame, lives
+
+    def _snapshot(self) -> bytes:
+        return snapshots.as_bytes(self.ale.cloneState(include_rng=True))
+
+    def _checksum(self) -> int:
+        return zlib.crc32(self._snapshot(), zlib.crc32(self.ale.getScreen()))
+
+    def __getstate__(self) -> Any:
+        return vars(self), self.np_random, self._checksum()
+
+    def __setstate__(self, pickled: Any) -> None:
+        attributes, random, checksum = pickled
+        vars(self).update(attributes)
+        game = self.env.unwrapped
+        if self._start is None or self._checksum() == checksum:  # No game has started, or the emulator is shared.
+            return
+        snapshots.restore(self.ale, self._start[0])
+        game.reset(seed=self._start[1])
+        for action in self._actions:
+            game.step(action)
+        game.np_random = random
+        if self._running and self._checksum() != checksum:
+            raise RuntimeError(
+                "this game cannot be copied while it runs, since a wrapper inside has changed its actions or its "
+                "emulator: copy it before a reset, or use framestep.make_gymnasium, whose copies always go on alike"
+            )

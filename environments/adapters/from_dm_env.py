@@ -11,6 +11,7 @@ from dm_env import specs
 from ..._internal import checks, states
 from ..actions import checked_action, resting_action
 from ..wrappers.base import Wrapper, counted
+from .spaces import picture_in
 
 
 def has_lives(spec: Any) -> bool:
@@ -28,7 +29,8 @@ class FromDmEnv(Wrapper):
         super().__init__(counted(environment))
         self._has_lives = has_lives(environment.observation_spec())
         self._action_spec = environment.action_spec()
-        self._running = False
+        self._running, self._renders = False, hasattr(environment, "render")
+        self._frame: Any = None
         self.noop_action = getattr(environment, "noop_action", resting_action(self._action_spec))
         self.np_random = np.random.default_rng()  # Some protocols draw their no-ops from it.
 
@@ -47,7 +49,13 @@ class FromDmEnv(Wrapper):
 
     def _observe(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         self._running = not timestep.last()
-        return timestep if self._has_lives else timestep._replace(observation=(timestep.observation, np.int32(0)))
+        if not self._has_lives:
+            timestep = timestep._replace(observation=(timestep.observation, np.int32(0)))
+        self._frame = timestep.observation[0]
+        return timestep
+
+    def render(self) -> np.ndarray:
+        return super().render() if self._renders else picture_in(self._frame)
 
     def observation_spec(self) -> Any:
         spec = self.environment.observation_spec()

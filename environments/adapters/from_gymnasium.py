@@ -13,7 +13,7 @@ from dm_env import specs
 from ..._internal import checks
 from ..actions import checked_action, resting_action
 from ..base import Ending, Tally
-from .spaces import as_in_spec, spec_of
+from .spaces import as_in_spec, picture_in, spec_of
 
 
 class FromGymnasium(dm_env.Environment):
@@ -65,6 +65,7 @@ class FromGymnasium(dm_env.Environment):
         self.reset_options: dict[str, Any] | None = None
         self._seed = self.given_seed = checks.seed(seed)
         self._running = False
+        self._frame: Any = None
         self._skip_unchecked = not allow_frameskip
 
     @property
@@ -89,19 +90,15 @@ class FromGymnasium(dm_env.Environment):
         return action
 
     def reseed(self, seed: int) -> None:
-        """Seeds the next `reset`.
-
-        Args:
-            seed: Is passed to the Gymnasium environment's `reset`.
-        """
+        """Passes `seed` to the Gymnasium environment's next `reset`."""
         self._seed = self.given_seed = checks.seed(seed)
         self._running = False
 
     def reset(self) -> dm_env.TimeStep:
         options = {} if self.reset_options is None else {"options": self.reset_options}
-        picture, self.info = self.env.reset(seed=self._seed, **options)
+        frame, self.info = self.env.reset(seed=self._seed, **options)
         self._seed, self._running, self.ending, self.tally = None, True, None, Tally()
-        return dm_env.restart(self._observe(picture))
+        return dm_env.restart(self._observe(frame))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
@@ -109,7 +106,7 @@ class FromGymnasium(dm_env.Environment):
         action = checked_action(action, self._action_spec)
         if self._first_action:
             action += self._first_action
-        (picture, reward, terminated, truncated, self.info), frames = self._play(action)
+        (frame, reward, terminated, truncated, self.info), frames = self._play(action)
         if self._skip_unchecked and frames > 1:
             raise ValueError(
                 f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
@@ -119,9 +116,9 @@ class FromGymnasium(dm_env.Environment):
         self.tally.score += float(reward)
         self.tally.frames += frames
         if not (terminated or truncated):
-            return dm_env.transition(float(reward), self._observe(picture))
+            return dm_env.transition(float(reward), self._observe(frame))
         self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)
-        return dm_env.truncation(float(reward), self._observe(picture), 0.0 if terminated else 1.0)
+        return dm_env.truncation(float(reward), self._observe(frame), 0.0 if terminated else 1.0)
 
     def _play(self, action: Any) -> tuple[Any, int]:
         """What the environment's `step` gives, and how many frames it has played."""
@@ -131,17 +128,14 @@ class FromGymnasium(dm_env.Environment):
         before = ale.getFrameNumber()
         return self.env.step(action), max(ale.getFrameNumber() - before, 1)
 
-    def _observe(self, picture: Any) -> tuple[np.ndarray, np.int32]:
+    def _observe(self, frame: Any) -> tuple[Any, np.int32]:
         self.lives = int(self.info["lives"] if "lives" in self.info else self.ale.lives() if self.ale else 0)
-        return np.asarray(picture) if self._is_picture else as_in_spec(picture, self._frame_spec), np.int32(self.lives)
+        self._frame = np.asarray(frame) if self._is_picture else as_in_spec(frame, self._frame_spec)
+        return self._frame, np.int32(self.lives)
 
     def render(self) -> Any:
-        """Shows the game.
-
-        Returns:
-            What the Gymnasium environment renders in its `render_mode`.
-        """
-        return self.env.render()
+        """What the Gymnasium environment renders in its `render_mode`. Without one, its latest picture."""
+        return self.env.render() if self.env.render_mode else picture_in(self._frame)
 
     def observation_spec(self) -> tuple[Any, specs.Array]:
         return self._frame_spec, specs.Array((), np.int32, "lives")
@@ -151,6 +145,14 @@ class FromGymnasium(dm_env.Environment):
 
     def close(self) -> None:
         self.env.close()
+
+    def __getstate__(self) -> Any:
+        if self._running and isinstance(self._unwrapped, gymnasium.utils.EzPickle):
+            raise TypeError(
+                f"this game cannot be copied while it runs, since a copy of {type(self._unwrapped).__name__} starts "
+                "anew: copy it before a reset"
+            )
+        return vars(self)
 
 
 def _action_spec(space: gymnasium.Space) -> tuple[specs.Array, int]:

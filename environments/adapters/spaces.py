@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import string
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -69,15 +70,28 @@ def as_in_spec(value: Any, spec: Any) -> Any:
     return value if isinstance(spec, TextSpec) else np.array(value, spec.dtype)[()]
 
 
-def as_in_space(value: Any, space: spaces.Space) -> Any:
-    """`value` with the types that Gymnasium's checks expect of the space."""
-    kind = type(space)
-    if kind is spaces.Box:
-        return np.asarray(value)
-    if kind is spaces.Discrete:
-        return np.int64(value)
+def converter_for(space: spaces.Space) -> Callable[[Any], Any]:
+    """A function that gives an observation the types that Gymnasium's checks expect of the space."""
     if isinstance(space, spaces.Dict):
-        return {key: as_in_space(item, space.spaces[key]) for key, item in value.items()}
+        return functools.partial(_convert_dict, {key: converter_for(item) for key, item in space.items()})
     if isinstance(space, spaces.Tuple):
-        return tuple(map(as_in_space, value, space.spaces))
-    return str(value)
+        return functools.partial(_convert_tuple, [converter_for(item) for item in space])
+    if isinstance(space, spaces.Text):
+        return str
+    return np.int64 if isinstance(space, spaces.Discrete) else np.asarray
+
+
+def _convert_dict(converters: dict[str, Any], value: Any) -> dict[str, Any]:
+    return {key: converters[key](item) for key, item in value.items()}
+
+
+def _convert_tuple(converters: list[Any], value: Any) -> tuple[Any, ...]:
+    return tuple(convert(item) for convert, item in zip(converters, value, strict=True))
+
+
+def picture_in(frame: Any) -> np.ndarray:
+    """What to show of a game that renders nothing itself: its frame, or the first RGB picture in it."""
+    for entry in frame.values() if isinstance(frame, Mapping) else [frame]:
+        if isinstance(entry, np.ndarray) and entry.dtype == np.uint8 and entry.shape[2:] == (3,):
+            return entry.copy()
+    raise RuntimeError("this game has no RGB frame to show: reset it first, or build it with render_mode='rgb_array'")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+import traceback
+import warnings
 from typing import Any
 
 import cloudpickle
@@ -14,10 +16,12 @@ from gymnasium import spaces
 from ..._internal import checks, states
 from ..base import ending_of
 from ..wrappers.base import EpisodeWrapper, Wrapper, counted
+from ..wrappers.observe import Observe
 from .from_gymnasium import FromGymnasium
-from .spaces import as_in_space, space_of
+from .spaces import converter_for, space_of
 
 GAME_KEY = "game"
+_READ_OUTSIDE = {"minari_autoseed"}  # A reset option that the wrapper which reads it passes on.
 
 
 class ToGymnasium(gymnasium.Env):
@@ -54,6 +58,7 @@ class ToGymnasium(gymnasium.Env):
         self.observation_space = space_of(environment.observation_spec())
         self.action_space = space_of(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
+        self._convert = converter_for(self.observation_space)
         self._forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_tally(self.environment)
         self._gymnasium_source = _gymnasium_source(self.environment)
@@ -70,12 +75,13 @@ class ToGymnasium(gymnasium.Env):
         """ALE's interface to the game, or None if this is not an Atari game."""
         return self.environment.ale
 
-    def get_action_meanings(self) -> list[str]:
-        """Names the actions, as ale-py's environment does.
+    @property
+    def processor(self) -> Any:
+        """The pipeline that the environment runs."""
+        return self.environment.processor
 
-        Returns:
-            A name for each action, such as "NOOP" or "FIRE".
-        """
+    def get_action_meanings(self) -> list[str]:
+        """A name for each action, such as "NOOP" or "FIRE", as ale-py's environment has them."""
         return list(self.environment.action_meanings)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -85,6 +91,14 @@ class ToGymnasium(gymnasium.Env):
             self.environment.reseed(seed)
         if self._gymnasium_source and options is not None:
             self._gymnasium_source.reset_options = options
+        elif unread := [name for name in options or () if name not in _READ_OUTSIDE]:
+            warnings.warn(
+                f"this game reads no reset options, and ignores {unread!r:.200}. "
+                "Give its settings where you make it, as in make_gymnasium(game, mode=4)",
+                stacklevel=2,
+            )
+        if self._episode_statistics:
+            _warn_of_a_logger_outside()
         game, resuming = self.environment.tally, self._game_goes_on and seed is None
         first = self.environment.reset()
         info = self._info(1.0, 0.0)
@@ -107,7 +121,7 @@ class ToGymnasium(gymnasium.Env):
         self.game_steps += 1
         info = self._info(float(discount), tally.score - score)
         if not self._is_array:
-            observation = self._observation(observation)
+            observation = self._convert(observation)
         if step_type != dm_env.StepType.LAST:
             return observation, float(reward), False, False, info
         ending = ending_of(self.environment, timestep)
@@ -117,7 +131,7 @@ class ToGymnasium(gymnasium.Env):
         return observation, float(reward), ending.terminated, ending.truncated, info
 
     def _observation(self, observation: Any) -> Any:
-        return observation if self._is_array else as_in_space(observation, self.observation_space)
+        return observation if self._is_array else self._convert(observation)
 
     def _info(self, discount: float, raw_reward: float) -> dict[str, Any]:
         own = {"lives": self._game.lives, "discount": discount, "raw_reward": raw_reward}
@@ -126,11 +140,7 @@ class ToGymnasium(gymnasium.Env):
         return self.environment.info | own if self._forwards_info else own
 
     def report_cut(self) -> dict[str, Any]:
-        """Reports a game whose episode a wrapper such as `TimeLimit` has ended, which `step` cannot know.
-
-        Returns:
-            What `info` would gain if the game ended here. It is empty if the last step ended the episode itself.
-        """
+        """What `info` gains if a wrapper such as `TimeLimit` has cut the game here, which `step` cannot know."""
         info: dict[str, Any] = {}
         if self.running:
             self._report(self.environment.tally, info)
@@ -182,9 +192,21 @@ class ToGymnasium(gymnasium.Env):
         vars(self).update(attributes, spec=cloudpickle.loads(attributes["spec"]))
 
 
+def _warn_of_a_logger_outside() -> None:
+    """Gymnasium's logger fails on a bare assert at the first game's end. Only the call stack shows that it is there."""
+    for frame, _ in traceback.walk_stack(None):
+        is_logger = frame.f_code is gymnasium.wrappers.RecordEpisodeStatistics.reset.__code__
+        if is_logger and getattr(frame.f_locals["self"], "_stats_key", None) == "episode":
+            warnings.warn(
+                "RecordEpisodeStatistics will fail when a game ends, since episode_statistics=True has put the whole "
+                "game's raw score in info['episode'] already: remove the wrapper, or give it another stats_key",
+                stacklevel=3,
+            )
+
+
 def _source_of_tally(wrapper: Wrapper) -> Any:
     """The environment that really holds `tally` and `lives`. Reading them there skips the forwarding wrappers."""
-    source: Any = wrapper
+    source: Any = wrapper.environment if type(wrapper) is Observe else wrapper
     while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
         source = source.inner
     return source if hasattr(source, "lives") else wrapper
