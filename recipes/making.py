@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from dm_env import specs
 from gymnasium import wrappers
 
 from .. import environments, registration
@@ -37,7 +38,12 @@ def make(
     if "render_mode" in overrides:
         raise ValueError(f"make has no render_mode={overrides['render_mode']!r}: call render(), or use make_gymnasium")
     recipe = get(recipe, **overrides)
-    return assembly.processed(recipe, recipe.environment(game, seed))
+    frames = recipe.environment(game, seed)
+    try:
+        return with_pipeline(frames, recipe)
+    except Exception:
+        frames.close()  # stable-retro allows one open game in a process.
+        raise
 
 
 def make_gymnasium(
@@ -74,6 +80,20 @@ def make_gymnasium(
 
 # `gymnasium.make` reads an entry point's modes here.
 vars(make_gymnasium)["metadata"] = {**environments.ToGymnasium.metadata, "render_modes": _RENDER_MODES}
+
+
+def with_pipeline(frames: Any, recipe: Recipe) -> Any:
+    """Puts the recipe's pipeline around `frames`, which has the recipe's wrappers already."""
+    try:
+        return assembly.processed(recipe, frames)
+    except ValueError as error:
+        match frames.observation_spec():
+            case (specs.Array(shape=() | (_,)), _):
+                raise ValueError(
+                    f"{error}. This game gives no pictures: put gymnasium.wrappers.AddRenderObservation around it, "
+                    "or list stages that take what it gives"
+                ) from error
+        raise
 
 
 def steps_per_second(recipe: Recipe) -> int:

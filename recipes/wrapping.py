@@ -11,7 +11,7 @@ from gymnasium import wrappers
 from .. import environments, processors
 from ..environments import sources
 from . import assembly, own_games
-from .making import for_spec, steps_per_second, unseeded
+from .making import for_spec, steps_per_second, unseeded, with_pipeline
 from .recipe import Recipe
 
 _ADDED_BY_MAKE = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
@@ -38,14 +38,13 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise TypeError(f"expected a Gymnasium environment, such as gymnasium.make gives, got {env!r:.100}")
-        if isinstance(env.action_space, gymnasium.spaces.Discrete) and env.action_space.start:
-            raise ValueError(f"wrap needs Discrete actions that start at 0, got {env.action_space}")
         chosen = unseeded(recipe, overrides)
+        _check_actions(env.action_space, chosen)
         options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
         gymnasium.utils.RecordConstructorArgs.__init__(self, **for_spec(chosen, recipe, overrides), **options)
         gymnasium.Wrapper.__init__(self, env)
         self._source = sources.frames_of(env)
-        self._game = assembly.processed(chosen, assembly.add_wrappers(chosen, own_games.fit(chosen, self._source)))
+        self._game = with_pipeline(assembly.add_wrappers(chosen, own_games.fit(chosen, self._source)), chosen)
         self._cap, self._warn_of_cap = chosen.max_episode_frames, _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self._game, **options)
         self.observation_space = self._adapter.observation_space
@@ -76,6 +75,14 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
 # A class, and not a function, because RL Zoo takes only classes from a configuration that is written in Python.
 wrap = RecipeWrapper
+
+
+def _check_actions(space: gymnasium.Space, recipe: Recipe) -> None:
+    if not isinstance(space, gymnasium.spaces.Discrete):
+        if recipe.fire_reset:
+            raise ValueError(f"{recipe.name} needs Discrete actions to press FIRE, got {space}: pass fire_reset=False")
+    elif space.start:
+        raise ValueError(f"{recipe.name} needs Discrete actions that start at 0, got {space}")
 
 
 def _has_users_wrapper(env: gymnasium.Env) -> bool:

@@ -47,7 +47,7 @@ def test_an_id_that_a_user_has_registered_names_its_game(monkeypatch):
     spec = gymnasium.envs.registration.EnvSpec("Mine-v1", "ale_py.env:AtariEnv", kwargs={"game": "qbert"})
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     assert environments.game_name("Mine-v1") == "qbert"
-    with pytest.raises(ValueError, match="cartpole"):
+    with pytest.raises(ValueError, match=r"'cartpole'.*lambda: gymnasium.make\('CartPole-v1'\)"):
         environments.game_name("CartPole-v1")
 
 
@@ -78,3 +78,16 @@ def test_make_vec_gives_our_vector_environment_with_whole_games_and_ram(mode):
         expected["game"]["steps"],
     )
     assert expected["game"]["score"] >= 25
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("Tetris2048-Empty-5x5-v0", "Give a function"),
+        ("ALE/Pnog-v5", "mean 'pong'"),
+        ("Breakuot-v4", "mean 'breakout'"),
+    ],
+)
+def test_an_unknown_id_is_a_misspelling_or_another_librarys_game(name, words):
+    with pytest.raises(ValueError, match=words):
+        environments.game_name(name)
