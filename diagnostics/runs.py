@@ -18,7 +18,7 @@ from .. import environments, recipes
 from .._probes import hashing, synthetic
 from .._probes.configuration import describe_recipe
 from ..environments.base import ending_of
-from ..processors.specs import map_structure
+from ..processors.structures import map_structure
 from ..recipes.making import make
 from .inspection import Emulator
 

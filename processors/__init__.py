@@ -16,16 +16,19 @@ from .arrays import (
 from .atari_pipeline import atari
 from .channel_history import ChannelHistory
 from .health import HealthReward
+from .keyed import OnKey
 from .life_loss import ZeroDiscountOnLifeLoss
 from .mapping import EachFrame, MapObservation
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
 from .repeat import ActionRepeat
 from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
-from .selecting import SelectPicture
-from .sequential import Sequential, reseed
+from .seeding import reseed
+from .selecting import Select, SelectPicture
+from .sequential import Sequential
 from .specs import output_spec
 from .stack import FrameStack, FrameStackAcrossLives
 from .stage import Processor, reset, stage_name
+from .streaming import stream
 
 __all__ = [
     "ActionRepeat",
@@ -45,12 +48,14 @@ __all__ = [
     "MapReward",
     "MaxPool",
     "MergeChannels",
+    "OnKey",
     "Processor",
     "Recolor",
     "Rescale",
     "Resize",
     "ScaleDiscount",
     "ScaleToFloat",
+    "Select",
     "SelectPicture",
     "Sequential",
     "SignReward",
@@ -64,4 +69,5 @@ __all__ = [
     "reseed",
     "reset",
     "stage_name",
+    "stream",
 ]

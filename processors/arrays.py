@@ -14,12 +14,7 @@ from . import inputs
 
 @dataclasses.dataclass(frozen=True)
 class Crop:
-    """Keeps a part of a picture.
-
-    Args:
-        rows: (start, stop) as in a slice, or None for all rows.
-        columns: The same for the columns.
-    """
+    """Keeps a part of a picture. `rows` and `columns` are each (start, stop) as in a slice, or None for all."""
 
     rows: tuple[int, int] | None = None
     columns: tuple[int, int] | None = None
@@ -35,17 +30,13 @@ class Crop:
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         top, bottom = self.rows or (0, None)
         left, right = self.columns or (0, None)
-        frame = inputs.at_least(self, timestep.observation, bottom or 1, right or 1)
+        frame = inputs.at_least(self, timestep, bottom or 1, right or 1)
         return timestep._replace(observation=frame[top:bottom, left:right].copy())
 
 
 @dataclasses.dataclass(frozen=True)
 class Thin:
-    """Shrinks a picture by dropping rows and columns.
-
-    Args:
-        stride: Every `stride`-th row and column is kept, starting with the first.
-    """
+    """Shrinks a picture by keeping every `stride`-th row and column, starting with the first."""
 
     stride: int = 2
 
@@ -53,18 +44,13 @@ class Thin:
         checks.store(self, stride=checks.integer("stride", self.stride, 1, inputs.MAX_SIDE))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.at_least(self, timestep.observation, 1, 1)
+        frame = inputs.at_least(self, timestep, 1, 1)
         return timestep._replace(observation=frame[:: self.stride, :: self.stride].copy())
 
 
 @dataclasses.dataclass(frozen=True)
 class FillRows:
-    """Paints over whole rows of a picture.
-
-    Args:
-        rows: The numbers of the rows.
-        value: What each of their pixels becomes, from 0 to 255.
-    """
+    """Paints the numbered rows of a picture with a value from 0 to 255."""
 
     rows: tuple[int, ...]
     value: int
@@ -74,19 +60,14 @@ class FillRows:
         checks.store(self, rows=rows, value=checks.integer("value", self.value, 0, 255))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.at_least(self, timestep.observation, max(self.rows, default=0) + 1, 1).copy()
+        frame = inputs.at_least(self, timestep, max(self.rows, default=0) + 1, 1).copy()
         frame[list(self.rows)] = self.value
         return timestep._replace(observation=frame)
 
 
 @dataclasses.dataclass(frozen=True)
 class SwapAxes:
-    """Swaps two axes, by default height and width.
-
-    Args:
-        first: One axis.
-        second: The other.
-    """
+    """Swaps two axes, by default height and width."""
 
     first: int = 0
     second: int = 1
@@ -95,7 +76,7 @@ class SwapAxes:
         checks.integers("the axes", (self.first, self.second), 2, -8, 7)
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.array(self, timestep.observation)
+        frame = inputs.array(self, timestep)
         return timestep._replace(observation=frame.swapaxes(self.first, self.second).copy())
 
 
@@ -109,7 +90,7 @@ class AddAxis:
         checks.store(self, axis=checks.integer("axis", self.axis, -8, 7))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.array(self, timestep.observation)
+        frame = inputs.array(self, timestep)
         if not -frame.ndim - 1 <= self.axis <= frame.ndim:
             raise ValueError(f"{self!r} needs an axis from {-frame.ndim - 1} to {frame.ndim} for shape {frame.shape}")
         return timestep._replace(observation=np.expand_dims(frame, self.axis).copy())
@@ -120,7 +101,7 @@ class TruncateToBytes:
     """Turns floats from 0 to 255 into `uint8`, and drops the fraction."""
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.array(self, timestep.observation)
+        frame = inputs.array(self, timestep)
         # What a cast makes of any other value depends on the CPU.
         if not (frame.min() >= 0 and frame.max() < 256):
             raise ValueError(f"TruncateToBytes needs values from 0 to 255, got {frame.min()} to {frame.max()}")
@@ -132,7 +113,7 @@ class ScaleToFloat:
     """Turns bytes into float32 from 0 to 1."""
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.bytes_only(self, timestep.observation)
+        frame = inputs.bytes_only(self, timestep)
         return timestep._replace(observation=np.divide(frame, np.float32(255), dtype=np.float32, order="C"))
 
 
@@ -157,7 +138,7 @@ class Rescale:
         checks.store(self, divisor=divisor, factor=factor, offset=float(self.offset))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.bytes_only(self, timestep.observation).astype(np.float32, "C")
+        frame = inputs.bytes_only(self, timestep).astype(np.float32, "C")
         divisor, factor, offset = map(np.float32, (self.divisor, self.factor, self.offset))
         return timestep._replace(observation=frame / divisor * factor + offset)
 
@@ -167,7 +148,7 @@ class ChannelsFirst:
     """Turns (height, width, channels) into (channels, height, width)."""
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.axes(self, timestep.observation, 3, "a picture of shape (height, width, channels)")
+        frame = inputs.axes(self, timestep, 3, "a picture of shape (height, width, channels)")
         return timestep._replace(observation=frame.transpose(2, 0, 1).copy())
 
 
@@ -186,6 +167,6 @@ class MergeChannels:
         checks.store(self, axis=checks.integer("axis", self.axis, -1, 0))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        stack = inputs.axes(self, timestep.observation, 4, "a stack of colour pictures")
+        stack = inputs.axes(self, timestep, 4, "a stack of colour pictures")
         pictures = stack.transpose(0, 3, 1, 2) if self.axis == 0 else stack.transpose(3, 0, 1, 2)
         return timestep._replace(observation=np.ascontiguousarray(np.concatenate(pictures, self.axis)))

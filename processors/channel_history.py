@@ -18,9 +18,6 @@ class ChannelHistory:
     """Takes channel i of a (height, width, channels) picture from `ages[i]` timesteps ago.
 
     Pictures before an episode's first count as that first one.
-
-    Args:
-        ages: For each channel, how many timesteps old it is.
     """
 
     ages: tuple[int, ...] = (6, 3, 0)
@@ -35,7 +32,7 @@ class ChannelHistory:
         self._newest_first: tuple[np.ndarray, ...] = ()
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.array(self, timestep.observation).copy()
+        frame = inputs.array(self, timestep).copy()
         if frame.shape[2:] != (len(self.ages),):
             raise ValueError(
                 f"{self!r} needs a picture of shape (height, width, {len(self.ages)}), got {frame.shape}: "

@@ -49,7 +49,7 @@ class HealthReward:
         self._count = 0
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        own, enemy = self._read(timestep.observation)
+        own, enemy = self._read(inputs.observation_of(self, timestep))
         if timestep.first():
             self._health, self._count = (self.full_health, self.full_health), 0
             return timestep

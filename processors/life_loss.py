@@ -21,7 +21,7 @@ class ZeroDiscountOnLifeLoss:
         self.lives: int | None = None
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        _, lives = inputs.pair(self, timestep.observation)
+        _, lives = inputs.pair(self, timestep)
         inputs.after_first(self, timestep.first() or self.lives is not None)
         life_lost = timestep.mid() and lives < self.lives
         self.lives = int(lives)

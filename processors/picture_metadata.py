@@ -9,9 +9,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from .structures import map_structure
 
 
 class Origin(NamedTuple):
@@ -50,3 +52,23 @@ def pool(frames: Iterable[np.ndarray]) -> np.ndarray:
     """The maximum of `frames`, which must not change afterwards."""
     frames = tuple(frames)
     return with_origin(functools.reduce(np.maximum, frames), Origin(frames=frames)) if len(frames) > 1 else frames[0]
+
+
+def pictures_with_origin(observation: Any) -> list[np.ndarray]:
+    if isinstance(observation, tuple | list | dict):
+        items = observation.values() if isinstance(observation, dict) else observation
+        return [picture for item in items for picture in pictures_with_origin(item)]
+    return [observation] if type(getattr(observation, "base", None)) is _Base else []
+
+
+def inherit(observation: Any, pictures: list[np.ndarray]) -> Any:
+    """`observation`, in which each copy of one of `pictures` has that one's origin."""
+
+    def restored(leaf: Any) -> Any:
+        if type(leaf) is np.ndarray and type(leaf.base) is not _Base:
+            for picture in pictures:
+                if leaf.dtype == picture.dtype and np.array_equal(leaf, picture):
+                    return copy(picture)
+        return leaf
+
+    return map_structure(restored, observation)

@@ -20,7 +20,7 @@ class MaxPool:
     """Takes the maximum of a tuple of frames, against the flicker of Atari sprites (Mnih et al., 2015)."""
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        first, *others = inputs.arrays(self, timestep.observation)
+        first, *others = inputs.arrays(self, inputs.observation_of(self, timestep))
         for frame in others:
             inputs.same_form(self, inputs.form(first), frame)
         if first.size == 0:
@@ -51,7 +51,7 @@ class Recolor:
         )
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.picture(self, timestep.observation, np.uint8).copy()
+        frame = inputs.picture(self, timestep, np.uint8).copy()
         if frame.shape[2:] != (3,):
             raise ValueError(f"Recolor needs an RGB picture, got shape {frame.shape}: put it before Grayscale")
         distance = np.abs(frame - np.array(self.color, np.int16))
@@ -74,7 +74,7 @@ class Grayscale:
         checks.choice("gray method", self.method, arithmetic.GRAY)
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.picture(self, timestep.observation, np.uint8)
+        frame = inputs.picture(self, timestep, np.uint8)
         return timestep._replace(observation=arithmetic.gray(frame, self.method))
 
 
@@ -88,7 +88,7 @@ class EmulatorGrayscale:
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         grays = []
-        for frame in picture_metadata.frames_of(inputs.picture(self, timestep.observation, np.uint8)):
+        for frame in picture_metadata.frames_of(inputs.picture(self, timestep, np.uint8)):
             own = picture_metadata.origin_of(frame).gray
             grays.append(arithmetic.gray(frame, "emulator") if own is None else own.copy())
         return timestep._replace(observation=picture_metadata.pool(grays))
@@ -113,7 +113,7 @@ class Resize:
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         dtypes = (np.uint8, np.float32) if self.method in ("area", "nearest") else (np.uint8,)
-        frame = inputs.picture(self, timestep.observation, *dtypes)
+        frame = inputs.picture(self, timestep, *dtypes)
         if self.method == "area" and (self.shape[0] > frame.shape[0] or self.shape[1] > frame.shape[1]):
             raise ValueError(
                 f"an area resize only shrinks, but resize_shape {self.shape} is larger than the frame's "

@@ -51,7 +51,7 @@ class ActionRepeat:
         self.discount: Any = 1
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
-        frame = inputs.array(self, timestep.observation)
+        frame = inputs.array(self, timestep)
         if timestep.first():
             self.reset()
             self.form, self.frames = inputs.form(frame), (frame.copy(),)

@@ -9,15 +9,12 @@ from collections.abc import Iterable, Mapping
 import dm_env
 
 from .._internal import checks
+from . import inputs
 
 
 @dataclasses.dataclass(frozen=True)
 class ClipReward:
-    """Clips the reward.
-
-    Args:
-        bound: The largest size that a reward may have, whatever its sign.
-    """
+    """Clips the reward to the range from `-bound` to `bound`."""
 
     bound: float = 1.0
 
@@ -25,6 +22,7 @@ class ClipReward:
         checks.store(self, bound=checks.positive("max_abs_reward (None for raw rewards)", self.bound))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        inputs.require_timestep(self, timestep)
         if not timestep.first() and abs(timestep.reward) >= self.bound:
             return timestep._replace(reward=self.bound * _sign(timestep.reward))
         return timestep
@@ -35,6 +33,7 @@ class SignReward:
     """Replaces the reward by its sign: -1, 0 or 1."""
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        inputs.require_timestep(self, timestep)
         return timestep if timestep.first() else timestep._replace(reward=_sign(timestep.reward))
 
 
@@ -60,6 +59,7 @@ class MapReward:
         checks.store(self, values=pairs)
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        inputs.require_timestep(self, timestep)
         if timestep.first() or math.isnan(timestep.reward):
             return timestep
         reward, values = float(timestep.reward), dict(self.values)
@@ -74,11 +74,7 @@ class MapReward:
 
 @dataclasses.dataclass(frozen=True)
 class ScaleDiscount:
-    """Multiplies the discount.
-
-    Args:
-        factor: The factor, from 0 to 1.
-    """
+    """Multiplies the discount by a factor from 0 to 1."""
 
     factor: float
 
@@ -86,6 +82,7 @@ class ScaleDiscount:
         checks.store(self, factor=checks.fraction("additional_discount", self.factor))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        inputs.require_timestep(self, timestep)
         return timestep if timestep.first() else timestep._replace(discount=self.factor * timestep.discount)
 
 

@@ -1,72 +1,99 @@
-"""Derives what a processor's observations look like, by running it."""
+"""Derives what a processor's observations look like: their shapes by running it, and their bounds from its stages."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dm_env
 import numpy as np
 from dm_env import specs
 
-from .arrays import AddAxis, ChannelsFirst, Crop, MergeChannels, Rescale, ScaleToFloat, SwapAxes, Thin
+from . import arrays, rewards
 from .channel_history import ChannelHistory
 from .health import HealthReward
-from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
-from .sequential import Sequential, flatten, reseed
+from .keyed import OnKey
+from .life_loss import ZeroDiscountOnLifeLoss
+from .mapping import EachFrame
+from .pictures import MaxPool
+from .repeat import ActionRepeat
+from .seeding import reseed
+from .selecting import Select, SelectPicture
+from .sequential import Sequential
 from .stack import FrameStack, FrameStackAcrossLives
-from .stage import Processor
+from .stage import Processor, copied
+from .structures import leaves, map_structure
 
-# What comes out of these lies within the bounds of what went in.
-_KEEP_BOUNDS: set[type] = {
-    AddAxis,
-    Crop,
-    SwapAxes,
-    Thin,
-    ChannelsFirst,
-    MergeChannels,
-    FrameStack,
-    FrameStackAcrossLives,
-    ChannelHistory,
-}
-_KEEP_BOUNDS |= {ClipReward, SignReward, MapReward, HealthReward, ScaleDiscount}
+_KEEPING_THE_OBSERVATION = (
+    *(rewards.ClipReward, rewards.SignReward, rewards.MapReward, rewards.ScaleDiscount),
+    *(HealthReward, ZeroDiscountOnLifeLoss),
+)
+# Each value that comes out of these went in, or is a zero for padding.
+_KEEPING_VALUES = (
+    *(arrays.AddAxis, arrays.ChannelsFirst, arrays.Crop, arrays.MergeChannels, arrays.SwapAxes, arrays.Thin),
+    *(ActionRepeat, MaxPool, FrameStack, FrameStackAcrossLives, ChannelHistory),
+)
 
 
 def output_spec(processor: Processor, observation_spec: Any) -> Any:
     """Derives the spec of a processor's observations, by passing a blank FIRST timestep through a copy of it.
 
-    Args:
-        processor: Any processor. Its episode is left as it is.
-        observation_spec: The spec of the observations that go in.
-
     Returns:
-        A `dm_env.specs.Array`, or a structure of them.
+        A `dm_env.specs.Array`, or a structure of them. It has bounds where the built-in stages tell them.
     """
     blank = map_structure(lambda spec: spec.generate_value(), observation_spec)
-    pipeline = Sequential(processor)
-    try:
-        trial = copy.deepcopy(pipeline)
-    except TypeError as error:
-        raise TypeError(f"a processor must survive copy.deepcopy ({error}): give it __deepcopy__") from error
+    # A user's stage may do anything to a picture, but an action or a count that it hands on keeps its spec.
+    pairs = zip(leaves(blank), leaves(observation_spec), strict=True)
+    handed_on = {id(value): spec for (_, value), (_, spec) in pairs if spec.dtype.kind != "f" and not spec.shape}
+    trial = copied(Sequential(processor))
     reseed(trial, 0)
     first = trial(dm_env.restart(blank))
     if first is None:
         raise ValueError("the processor gave None for a FIRST timestep, when there is no action to repeat yet")
-
-    changing: list[Any] = [stage for stage in flatten(pipeline) if type(stage) not in _KEEP_BOUNDS]
-    if changing and type(changing[-1]) in (ScaleToFloat, Rescale):
-        low, high = map(changing[-1], map(dm_env.restart, np.array([[0], [255]], np.uint8)))
-        values = [0, *low.observation, *high.observation]  # A stack may be padded with zeros.
-        return specs.BoundedArray(first.observation.shape, np.float32, min(values), max(values), name="observation")
-    return map_structure(lambda x: specs.Array(np.shape(x), np.asarray(x).dtype, "observation"), first.observation)
+    return _spec(first.observation, _known_after(processor, observation_spec), handed_on, "observation")
 
 
-def map_structure(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies `function` to the leaves of nested tuples, lists and dictionaries."""
+def _known_after(stage: Any, known: Any) -> Any:
+    """What is known of the stage's output: a structure of specs, bounds for every leaf, or None for nothing."""
+    kind = type(stage)
+    if kind in (Sequential, EachFrame):
+        for inner in stage.inner_stages():
+            known = _known_after(inner, known)
+        return known
+    if kind is OnKey:
+        entries = known if isinstance(known, Mapping) else {}
+        return {**entries, stage.key: _known_after(Sequential(*stage.stages), entries.get(stage.key))}
+    if kind in (Select, SelectPicture):
+        return _part(known, stage.key if kind is Select else 0)
+    if kind in (arrays.ScaleToFloat, arrays.Rescale):
+        return _bounds(stage(dm_env.restart(np.uint8([0, 255]))).observation)
+    if kind in _KEEPING_VALUES and isinstance(known, specs.BoundedArray):
+        return _bounds(np.append(known.minimum, known.maximum))
+    return known if kind in _KEEPING_THE_OBSERVATION else None
+
+
+def _bounds(values: np.ndarray) -> specs.BoundedArray:
+    return specs.BoundedArray((), values.dtype, values.min(initial=0), values.max(initial=0))
+
+
+def _part(known: Any, place: Any) -> Any:
+    if isinstance(known, Mapping):
+        return known.get(place)
+    return known[place] if isinstance(known, tuple | list) else known
+
+
+def _spec(value: Any, known: Any, handed_on: dict[int, specs.Array], name: str) -> Any:
     if isinstance(value, Mapping):
-        return {key: map_structure(function, item) for key, item in value.items()}
+        return {key: _spec(item, _part(known, key), handed_on, str(key)) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        items = [map_structure(function, item) for item in value]
+        items = [_spec(item, _part(known, index), handed_on, name) for index, item in enumerate(value)]
         return getattr(type(value), "_make", type(value))(items)
-    return function(value)
+    known, array = known or handed_on.get(id(value)), np.asarray(value)
+    if isinstance(known, specs.DiscreteArray | specs.StringArray):
+        return known
+    if isinstance(value, str):
+        return specs.StringArray((), name=name)
+    any_byte = array.dtype == np.uint8 and np.all(getattr(known, "minimum", 0) == 0)
+    if not isinstance(known, specs.BoundedArray) or (any_byte and np.all(known.maximum == 255)):
+        return specs.Array(array.shape, array.dtype, name)
+    return specs.BoundedArray(array.shape, array.dtype, known.minimum, known.maximum, name)

@@ -47,7 +47,7 @@ class FrameStack:
         self.frames: tuple[np.ndarray, ...] = ()
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        frame = inputs.array(self, timestep.observation).copy()
+        frame = inputs.array(self, timestep).copy()
         if timestep.first():
             earlier = self._before_first(frame)
         else:

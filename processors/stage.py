@@ -2,34 +2,60 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import dm_env
 
 Processor = Callable[[dm_env.TimeStep], dm_env.TimeStep | None]
+_T = TypeVar("_T")
+
+
+class Composite:
+    """A stage that holds others. Editing by name and seeding go inside it."""
+
+    def inner_stages(self) -> Sequence[Processor]:
+        raise NotImplementedError
+
+    def with_stages(self, stages: Sequence[Processor]) -> Any:
+        """A stage like this one, around other stages."""
+        raise NotImplementedError
+
+
+def walk(*stages: Processor) -> Iterator[Processor]:
+    """Each of `stages`, followed by those inside it at any depth."""
+    for stage in stages:
+        yield stage
+        if isinstance(stage, Composite):
+            yield from walk(*stage.inner_stages())
+
+
+def require_stages(stages: Sequence[Any]) -> None:
+    for stage in stages:
+        if isinstance(stage, type) or not callable(stage):
+            raise TypeError(
+                f"a stage must be a function or a callable object, got {stage!r:.100}. "
+                "Write Sequential(MaxPool(), my_function)"
+            )
+
+
+def copied(stages: _T) -> _T:
+    try:
+        return copy.deepcopy(stages)
+    except TypeError as error:
+        raise TypeError(f"a processor must survive copy.deepcopy ({error}): give it __deepcopy__") from error
 
 
 def reset(processor: Processor) -> None:
-    """Makes a processor forget its episode.
-
-    Args:
-        processor: Any processor. One without `reset()`, such as a function, is left alone.
-    """
+    """Makes a processor forget its episode. One without `reset()`, such as a function, is left alone."""
     if hasattr(processor, "reset"):
         processor.reset()
 
 
 def stage_name(stage: Processor) -> str:
-    """Names a stage, as errors and golden files do.
-
-    Args:
-        stage: Any processor.
-
-    Returns:
-        The name of its function or class.
-    """
+    """The name of a stage's function or class, by which errors, edits and golden files know it."""
     return getattr(stage, "__name__", type(stage).__name__)
 
 

@@ -173,3 +173,44 @@ def test_adding_an_axis():
     assert p.AddAxis()(timestep).observation.tolist() == [[[1], [2]]]
     with pytest.raises(ValueError, match="from -3 to 2"):
         p.AddAxis(3)(timestep)
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        (p.FrameStack(10, axis=0), p.Crop(rows=(2, 6))),
+        (p.Sequential(p.FrameStack(axis=0), p.SignReward()), p.ScaleToFloat(), p.Thin()),
+        (p.ChannelsFirst(), p.FillRows((0,), 0)),
+        (p.OnKey("a", p.AddAxis(0)), p.Select("a"), p.Crop()),
+        (p.OnKey("a", p.FrameStack(axis=0)), p.OnKey("a", p.Crop())),
+    ],
+)
+def test_rows_are_not_read_behind_a_leading_axis(stages):
+    with pytest.raises(ValueError, match=r"takes the first axis for the height.*put \w+ before"):
+        p.Sequential(*stages)
+
+
+def test_a_crop_works_where_the_height_is_first():
+    crop, picture = p.Crop(rows=(1, 3)), dm_env.restart(GRID)
+    assert p.Sequential(p.FrameStack(10), crop)(picture).observation.shape == (2, 4, 10)
+    assert p.Sequential(p.FrameStack(10, axis=0), p.SwapAxes(), crop)(picture).observation.shape == (2, 10, 4)
+    two = p.Sequential(p.OnKey("a", p.FrameStack(axis=0)), p.OnKey("b", crop))
+    assert two(dm_env.restart({"a": GRID, "b": GRID})).observation["b"].shape == (2, 4)
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        *p.atari(), p.EmulatorGrayscale(), p.Crop(), p.SignReward(), p.HealthReward(), p.Select("a"), p.OnKey("a"),
+        p.EachFrame([p.Thin()]), p.MapObservation(abs), p.FrameStackAcrossLives(), p.ChannelHistory(), p.atari(),
+    ],
+    ids=p.stage_name,
+)  # fmt: skip
+def test_an_array_in_place_of_a_timestep_is_explained(stage):
+    with pytest.raises(TypeError, match=r"A stage takes a TimeStep.*stream\(Sequential\(SelectPicture"):
+        stage(GRID)
+
+
+def test_a_wrong_tuple_is_told_by_its_length():
+    with pytest.raises(TypeError, match="got a tuple of length 3"):
+        p.SelectPicture()(dm_env.restart((GRID, 1, 2)))

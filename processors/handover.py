@@ -1,0 +1,26 @@
+"""Calls a stage that may be a user's: checks its result, and hands on what a copy of its input has lost.
+
+A picture may carry an origin, and a FIRST may be `Resumed`. No stage needs to know of either, and yet a stage that
+changes nothing must change nothing.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import dm_env
+
+from . import picture_metadata
+from .stack import Resumed
+from .stage import Processor, stage_name
+
+
+def call(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
+    result: Any = stage(timestep)
+    if result is timestep or result is None:
+        return result
+    if not isinstance(result, dm_env.TimeStep):
+        raise TypeError(f"the stage {stage_name(stage)} must return a TimeStep or None, got {result!r:.100}")
+    if known := picture_metadata.pictures_with_origin(timestep.observation):
+        result = result._replace(observation=picture_metadata.inherit(result.observation, known))
+    return Resumed(*result) if type(timestep) is Resumed and result.first() else result
