@@ -15,7 +15,7 @@ MEMBERSHIPS = pathlib.Path("/proc/self/cgroup")
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for quota, period in *_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+    for _, (quota, period) in *_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
         cores = min(cores, math.ceil(quota / period))
     return cores
 
@@ -28,12 +28,24 @@ def available_memory() -> float:
     with contextlib.suppress(OSError):
         kibibytes = re.findall(r"MemAvailable:\s*(\d+)", pathlib.Path("/proc/meminfo").read_text())
         limits += [int(amount) * 1024 for amount in kibibytes]
-    limits += [limit for (limit,) in (*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes"))]
+    for folder, (limit,) in *_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes"):
+        limits.append(max(limit - _memory_in_use(folder), 0))
     return min(limits)
 
 
-def _limits(controller: str, *files: str) -> Iterator[list[int]]:
-    """The numbers in `files`, for this process's cgroup and each one above it. In version 2, `controller` is ""."""
+def _memory_in_use(cgroup: pathlib.Path) -> int:
+    """Cached files do not count, since the kernel drops them when it needs the room."""
+    used = 0
+    for usage, prefix in ("memory.current", ""), ("memory.usage_in_bytes", "total_"):
+        with contextlib.suppress(OSError):
+            used = int((cgroup / usage).read_text())
+            cached = re.findall(rf"^{prefix}(?:in)?active_file (\d+)", (cgroup / "memory.stat").read_text(), re.M)
+            used -= sum(map(int, cached))
+    return max(used, 0)
+
+
+def _limits(controller: str, *files: str) -> Iterator[tuple[pathlib.Path, list[int]]]:
+    """This process's cgroup and each one above it, with the numbers in `files`. In version 2, `controller` is ""."""
     own = pathlib.PurePosixPath()
     with contextlib.suppress(OSError):
         for _, controllers, path in (line.split(":", 2) for line in MEMBERSHIPS.read_text().splitlines()):
@@ -44,4 +56,4 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
             folder = CGROUPS / controller / group
             numbers = [int(word) for name in files for word in (folder / name).read_text().split()]
             if min(numbers) > 0:
-                yield numbers
+                yield folder, numbers

@@ -11,8 +11,8 @@ from gymnasium.vector import AutoresetMode
 
 from .. import environments
 from .._internal import checks, extras
-from ..environments.vector.all_actions import MEANINGS, AllActions
 from ..environments.vector.environment import VectorEnvironment
+from ..environments.vector.member_wrappers import MEANINGS, AllActions
 from ..environments.vector.sizing import MAX_ENVS
 from .making import make_gymnasium, unseeded
 from .recipe import Recipe
@@ -97,8 +97,8 @@ def make_sb3(
     Returns:
         A `VecEnv` whose `info["episode"]` has each whole game's raw score and frames.
     """
-    if overrides.get("batch_size") not in (None, num_envs):
-        raise ValueError(f"Stable-Baselines3 plays in step: leave out batch_size={overrides['batch_size']!r}")
+    if (batch_size := overrides.pop("batch_size", None)) not in (None, num_envs):
+        raise ValueError(f"Stable-Baselines3 plays in step: leave out batch_size={batch_size!r}")
     extras.require("stable_baselines3", extra="sb3")
     from ..environments.vector.sb3 import SB3VecEnv
 

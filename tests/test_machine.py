@@ -45,6 +45,22 @@ SLURM = "system.slice/slurmstepd.scope/job_7"
             10,
         ),
         ("0::/", {"cpu.max": "max 100000", "memory.max": "20"}, 64, 20),
+        (  # Memory in use is not free, unless it only caches files.
+            "0::/",
+            {"memory.max": "900", "memory.current": "800", "memory.stat": "anon 750\ninactive_file 30\nactive_file 20"},
+            64,
+            150,
+        ),
+        (
+            "1:memory:/",
+            {
+                "memory/memory.limit_in_bytes": "900",
+                "memory/memory.usage_in_bytes": "800",
+                "memory/memory.stat": "inactive_file 1\ntotal_inactive_file 30",
+            },
+            64,
+            130,
+        ),
     ],
 )
 def test_the_tightest_limit_holds(memberships, files, cores, memory, tmp_path, monkeypatch):

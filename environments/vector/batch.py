@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
-from ..adapters.to_gymnasium import ToGymnasium
+from ..adapters.to_gymnasium import GAME_KEY, ToGymnasium
+from ..base import Ending
 from . import structure
-from .board import HOME, Board
-
-# The info that does not fit on the board, by environment.
-Extras = dict[int, dict[str, Any]]
+from .infos import EPISODE_KEY, Extras
+from .member_wrappers import layers
+from .shared_arrays import COPIED_PAGE, SharedArrays
 
 
 class Failure(NamedTuple):
@@ -27,9 +27,10 @@ class Failure(NamedTuple):
 
 
 class Batch:
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, shared: SharedArrays) -> None:
+        self._shared = shared
         self._envs: dict[int, Any] = {}
+        self._games: dict[int, Any] = {}  # The same, without their wrappers.
         self._latest: dict[int, Any] = {}
         self._planned_resets: dict[int, dict[str, Any]] = {}
         self._current = 0
@@ -51,6 +52,7 @@ class Batch:
         for index, game in games.items():
             self._current = index
             env = self._envs[index] = build(game)
+            self._games[index] = env.unwrapped
             self._observation_space, self._action_space = env.observation_space, env.action_space
             first.setdefault(game, (index, (env.observation_space, env.action_space)))
             self._numbered = structure.is_numbered(env.action_space)
@@ -60,46 +62,48 @@ class Batch:
         """Makes the next `step` of these environments a reset."""
         for index, seed in seeds.items():
             self._planned_resets[index] = {"seed": seed, "options": options}
-            self._board.outcomes["needs_reset"][index] = True
+            self._shared.outcomes["needs_reset"][index] = True
         return {}
 
     def reset(self, seeds: Mapping[int, int | None], options: dict[str, Any] | None) -> Extras:
         self.plan_resets(seeds, options)
         self._show_latest(self._envs.keys() - seeds.keys())
-        return self.step(list(seeds), HOME)
+        return self.step(list(seeds), COPIED_PAGE)
 
     def step(self, indices: Sequence[int], page: int) -> Extras:
-        board, extras = self._board, {}
-        for index in indices:
-            self._current, env = index, self._envs[index]
-            if board.needs_reset(index):
-                observation, info = env.reset(**self._planned_resets.pop(index, {}))
-                reward, terminated, truncated, over = 0.0, False, False, False
-            else:
-                action = board.number(index) if self._numbered else self._action(index)
-                observation, reward, terminated, truncated, info = env.step(action)
-                if (over := terminated or truncated) and isinstance(env.unwrapped, ToGymnasium):
-                    info = env.unwrapped.report_cut() | info
-                if over and self._same_step:
-                    final = copy.deepcopy({"final_obs": observation, "final_info": info})  # A wrapper may reuse them.
-                    observation, info = env.reset()
-                    over, info = False, final | info
-            self._latest[index] = observation
-            board.put_observation(page, index, structure.leaves(self._observation_space, observation))
-            if rest := board.put_outcome(index, (over, terminated, truncated), reward, info):
-                extras[index] = rest
-        return extras
+        """Writes each environment's outcome, and its observation into `page`."""
+        return {index: extras for index in indices if (extras := self._step_member(index, page))}
+
+    def _step_member(self, index: int, page: int) -> dict[str, Any]:
+        self._current, env, shared = index, self._envs[index], self._shared
+        game, reward = self._games[index], 0.0
+        terminated = truncated = game_over = needs_reset = False
+        if shared.needs_reset(index):
+            observation, info = env.reset(**self._planned_resets.pop(index, {}))
+        else:
+            action = shared.number(index) if self._numbered else self._action(index)
+            observation, reward, terminated, truncated, info = env.step(action)
+            if (ended := terminated or truncated) and isinstance(game, ToGymnasium):
+                game_over = not game.running and Ending.GAME_OVER in (game.environment.ending or Ending.CAP)
+                info = game.report_cut() | info
+            if ended and self._same_step:
+                observation, info = _reset_in_same_step(env, observation, info)
+            needs_reset = ended and not self._same_step
+        self._latest[index] = observation
+        shared.put_observation(page, index, structure.leaves(self._observation_space, observation))
+        values = needs_reset, terminated, truncated, game_over, reward, getattr(game, "game_steps", 0)
+        return shared.put_outcome(index, values, info)
 
     def _action(self, index: int) -> Any:
-        return structure.assembled(self._action_space, [rows[index].copy() for rows in self._board.actions])
+        return structure.assembled(self._action_space, [rows[index].copy() for rows in self._shared.actions])
 
     def _show_latest(self, indices: Iterable[int]) -> None:
-        """Copies observations to the page HOME, since the page that held them may now be lent to the caller."""
+        """Writes observations to the copied page, since the page that held them may now be lent to the caller."""
         for index in indices:
             if (observation := self._latest.get(index)) is not None:
-                self._board.put_observation(HOME, index, structure.leaves(self._observation_space, observation))
+                self._shared.put_observation(COPIED_PAGE, index, structure.leaves(self._observation_space, observation))
             else:
-                for rows in self._board.pages[HOME]:
+                for rows in self._shared.pages[COPIED_PAGE]:
                     rows[index] = 0
 
     def get_state(self, chosen: Mapping[int, None]) -> dict[int, Any]:
@@ -108,7 +112,7 @@ class Batch:
     def get_member_state(self, chosen: Mapping[int, None]) -> dict[int, Any]:
         """As `get_state`, for states that will be restored without the vector's record of who needs a reset."""
         for index, env in self._each(chosen):
-            if self._board.needs_reset(index) and _saveable(env).unwrapped.running:
+            if self._shared.needs_reset(index) and _saveable(env).unwrapped.running:
                 raise ValueError(
                     "a wrapper has just ended its episode, which one environment's state cannot hold: "
                     "save it after its reset, or save the whole vector"
@@ -121,6 +125,7 @@ class Batch:
         for index, env in self._each(states):
             observation = self._latest[index] = _saveable(env).set_state(states[index])
             self._show_latest([index])
+            self._shared.outcomes["game_steps"][index] = getattr(env.unwrapped, "game_steps", 0)
             results[index] = observation is not None, not env.unwrapped.running
         return results
 
@@ -133,7 +138,7 @@ class Batch:
         return results
 
     def is_wrapped(self, chosen: Mapping[int, None], kind: type) -> dict[int, bool]:
-        return {index: any(isinstance(layer, kind) for layer in _wrappers(env)) for index, env in self._each(chosen)}
+        return {index: any(isinstance(layer, kind) for layer in layers(env)) for index, env in self._each(chosen)}
 
     def _each(self, chosen: Iterable[int]) -> Iterable[tuple[int, Any]]:
         for index in chosen:
@@ -145,15 +150,17 @@ class Batch:
             env.close()
 
 
-def _wrappers(env: gymnasium.Env) -> Iterable[gymnasium.Wrapper]:
-    while isinstance(env, gymnasium.Wrapper):
-        yield env
-        env = env.env
+def _reset_in_same_step(env: gymnasium.Env, last: Any, last_info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    final = copy.deepcopy({"final_obs": last, "final_info": last_info})  # A wrapper may reuse their arrays.
+    observation, info = env.reset()
+    if GAME_KEY in info:  # The game has ended in the frames that follow a lost life.
+        final["final_info"] |= {key: info.pop(key) for key in (GAME_KEY, EPISODE_KEY) if key in info}
+    return observation, final | info
 
 
 def _saveable(env: Any) -> Any:
     """Returns `env`. Raises if saving it would leave out a wrapper's own state, such as a count of steps."""
-    for layer in _wrappers(env):
+    for layer in layers(env):
         if not (hasattr(layer, "get_state") and hasattr(layer, "set_state")):
             raise TypeError(
                 f"the wrapper {type(layer).__name__} cannot be saved: use a subclass with get_state() and "

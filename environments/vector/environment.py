@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,15 +10,14 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import batch_space, create_empty_array
+from gymnasium.vector.utils import batch_space
 
-from ..._internal import checks, extras, states
-from ..adapters.to_gymnasium import GAME_KEY
-from . import sizing, structure
-from .board import HOME, Layout
-from .infos import EPISODE_KEY, Batcher
+from ..._internal import checks, extras
+from . import infos, resets, sizing, structure
+from .member_status import MemberStatus
 from .members import Members
-from .turns import Turns
+from .saving import Saver
+from .shared_arrays import COPIED_PAGE, Layout
 
 if TYPE_CHECKING:
     from .xla import Functions
@@ -32,19 +32,13 @@ _PAGES_TO_LEND = 3
 class VectorEnvironment(gymnasium.vector.VectorEnv):
     """Many games that are played in step, or out of step. Make one with `framestep.make_vector`.
 
-    Args:
-        build: Builds one Gymnasium environment from a game's name.
-        games: The game of each environment.
-        num_workers: The number of worker processes. 0 plays in this process, and None chooses by the cores.
-        autoreset_mode: When an environment whose episode has ended is reset, as a Gymnasium `AutoresetMode`.
-        batch_size: How many results `recv` and `step` return. The default is all of them.
-        episode_statistics: Whether the environments report `info["episode"]`.
-        ram: Whether the environments report `info["ram"]`.
+    `build` makes one Gymnasium environment from one of `games`. The other arguments are those of `make_vector`.
 
     Attributes:
         games: The game of each environment.
         num_workers: The number of worker processes, or 0 if the games run in this one.
         batch_size: How many results `recv` and `step` return. Below `num_envs`, the members run out of step.
+        is_async: Whether they do, under EnvPool's name.
     """
 
     def __init__(
@@ -62,30 +56,33 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.num_workers = sizing.num_workers(num_workers, self.num_envs)
         self.batch_size = len(games) if batch_size is None else checks.integer("batch_size", batch_size, 1, len(games))
-        self._in_step, self._names_ids = self.batch_size == self.num_envs, batch_size is not None
+        self.is_async, self._has_batch_size = self.batch_size < self.num_envs, batch_size is not None
         self._episode_statistics = episode_statistics
         with build(self.games[0]) as sample:  # Here, bad settings raise their own errors before any worker starts.
             self.metadata = {**sample.metadata, "autoreset_mode": self.autoreset_mode}
             self.render_mode = sample.render_mode
             self.single_observation_space, self.single_action_space = sample.observation_space, sample.action_space
+            self._reads_options = resets.may_read_options(sample)
         layout = Layout(
             self.num_envs,
             structure.forms(self.single_action_space),
             structure.forms(self.single_observation_space),
             ram,
-            num_pages=1 + _PAGES_TO_LEND if self.num_workers and self._in_step else 1,
+            num_pages=1 + _PAGES_TO_LEND if self.num_workers and not self.is_async else 1,
         )
         sizing.check_memory(layout, self.num_workers)
         self.observation_space = batch_space(self.single_observation_space, self.batch_size)
         self.action_space = batch_space(self.single_action_space, self.batch_size)
 
-        self._everyone, self._all_rows = list(range(self.num_envs)), np.ones(self.batch_size, bool)
+        self._everyone = list(range(self.num_envs))
         space: Any = self.single_action_space
         self._num_actions = int(space.n) if structure.is_numbered(space) else None
         self._page: int | None = None  # Where the step that `step_async` has started will be.
         self._members = Members(self.games, layout, self.num_workers, self.batch_size)
-        self._turns = Turns(self._members, self.num_envs, self.autoreset_mode)
-        self._batcher = Batcher(self.batch_size, self._members.board.column_names, episode_statistics)
+        self._status = MemberStatus(self._members, self.num_envs, self.autoreset_mode)
+        self._saver = Saver(self._members, self._status, self.num_envs, self.autoreset_mode)
+        # Stable-Baselines3's adapter puts another function here, since batching only to take apart again is slow.
+        self.arrange_infos: Callable[..., Any] = functools.partial(infos.batched, episode_statistics=episode_statistics)
         try:
             same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
             self._check_spaces(self._members.run("build", dict(enumerate(self.games)), build, same_step))
@@ -102,104 +99,100 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
                 if own != first:
                     raise ValueError(f"{self.games[index]} has {own}, but {self.games[0]} has {first}: {hint}")
 
-    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def __len__(self) -> int:
+        return self.num_envs
+
+    def reset(
+        self, env_id: Any = None, *, seed: Seeds = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         """Starts new episodes, and drops their results that were never collected.
 
         Args:
+            env_id: Resets only these environments, and returns only their rows, in this order.
             seed: Environment i gets `seed + i`, or `seed[i]`.
-            options: Passed to each environment. `{"reset_mask": mask}` resets only some.
+            options: Passed to each environment. `{"reset_mask": mask}` resets only some, and returns all rows.
 
         Returns:
-            The observations and the info. Out of step, those are of the first batch that is ready.
+            The observations and the info. Out of step and without ids, those are of the first batch that is ready.
         """
-        if not self._in_step:
-            if "reset_mask" in (options or {}):
+        if "reset_mask" in (options or {}):
+            if env_id is not None:
+                raise ValueError("give either env_id or reset_mask, not both")
+            if self.is_async:
                 raise ValueError("out of step, give reset_mask to async_reset(), and collect the results with recv()")
-            self.async_reset(seed, options)
-            observations, *_, infos = self.recv()
-            return observations, infos
-        seeds, options = self._begin_reset(seed, options)
-        found = self._members.run("reset", seeds, options)
-        board = self._members.board
-        outcomes, chosen = np.zeros_like(board.outcomes), list(seeds)
-        outcomes[chosen] = board.outcomes[chosen]
-        infos = self._batcher.batched(outcomes, found)
-        return self._observations(board.take(HOME)), self._named(infos, self._everyone) if self._names_ids else infos
+        chosen = resets.masked(options, self.num_envs) if env_id is None else self._status.ids(env_id)
+        orders = self._begin_reset(chosen, seed, options)
+        if env_id is None and self.is_async:
+            self._members.run("plan_resets", *orders)
+            self._status.start(chosen)
+            step = self.recv()
+        elif env_id is None:
+            found, shared = self._members.run("reset", *orders), self._members.shared
+            outcomes = np.zeros_like(shared.outcomes)
+            outcomes[chosen] = shared.outcomes[chosen]
+            step = self._whole_step(COPIED_PAGE, outcomes, found)
+        else:
+            self._members.extras |= self._members.run("reset", *orders)
+            step = self._step_of(chosen)
+        return step[0], step[4]
 
     def async_reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
-        """Starts new episodes and returns at once. `recv` collects their first observations.
+        """Starts new episodes as `reset` does, and returns at once. `recv` collects their first observations."""
+        chosen = resets.masked(options, self.num_envs)
+        orders = self._begin_reset(chosen, seed, options)
+        self._members.run("plan_resets", *orders)
+        self._status.start(chosen)
 
-        Args:
-            seed: Environment i gets `seed + i`, or `seed[i]`.
-            options: Passed to each environment. `{"reset_mask": mask}` resets only some.
-        """
-        seeds, options = self._begin_reset(seed, options)
-        self._members.run("plan_resets", seeds, options)
-        self._turns.start(list(seeds))
-
-    def _begin_reset(self, seed: Any, options: dict[str, Any] | None) -> tuple[dict[int, int | None], Any]:
-        options = dict(options or {})
-        mask = np.asarray(options.pop("reset_mask", [True] * self.num_envs))
-        if mask.shape != (self.num_envs,) or mask.dtype != bool:
-            raise ValueError(f"reset_mask must be {self.num_envs} booleans, got {mask!r:.100}")
-        each = _seeds(seed, self.num_envs)
+    def _begin_reset(self, chosen: list[int], seed: Any, options: dict[str, Any] | None) -> tuple[dict[int, Any], Any]:
+        """Returns the seed of each chosen environment, and their options."""
+        seeds = resets.seeds(seed, self.num_envs)
+        options = resets.member_options(options, self._reads_options)
         self._check_idle()
         if isinstance(seed, numbers.Integral):
             super().reset(seed=int(seed))
-        chosen = np.flatnonzero(mask).tolist()
-        self._turns.begin_again(chosen)
-        return {index: each[index] for index in chosen}, options or None
+        self._status.begin_again(chosen)
+        return {index: seeds[index] for index in chosen}, options
 
     def step(self, actions: Any, env_id: Any = None) -> Step:
-        """Plays one step. With `env_id`, or out of step, this is `send` followed by `recv`.
+        """Plays one step. Out of step, this is `send` followed by `recv`.
 
         Args:
             actions: One for each environment, or for each of `env_id`.
-            env_id: The environments to step. By default, all that wait for an action.
+            env_id: The environments to step. In step, the result has their rows, in this order.
 
         Returns:
             The observations, the rewards, the terminated and the truncated flags, and the info.
         """
-        if env_id is None and self._in_step:
+        if env_id is None and not self.is_async:
             self.step_async(actions)
             return self.step_wait()
         self._check_idle()
-        chosen = self._turns.checked(env_id)
-        self._turns.check_batch(self.batch_size, soon=len(chosen))
+        chosen = self._status.checked(env_id)
+        count = self._status.num_to_collect(self.batch_size, soon=len(chosen))
         self._put_actions(actions, chosen)
-        self._turns.start(chosen)
-        return self.recv()
+        self._status.start(chosen)
+        collected = self._status.collect(count)
+        return self._step_of(collected if self.is_async or count > len(chosen) else chosen)
 
     def step_async(self, actions: Any) -> None:
-        """Starts a step of all environments and returns at once. `step_wait` collects it.
-
-        Args:
-            actions: One for each environment.
-        """
+        """Starts a step of all environments and returns at once. `step_wait` collects it."""
         self._check_idle()
-        if not self._in_step:
+        if self.is_async:
             raise RuntimeError(f"with batch_size={self.batch_size}, use send() and recv() in place of step_async()")
-        self._turns.check_waiting(self._everyone)
+        self._status.check_waiting(self._everyone)
         self._put_actions(actions, self._everyone)
-        self._page = self._members.board.free_page()
-        self._members.step_all(self._page)
+        self._page = self._members.shared.free_page()
+        self._members.step(self._everyone, self._page)
 
     def step_wait(self) -> Step:
-        """Waits for the step that `step_async` has started.
-
-        Returns:
-            What `step` does.
-        """
+        """Waits for the step that `step_async` has started, and returns what `step` does."""
         self._check_open()
         if self._page is None:
             raise RuntimeError("step_wait() has no step to collect: call step_async(actions) first")
         members = self._members
         members.wait()
         page, found, self._page, members.ready, members.extras = self._page, members.extras, None, [], {}
-        step = self._step(members.board.take(page), members.board.outcomes, found)
-        if self._names_ids:
-            self._named(step[4], self._everyone)
-        return step
+        return self._whole_step(page, members.shared.outcomes, found)
 
     def send(self, actions: Any, env_id: Any = None) -> None:
         """Starts a step of some environments and returns at once. `recv` collects it.
@@ -209,47 +202,47 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             env_id: Environments that wait for an action, usually `infos["env_id"]`. By default, all of `waiting`.
         """
         self._check_idle()
-        chosen = self._turns.checked(env_id)
+        chosen = self._status.checked(env_id)
         self._put_actions(actions, chosen)
-        self._turns.start(chosen)
-
-    def _put_actions(self, actions: Any, chosen: list[int]) -> None:
-        board = self._members.board
-        if self._num_actions:
-            board.put_numbers(chosen, structure.checked_numbers(actions, chosen, self._num_actions))
-            return
-        arrays = structure.checked_actions(self.single_action_space, actions, chosen)
-        for rows, array in zip(board.actions, arrays, strict=True):
-            rows[chosen] = array
+        self._status.start(chosen)
 
     def recv(self) -> Step:
-        """Waits for the first `batch_size` environments that are ready.
+        """Waits for the first `batch_size` environments that are ready, or in step for all that were sent an action.
 
         Returns:
             What `step` does. `infos["env_id"]` names the environment of each row, in rising order.
         """
         self._check_idle()
-        chosen, found = self._turns.collect(self.batch_size)
-        board, rows = self._members.board, np.fromiter(chosen, np.intp, len(chosen))
-        step = self._step([page.take(rows, 0) for page in board.pages[HOME]], board.outcomes.take(rows), found)
-        self._named(step[4], chosen)
-        return step
+        return self._step_of(self._status.collect(self._status.num_to_collect(self.batch_size)))
 
     @property
     def waiting(self) -> np.ndarray:
         """The ids of the environments that wait for an action, in rising order."""
-        return np.array(sorted(self._turns.waiting) if self._page is None else [], np.int32)
+        return np.array(sorted(self._status.waiting) if self._page is None else [], np.int32)
 
-    def _step(self, arrays: list[np.ndarray], outcomes: np.ndarray, found: dict[int, Any]) -> Step:
+    def _put_actions(self, actions: Any, chosen: list[int]) -> None:
+        shared = self._members.shared
+        if self._num_actions:
+            shared.put_numbers(chosen, structure.checked_numbers(actions, chosen, self._num_actions))
+            return
+        arrays = structure.checked_actions(self.single_action_space, actions, chosen)
+        for rows, array in zip(shared.actions, arrays, strict=True):
+            rows[chosen] = array
+
+    def _whole_step(self, page: int, outcomes: np.ndarray, found: infos.Extras) -> Step:
+        env_ids = np.arange(self.num_envs, dtype=np.int32) if self._has_batch_size else None
+        return self._step(self._members.shared.take_page(page), outcomes, found, env_ids)
+
+    def _step_of(self, chosen: list[int]) -> Step:
+        shared, rows = self._members.shared, np.fromiter(chosen, np.int32, len(chosen))
+        return self._step(shared.take_rows(rows), shared.outcomes.take(rows), self._members.take_extras(chosen), rows)
+
+    def _step(self, arrays: list[Any], outcomes: np.ndarray, found: infos.Extras, env_ids: np.ndarray | None) -> Step:
+        info = self.arrange_infos(outcomes, found)
+        if env_ids is not None:
+            infos.add_envpool_keys(info, outcomes, env_ids)
         flags = outcomes["terminated"].copy(), outcomes["truncated"].copy()
-        return self._observations(arrays), outcomes["reward"].copy(), *flags, self._batcher.batched(outcomes, found)
-
-    def _observations(self, arrays: list[Any]) -> Any:
-        return structure.assembled(self.single_observation_space, arrays)
-
-    def _named(self, infos: dict[str, Any], env_ids: list[int]) -> dict[str, Any]:
-        infos["env_id"], infos["_env_id"] = np.fromiter(env_ids, np.int32, len(env_ids)), self._all_rows.copy()
-        return infos
+        return structure.assembled(self.single_observation_space, arrays), outcomes["reward"].copy(), *flags, info
 
     def xla(self) -> Functions:
         """This environment as functions for `jax.jit` and `lax.scan`. It needs the `jax` extra.
@@ -262,86 +255,44 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         from . import xla
 
         self._check_open()
-        if self.autoreset_mode is not AutoresetMode.NEXT_STEP:
-            raise ValueError(f"xla() needs the autoreset mode NEXT_STEP, as in EnvPool, not {self.autoreset_mode.name}")
-        rare = {GAME_KEY: {"score": 0.0, "frames": 0, "steps": 0}}
-        if self._episode_statistics:
-            rare[EPISODE_KEY] = {"r": 0.0, "l": 0, "t": 0.0}
-        outcomes = np.zeros(self.batch_size, self._members.board.outcomes.dtype)
+        if self.autoreset_mode is AutoresetMode.DISABLED:
+            raise ValueError("xla() has no reset, so it needs the autoreset mode NEXT_STEP or SAME_STEP, not DISABLED")
+        rows, shared = np.zeros(self.batch_size, np.int32), self._members.shared
+        outcomes = np.zeros_like(shared.outcomes, shape=self.batch_size)
         outcomes["has_columns"] = True
-        arrays = create_empty_array(self.single_observation_space, self.batch_size)
-        blank = self._step(structure.leaves(self.single_observation_space, arrays), outcomes, {0: rare})
-        self._named(blank[4], [0] * self.batch_size)
-        return xla.functions(self.send, self.recv, blank)
+        rare = xla.rare_info(outcomes, self._episode_statistics, self.autoreset_mode is AutoresetMode.SAME_STEP)
+        return xla.functions(self, self._step(shared.take_rows(rows), outcomes, {0: rare}, rows))
 
     def render(self) -> tuple[Any, ...]:
-        return self.call("render")
+        """Each environment's picture. Smaller ones are padded with black, so that all can be tiled."""
+        return structure.padded(self.call("render"))
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """Calls a method, or reads an attribute, of every environment.
-
-        Args:
-            name: The name of the method or attribute.
-            *arguments: Passed to the method.
-            **keywords: Passed to the method.
-
-        Returns:
-            The result of each environment.
-        """
+        """Calls a method, or reads an attribute, of every environment."""
         return self.call_some(self._everyone, name, *arguments, **keywords)
 
     def call_some(self, env_id: Any, name: str, /, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """Calls a method, or reads an attribute, of some environments.
-
-        Args:
-            env_id: One environment, or several.
-            name: The name of the method or attribute.
-            *arguments: Passed to the method.
-            **keywords: Passed to the method.
-
-        Returns:
-            The results, in the order of `env_id`.
-        """
-        return self._run("call", dict.fromkeys(self._turns.ids(env_id), arguments), name, keywords)
+        """`call` for one environment or several. The results are in the order of `env_id`."""
+        return self._ask("call", dict.fromkeys(self._status.ids(env_id), arguments), name, keywords)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Reads an attribute of every environment.
-
-        Args:
-            name: The attribute's name.
-
-        Returns:
-            Its value in each environment.
-        """
+        """Reads an attribute of every environment."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Sets an attribute of every environment.
-
-        Args:
-            name: The attribute's name.
-            values: One value for all, or a list or tuple with one value for each.
-        """
+        """Sets an attribute of every environment: to one value, or to the items of a list or tuple."""
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(f"give one value, or {self.num_envs}; got {len(values)}")
-        self._run("call", {index: (name, value) for index, value in enumerate(values)}, "set_wrapper_attr", {})
+        self._ask("call", {index: (name, value) for index, value in enumerate(values)}, "set_wrapper_attr", {})
 
     def is_wrapped(self, wrapper_class: type) -> tuple[bool, ...]:
-        """Looks for a wrapper around every environment.
+        """For each environment, whether one of its Gymnasium wrappers is of that class."""
+        return self._ask("is_wrapped", dict.fromkeys(self._everyone), wrapper_class)
 
-        Args:
-            wrapper_class: A class of Gymnasium wrappers.
-
-        Returns:
-            For each environment, whether one of its wrappers is of that class.
-        """
-        return self._run("is_wrapped", dict.fromkeys(self._everyone), wrapper_class)
-
-    def _run(self, command: str, each: dict[int, Any], *common: Any) -> tuple[Any, ...]:
+    def _ask(self, command: str, each: dict[int, Any], *common: Any) -> tuple[Any, ...]:
         self._check_idle()
-        results = self._members.run(command, each, *common, survivable=True)
-        return tuple(results[index] for index in each)
+        return self._members.ask(command, each, *common)
 
     def get_state(self, env_id: Any = None) -> Any:
         """Everything needed to go on bit for bit, as plain data that JSON can hold.
@@ -354,13 +305,10 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             `make_gymnasium` environment would give, and for several a list of those.
         """
         self._check_idle()
-        if env_id is not None:
-            saved = self._run("get_member_state", dict.fromkeys(self._turns.collected(env_id)))
-            return list(saved) if np.ndim(env_id) else saved[0]
-        envs = list(self._run("get_state", dict.fromkeys(self._everyone)))
-        flags, uncollected = self._turns.save()
-        own = states.encode([*flags, self.np_random.bit_generator.state])
-        return states.stamp(self._kind(), envs=envs, own=own, uncollected=states.encode(uncollected))
+        if env_id is None:
+            return self._saver.save(self.np_random)
+        saved = self._saver.save_members(self._status.collected(env_id))
+        return saved if np.ndim(env_id) else saved[0]
 
     def set_state(self, state: Any, env_id: Any = None) -> Any:
         """Goes on from what `get_state` gave. A state that is refused changes nothing.
@@ -373,46 +321,17 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             The latest observations at the time of saving: of all environments, of the one, or of the several.
         """
         self._check_idle()
+        rows: Any = self._everyone if env_id is None else self._status.collected(env_id)
         if env_id is None:
-            with states.undone_on_error(self.get_state, self._restore):
-                self._restore(state)
-            return self._observations(self._members.board.take(HOME))
-        chosen, several = self._turns.collected(env_id), np.ndim(env_id) > 0
-        if several and not (isinstance(state, list | tuple) and len(state) == len(chosen)):
-            raise ValueError(f"give a list with one state for each of {len(chosen)} ids, got {state!r:.100}")
-        self._set_members(dict(zip(chosen, state if several else [state], strict=True)))
-        rows = chosen if several else chosen[0]
-        return self._observations([page.take(rows, 0) for page in self._members.board.pages[HOME]])
-
-    def _set_members(self, each: dict[int, Any]) -> None:
-        same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
-        if len(each) == 1 and not same_step:  # A single environment undoes a refused state by itself.
-            results = self._run("set_state", each)
+            self._saver.restore(state, self.np_random)
+        elif np.ndim(env_id) == 0:
+            (rows,) = rows
+            self._saver.restore_members({rows: state})
+        elif isinstance(state, list | tuple) and len(state) == len(rows):
+            self._saver.restore_members(dict(zip(rows, state, strict=True)))
         else:
-            with states.undone_on_error(
-                lambda: self._run("get_state", dict.fromkeys(each)),
-                lambda before: self._run("set_state", dict(zip(each, before, strict=True))),
-            ):
-                results = self._run("set_state", each)
-                finished = [index for index, (started, over) in zip(each, results, strict=True) if started and over]
-                if same_step and finished:
-                    raise ValueError(
-                        f"the states for environments {finished!r:.200} are of finished episodes, and SAME_STEP has "
-                        "no step in which to reset them: save after the reset, or use another autoreset_mode"
-                    )
-        for index, (started, over) in zip(each, results, strict=True):
-            self._turns.restore_member(index, started, over)
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        with states.reading(self._kind(), state):
-            envs = {index: state["envs"][index] for index in self._everyone}
-            *flags, self.np_random.bit_generator.state = states.decode(state["own"])
-            self._turns.restore(flags, states.decode(state.get("uncollected", [])))
-        over = [over for _, over in self._run("set_state", envs)]
-        self._members.board.outcomes["needs_reset"] |= over
-
-    def _kind(self) -> str:
-        return f"{self.num_envs} environments with autoreset mode {self.autoreset_mode.name}"
+            raise ValueError(f"give a list with one state for each of {len(rows)} ids, got {state!r:.100}")
+        return structure.assembled(self.single_observation_space, self._members.shared.take_rows(rows))
 
     @property
     def closed(self) -> bool:
@@ -440,12 +359,3 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
     values = [each.value for each in AutoresetMode]
     return mode if isinstance(mode, AutoresetMode) else AutoresetMode(checks.choice("autoreset_mode", mode, values))
-
-
-def _seeds(seed: Any, num_envs: int) -> list[int | None]:
-    if np.ndim(seed) == 0:
-        first = checks.seed(seed)
-        return [None if first is None else first + index for index in range(num_envs)]
-    if len(seed) != num_envs:
-        raise ValueError(f"give one seed, or {num_envs}; got {len(seed)}")
-    return [checks.seed(each) for each in seed]

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..emulator_state import EmulatorMismatchError
-from .batch import Extras, Failure
-from .board import Layout
+from .batch import Failure
+from .infos import Extras
+from .shared_arrays import COPIED_PAGE, Layout
 from .workers import InProcess, WorkerDied, Workers
 
 # A call that the vector survives raises these as a single environment would. Others become a RuntimeError.
@@ -22,7 +23,7 @@ class Members:
 
     Attributes:
         num_playing: How many steps have been ordered and not yet reported.
-        ready: The environments whose result is on the board and has not been handed out, oldest first.
+        ready: The environments whose result is in the shared arrays and has not been handed out, oldest first.
         extras: The rest of the info of those results.
     """
 
@@ -31,10 +32,10 @@ class Members:
         edges = [len(games) * part // parts for part in range(parts + 1)]
         self._shares = [range(start, stop) for start, stop in itertools.pairwise(edges)]
         self._worker_of = [worker for worker, share in enumerate(self._shares) for _ in share]
-        # Each worker's part of one batch. Smaller turns would wake the parent before it has anything to hand out.
-        turn_size = math.ceil(batch_size / parts)
-        self._workers: Any = Workers(layout, turn_size, self._shares) if num_workers else InProcess(layout, turn_size)
-        self.board = self._workers.board
+        # Each worker's part of one batch. Smaller groups would wake the parent before it has anything to hand out.
+        group_size = math.ceil(batch_size / parts)
+        self._workers: Any = Workers(layout, group_size, parts) if num_workers else InProcess(layout, group_size)
+        self.shared = self._workers.shared
         self.closed = False
         self.num_playing = 0
         self.ready: list[int] = []
@@ -44,21 +45,14 @@ class Members:
     def disowned(self) -> bool:
         return bool(self._workers.disowned)
 
-    def step_all(self, page: int) -> None:
-        try:
-            self.num_playing += len(self._games)
-            self._workers.step_all(page)
-        except BaseException as error:
-            raise self._abort(error) from None
-
-    def step(self, indices: Sequence[int]) -> None:
+    def step(self, indices: Sequence[int], page: int = COPIED_PAGE) -> None:
         indices, start = sorted(indices), 0
         try:
             self.num_playing += len(indices)
             while start < len(indices):
                 worker = self._worker_of[indices[start]]
                 stop = bisect.bisect_left(indices, self._shares[worker].stop, start)
-                self._workers.step(worker, indices[start:stop])
+                self._workers.step(worker, indices[start:stop], page)
                 start = stop
         except BaseException as error:
             raise self._abort(error) from None
@@ -76,6 +70,16 @@ class Members:
                     self.num_playing -= len(played)
         except BaseException as error:
             raise self._abort(error) from None
+
+    def take_extras(self, chosen: Sequence[int]) -> Extras:
+        """The extras of these environments, by their place in `chosen`."""
+        extras = self.extras
+        return {row: extras.pop(index) for row, index in enumerate(chosen) if index in extras} if extras else {}
+
+    def ask(self, command: str, each: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
+        """The results of a survivable command, in the order of `each`."""
+        results = self.run(command, each, *common, survivable=True)
+        return tuple(results[index] for index in each)
 
     def run(self, command: str, each: Mapping[int, Any], *common: Any, survivable: bool = False) -> dict[int, Any]:
         """Runs a method of `Batch` with each worker's part of `each`, once no game is playing.
@@ -106,7 +110,7 @@ class Members:
     def close(self) -> None:
         if not self.closed:
             self.closed, workers = True, self._workers
-            del self._workers, self.board  # The shared memory goes with them.
+            del self._workers, self.shared  # The shared memory goes with them.
             workers.close()
 
     def _error(self, failure: Failure, kind: type[Exception]) -> Exception:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from typing import Any
 
@@ -12,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ..adapters.to_gymnasium import GAME_KEY
 from .environment import VectorEnvironment
-from .infos import info_of
+from .infos import EPISODE_KEY, Extras, listed
 
 
 class SB3VecEnv(VecEnv):
@@ -23,6 +24,7 @@ class SB3VecEnv(VecEnv):
 
     def __init__(self, envs: VectorEnvironment) -> None:
         self._envs = envs
+        envs.arrange_infos = listed if envs.num_workers else _listed_copies
         self._start_time = time.time()
         self._stepping = False
         space: Any = envs.single_observation_space
@@ -42,9 +44,10 @@ class SB3VecEnv(VecEnv):
         # One reset gives all its environments the same options, and SB3 keeps them for each.
         for group in everyone[:, None] if any(self._options) else [everyone]:
             options = {**(self._options[group[0]] or {}), "reset_mask": np.isin(everyone, group)}
-            observations, infos = self._envs.reset(seed=self._seeds, options=options)
+            first: Any = self._envs.reset(seed=self._seeds, options=options)
+            observations, infos = first
             for index in group.tolist():
-                self.reset_infos[index] = info_of(infos, index)
+                self.reset_infos[index] = infos[index]
         self._reset_seeds()
         self._reset_options()
         return self._arranged(observations)
@@ -55,30 +58,31 @@ class SB3VecEnv(VecEnv):
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         self._stepping = False
-        observations, rewards, terminated, truncated, batched = self._envs.step_wait()
-        infos = []
-        for index in range(self.num_envs):
-            info = info_of(batched, index)
+        step: Any = self._envs.step_wait()
+        observations, rewards, terminated, truncated, infos = step
+        for index, info in enumerate(infos):
             if "final_info" in info:
-                final = info.pop("final_info") | {"terminal_observation": self._arranged(info.pop("final_obs"))}
+                infos[index] = self._final_info(info, bool(truncated[index] and not terminated[index]))
                 self.reset_infos[index] = info
-                if game := final.get(GAME_KEY, info.get(GAME_KEY)):
-                    seconds = round(time.time() - self._start_time, 6)
-                    final["episode"] = {"r": game["score"], "l": game["frames"], "t": seconds}
-                info = final
-            infos.append(info | {"TimeLimit.truncated": bool(truncated[index] and not terminated[index])})
+            else:
+                info["TimeLimit.truncated"] = False
         return self._arranged(observations), rewards.astype(np.float32), terminated | truncated, infos
+
+    def _final_info(self, info: dict[str, Any], only_truncated: bool) -> dict[str, Any]:
+        """Takes the info of an episode's last step out of that of the reset."""
+        final = info.pop("final_info")
+        final["terminal_observation"] = self._arranged(info.pop("final_obs"))
+        final["TimeLimit.truncated"] = only_truncated
+        if game := final.get(GAME_KEY):
+            seconds = round(time.time() - self._start_time, 6)
+            final[EPISODE_KEY] = {"r": game["score"], "l": game["frames"], "t": seconds}
+        return final
 
     def close(self) -> None:
         self._envs.close()
 
     def get_images(self) -> list[np.ndarray | None]:
-        """The screens, with black rows below the lower ones, since SB3 can tile only pictures of one size."""
-        screens = list(self._envs.render())
-        if screens[0] is None:
-            return screens
-        height = max(len(screen) for screen in screens)
-        return [np.pad(screen, [(0, height - len(screen)), (0, 0), (0, 0)]) for screen in screens]
+        return list(self._envs.render())
 
     def get_state(self) -> dict[str, Any]:
         return self._envs.get_state()
@@ -108,6 +112,11 @@ class SB3VecEnv(VecEnv):
         # `evaluate_policy` asks for Monitor, to learn whether info["episode"] marks the real end of a game.
         wrapped = (True,) * self.num_envs if wrapper_class is Monitor else self._envs.is_wrapped(wrapper_class)
         return [wrapped[index] for index in self._get_indices(indices)]
+
+
+def _listed_copies(outcomes: np.ndarray, extras: Extras) -> list[dict[str, Any]]:
+    """In this process, the extras are a wrapper's own objects, which it may change at its next step."""
+    return listed(outcomes, copy.deepcopy(extras))
 
 
 def _stacked_as_channels(stacks: np.ndarray) -> np.ndarray:

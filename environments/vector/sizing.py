@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from ..._internal import checks, machine, processes
-from .board import Layout
+from .shared_arrays import Layout
 
 MAX_ENVS = 65_536  # An id travels in 16 bits.
 # Rounded up from what benchmarks/scaling.py measures. Spaces, stacks and pages hold arrays of an observation's size.

@@ -45,6 +45,14 @@ def _assembled(space: Any, arrays: Iterator[Any]) -> Any:
     return next(arrays)
 
 
+def padded(pictures: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Pictures of one size, with black added below and to the right. Other renderings stay as they are."""
+    if not all(isinstance(picture, np.ndarray) and picture.ndim == 3 for picture in pictures):
+        return pictures
+    size = np.max([picture.shape for picture in pictures], axis=0)
+    return tuple(np.pad(picture, [(0, lack) for lack in size - picture.shape]) for picture in pictures)
+
+
 def is_numbered(space: Any) -> bool:
     """Whether the actions of `space` are numbers from 0, as a game's are unless a wrapper changes them."""
     return type(space) is spaces.Discrete and int(space.start) == 0

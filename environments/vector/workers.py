@@ -1,13 +1,12 @@
 """Where the batches of a vector environment run: each in a worker process, or one in this process.
 
-A worker takes three kinds of order. It steps its whole share, steps chosen environments, or runs a method of its
-`Batch`. It answers a step with the environments that it played, and with their extras.
+A worker takes two kinds of order: to step some environments, or to run another method of its `Batch`. It answers a
+step with the environments that it played, and with their extras.
 """
 
 from __future__ import annotations
 
 import array
-import collections
 import contextlib
 import math
 import os
@@ -23,13 +22,15 @@ import cloudpickle
 from ..._internal import processes
 from ...processors import kernel_variant
 from . import channel
-from .batch import Batch, Extras, Failure
-from .board import HOME, Board, Layout, shared_memory
+from .batch import Batch, Failure
+from .infos import Extras
+from .shared_arrays import COPIED_PAGE, Layout, SharedArrays, shared_memory
 
 # The environments that were played, if any, and a result by environment or a Failure.
 Reply = tuple[Sequence[int], Any]
 
-_SHARE, _CHOSEN, _PICKLED = b"s", b"c", b"p"
+# The kinds of message. An order to step has a page and ids. An answer without extras has only the ids.
+_STEP, _PICKLED = b"s", b"p"
 # A core that went to sleep is slow to wake, so while steps come this often, a worker polls and does not sleep.
 _SECONDS_AWAKE = 0.001
 _SECONDS_BETWEEN_CHECKS = 1
@@ -45,9 +46,9 @@ class InProcess:
 
     disowned = False
 
-    def __init__(self, layout: Layout, turn_size: int) -> None:
-        self.board = Board(layout)
-        self._batch, self._turn_size = Batch(self.board), turn_size
+    def __init__(self, layout: Layout, group_size: int) -> None:
+        self.shared = SharedArrays(layout)
+        self._batch, self._group_size = Batch(self.shared), group_size
         self._command: tuple[Any, ...] | None = None
         self._queue: list[int] = []
 
@@ -57,41 +58,38 @@ class InProcess:
     def send(self, worker: int, command: tuple[Any, ...]) -> None:
         self._command = command
 
-    def step_all(self, page: int) -> None:
-        self._queue += range(self.board.layout.num_envs)
-
-    def step(self, worker: int, indices: list[int]) -> None:
+    def step(self, worker: int, indices: list[int], page: int) -> None:
         self._queue += indices
 
     def receive(self) -> list[Reply]:
         if command := self._command:
             self._command = None
             return [((), self._batch.run(*command))]
-        turn, self._queue = self._queue[: self._turn_size], self._queue[self._turn_size :]
-        return [(turn, self._batch.run("step", turn, HOME))]
+        group, self._queue = self._queue[: self._group_size], self._queue[self._group_size :]
+        return [(group, self._batch.run("step", group, COPIED_PAGE))]
 
     def close(self) -> None:
         self._batch.close()
 
 
 class Workers:
-    """One process for each share. It reports on chosen environments after at most `turn_size` of them."""
+    """Worker processes. Each reports on its steps after at most `group_size` of them."""
 
-    def __init__(self, layout: Layout, turn_size: int, shares: Sequence[range]) -> None:
+    def __init__(self, layout: Layout, group_size: int, num_workers: int) -> None:
         # Naming the kernel variant keeps workers from repeating this process's warning about missing kernels.
-        self._group, self._shares = processes.Group(FRAMESTEP_KERNELS=kernel_variant()), shares
-        self.close = self._group.close
+        self._processes = processes.Group(FRAMESTEP_KERNELS=kernel_variant())
+        self.close = self._processes.close
         memory = shared_memory(layout)
         try:
-            self.board = Board(layout, memory)
-            for share in shares:
-                self._group.start(serve, layout, memory, share, turn_size, descriptors=[memory])
+            self.shared = SharedArrays(layout, memory)
+            for _ in range(num_workers):
+                self._processes.start(serve, layout, memory, group_size, descriptors=[memory])
         except BaseException:
             self.close()
             raise
         finally:
             os.close(memory)
-        self._descriptors = [worker.pipe.fileno() for worker in self._group.workers]
+        self._descriptors = [worker.pipe.fileno() for worker in self._processes.workers]
         self._readers = {each: (worker, channel.Reader(each)) for worker, each in enumerate(self._descriptors)}
         self._poll = select.poll()
         for descriptor in self._descriptors:
@@ -102,7 +100,7 @@ class Workers:
 
     @property
     def disowned(self) -> bool:
-        return self._group.disowned
+        return self._processes.disowned
 
     def pack(self, command: tuple[Any, ...]) -> bytes:
         return channel.packed(_PICKLED, cloudpickle.dumps(command))
@@ -124,13 +122,8 @@ class Workers:
                 return
             message = memoryview(message)[written:]
 
-    def step_all(self, page: int) -> None:
-        message = channel.packed(_SHARE, bytes([page]))
-        for worker in range(len(self._shares)):
-            self.send(worker, message)
-
-    def step(self, worker: int, indices: list[int]) -> None:
-        self.send(worker, _chosen(indices))
+    def step(self, worker: int, indices: list[int], page: int) -> None:
+        self.send(worker, _step_message([page, *indices]))
 
     def receive(self) -> list[Reply]:
         """The replies that have come, after waiting for at least one."""
@@ -149,46 +142,39 @@ class Workers:
             except (EOFError, OSError):
                 raise self._died(worker) from None
             for kind, payload in messages:
-                if kind == _SHARE:
-                    self._replies.append((self._shares[worker], None))
-                elif kind == _CHOSEN:
-                    self._replies.append((array.array("H", payload), None))
-                else:
-                    self._replies.append(pickle.loads(payload))
+                self._replies.append((array.array("H", payload), None) if kind == _STEP else pickle.loads(payload))
         if (now := time.monotonic()) > self._next_check:  # A dead worker's own child may be keeping its pipe open.
             self._next_check = now + _SECONDS_BETWEEN_CHECKS
-            for worker, each in enumerate(self._group.workers):
+            for worker, each in enumerate(self._processes.workers):
                 if each.process.poll() is not None:
                     raise self._died(worker)
 
     def _died(self, worker: int) -> WorkerDied:
-        return WorkerDied(worker, self._group.workers[worker].cause_of_death())
+        return WorkerDied(worker, self._processes.workers[worker].cause_of_death())
 
     def __reduce__(self) -> Any:
         raise TypeError("worker processes cannot be copied or pickled: use get_state() and set_state()")
 
 
-def serve(pipe: connection.Connection, layout: Layout, memory: int, share: range, turn_size: int) -> None:
+def serve(pipe: connection.Connection, layout: Layout, memory: int, group_size: int) -> None:
     """The main function of a worker process."""
     with contextlib.suppress(AttributeError, OSError):
         # Otherwise a worker that wakes up pushes the parent off its core before it has woken the others.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    descriptor, everyone = pipe.fileno(), list(share)
-    orders, queue = _Orders(descriptor), collections.deque[int]()
-    with contextlib.closing(Batch(Board(layout, memory))) as batch:
+    descriptor = pipe.fileno()
+    orders, queue, page = _Orders(descriptor), list[int](), COPIED_PAGE
+    with contextlib.closing(Batch(SharedArrays(layout, memory))) as batch:
         while True:
-            for kind, payload in orders.take(wait=not queue) if len(queue) < turn_size else ():
-                if kind == _CHOSEN:
-                    queue.extend(array.array("H", payload))
-                elif kind == _SHARE:
-                    extras = batch.run("step", everyone, payload[0])
-                    _write(descriptor, _pickled(batch, everyone, extras) if extras else channel.packed(_SHARE))
+            for kind, payload in orders.take(wait=not queue) if len(queue) < group_size else ():
+                if kind == _STEP:
+                    page, *indices = array.array("H", payload)  # A page is lent only when nothing else is queued.
+                    queue += indices
                 else:
                     _write(descriptor, _pickled(batch, (), _obeyed(batch, payload)))
             if queue:
-                turn = [queue.popleft() for _ in range(min(len(queue), turn_size))]
-                extras = batch.run("step", turn, HOME)
-                _write(descriptor, _pickled(batch, turn, extras) if extras else _chosen(turn))
+                group, queue = queue[:group_size], queue[group_size:]
+                extras = batch.run("step", group, page)
+                _write(descriptor, _pickled(batch, group, extras) if extras else _step_message(group))
 
 
 class _Orders:
@@ -210,8 +196,8 @@ class _Orders:
         return messages
 
 
-def _chosen(indices: list[int]) -> bytes:
-    return channel.packed(_CHOSEN, array.array("H", indices).tobytes())
+def _step_message(numbers: list[int]) -> bytes:
+    return channel.packed(_STEP, array.array("H", numbers).tobytes())
 
 
 def _obeyed(batch: Batch, command: bytes) -> Any:

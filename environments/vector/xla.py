@@ -10,48 +10,67 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
+from ..adapters.to_gymnasium import GAME_KEY
+from .infos import EPISODE_KEY, listed
+
 Functions = tuple[np.ndarray, Callable[..., Any], Callable[..., Any], Callable[..., Any]]
 
 
-def functions(send: Callable[[Any, Any], None], recv: Callable[[], Any], blank: Any) -> Functions:
+def rare_info(outcomes: np.ndarray, episode_statistics: bool, same_step: bool) -> dict[str, Any]:
+    """The extras of an environment whose game has just ended, which show JAX all the keys that can come."""
+    info: dict[str, Any] = {GAME_KEY: {"score": 0.0, "frames": 0, "steps": 0}}
+    if episode_statistics:
+        info[EPISODE_KEY] = {"r": 0.0, "l": 0, "t": 0.0}
+    return {"final_info": listed(outcomes, {0: info})[0], "final_obs": None} if same_step else info
+
+
+def functions(envs: Any, blank: Any) -> Functions:
     """EnvPool's handle, recv, send and step. Each result has the form of `blank`, with zeros for info that it lacks.
 
     The callbacks are ordered, so the handle carries nothing. It is there for code that was written for EnvPool.
     """
-
+    if "final_obs" in blank[4]:
+        blank[4]["final_obs"] = blank[0]
     blank = jax.tree.map(np.zeros_like, blank)
 
-    def send_on_host(actions: Any, env_id: Any) -> None:
-        send(*jax.tree.map(np.asarray, (actions, env_id)))
-
-    def recv_on_host(form: Any) -> Any:
-        *arrays, infos = recv()
-        result = *arrays, _filled(blank[-1], infos)
+    def as_form(step: Any, form: Any) -> Any:
+        *arrays, infos = step
+        if "final_obs" in infos:
+            zeros = jax.tree.map(lambda rows: rows[0], blank[0])
+            finals = [zeros if final is None else final for final in infos["final_obs"]]
+            infos["final_obs"] = jax.tree.map(lambda *rows: np.stack(rows), *finals)
+        result = *arrays, _filled(form[4], infos)
         return jax.tree.map(lambda array, wanted: array.astype(wanted.dtype, copy=False), result, form)
 
-    def step_on_host(form: Any, actions: Any, env_id: Any) -> Any:
-        send_on_host(actions, env_id)
-        return recv_on_host(form)
-
-    def received(callback: Callable[..., Any], *arguments: Any) -> Any:
+    def form_of(num_rows: int) -> Any:
         form = jax.eval_shape(lambda result: result, blank)  # In 32 bits, unless JAX is set to 64.
-        return io_callback(functools.partial(callback, form), form, *arguments, ordered=True)
+        return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((num_rows, *leaf.shape[1:]), leaf.dtype), form)
 
-    def traced_recv(handle: Any) -> tuple[Any, Any]:
-        return handle, received(recv_on_host)
+    def send_on_host(*arguments: Any) -> None:
+        envs.send(*jax.tree.map(np.asarray, arguments))
 
-    def traced_send(handle: Any, actions: Any, env_id: Any = None) -> Any:
+    def step_on_host(form: Any, actions: Any, env_id: Any) -> Any:
+        actions, env_id = jax.tree.map(np.asarray, (actions, env_id))
+        if env_id is None and not envs.is_async:
+            env_id = np.arange(envs.num_envs)  # With ids, the info has EnvPool's keys.
+        return as_form(envs.step(actions, env_id), form)
+
+    def recv(handle: Any) -> tuple[Any, Any]:
+        form = form_of(envs.batch_size)
+        return handle, io_callback(lambda: as_form(envs.recv(), form), form, ordered=True)
+
+    def send(handle: Any, actions: Any, env_id: Any = None) -> Any:
         io_callback(send_on_host, None, actions, env_id, ordered=True)
         return handle
 
-    def traced_step(handle: Any, actions: Any, env_id: Any = None) -> tuple[Any, Any]:
-        return handle, received(step_on_host, actions, env_id)
+    def step(handle: Any, actions: Any, env_id: Any = None) -> tuple[Any, Any]:
+        form = form_of(envs.batch_size if env_id is None or envs.is_async else len(env_id))
+        return handle, io_callback(functools.partial(step_on_host, form), form, actions, env_id, ordered=True)
 
-    return np.zeros((), np.uint8), traced_recv, traced_send, traced_step
+    return np.zeros((), np.uint8), recv, send, step
 
 
-def _filled(blank: dict[str, Any], infos: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: _filled(zeros, infos.get(key, {})) if isinstance(zeros, dict) else infos.get(key, zeros)
-        for key, zeros in blank.items()
-    }
+def _filled(form: Any, values: Any) -> Any:
+    if isinstance(form, dict):
+        return {key: _filled(part, values and values.get(key)) for key, part in form.items()}
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), form) if values is None else values

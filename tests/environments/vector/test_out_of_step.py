@@ -13,7 +13,6 @@ from gymnasium.vector import AutoresetMode
 from vector_support import SHORT, assert_same, make_vector, separate
 
 import framestep
-from framestep.environments.vector.infos import info_of
 
 
 class Counter(gymnasium.Wrapper):
@@ -34,6 +33,16 @@ class Counter(gymnasium.Wrapper):
             os.kill(os.getpid(), signal.SIGKILL)
         self.count += 1
         return self.count, 0.0, False, False, {"ballast": bytes(300_000)} if action == 3 else {}
+
+
+def info_of(batched, row):
+    """One environment's info, without the keys that only EnvPool's calls add."""
+    return {
+        key: info_of(values, row) if isinstance(values, dict) else values[row]
+        for key, values in batched.items()
+        if f"_{key}" in batched and batched[f"_{key}"][row]
+        if key not in ("reward", "terminated", "elapsed_step", "players")
+    }
 
 
 def rows(step):

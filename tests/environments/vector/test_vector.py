@@ -39,11 +39,14 @@ def test_different_games_a_users_recipe_and_a_partial_reset():
 
     def run(envs):
         first = [envs.reset(seed=[3, 1, 2]), *play(envs, 10)]
-        return [*first, envs.reset(seed=9, options={"reset_mask": mask}), *play(envs, 10), envs.render()]
+        return [*first, envs.reset(seed=9, options={"reset_mask": mask}), *play(envs, 10)]
 
     with make_vector(games[:2], 3, recipe=recipe, num_workers=3, render_mode="rgb_array") as envs:
         assert envs.single_action_space.n == 18
-        assert_same(run(envs), run(separate(games, recipe=recipe, full_action_space=True, render_mode="rgb_array")))
+        reference = separate(games, recipe=recipe, full_action_space=True, render_mode="rgb_array")
+        assert_same(run(envs), run(reference))
+        for padded, screen in zip(envs.render(), reference.render(), strict=True):
+            assert_same(padded, np.concatenate([screen, np.zeros((250 - len(screen), 160, 3), np.uint8)]))
 
 
 @pytest.mark.sample(every=3)

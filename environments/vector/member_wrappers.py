@@ -1,13 +1,21 @@
-"""One action set for all games."""
+"""The Gymnasium wrappers that a vector puts around its members, and a walk through a member's wrappers."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import ale_py
 import gymnasium
 
 MEANINGS = [action.name for action in sorted(ale_py.Action.__members__.values(), key=lambda action: action.value)]
+
+
+def layers(env: gymnasium.Env) -> Iterator[gymnasium.Env]:
+    """The wrappers of `env` from the outside in, and last the environment itself."""
+    yield env
+    while isinstance(env, gymnasium.Wrapper):
+        yield (env := env.env)
 
 
 class AllActions(gymnasium.ActionWrapper):

@@ -1,4 +1,4 @@
-"""Whose turn it is. An environment goes round three places, and a call that skips one is refused.
+"""What each member of a vector is doing. It goes round three places, and a call that skips one is refused.
 
     waiting for an action  --send-->  playing  -->  ready  --recv-->  waiting for an action
 
@@ -14,15 +14,14 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from .batch import Extras
 from .members import Members
 
 
-class Turns:
+class MemberStatus:
     def __init__(self, members: Members, num_envs: int, autoreset_mode: AutoresetMode) -> None:
         self._members, self._num_envs, self._mode = members, num_envs, autoreset_mode
+        self.started: set[int] = set()
         self.waiting: set[int] = set()
-        self._started: set[int] = set()
 
     def ids(self, env_id: Any) -> list[int]:
         """Returns one id or several as a list. Raises if one does not exist or is repeated."""
@@ -46,7 +45,10 @@ class Turns:
         if len(self.waiting) < self._num_envs and not self.waiting.issuperset(chosen):
             self.collected(chosen)
             raise gymnasium.error.ResetNeeded("call reset() or async_reset() before an environment's first step")
-        if self._mode is AutoresetMode.DISABLED and (over := self._members.board.outcomes["needs_reset"][chosen]).any():
+        if (
+            self._mode is AutoresetMode.DISABLED
+            and (over := self._members.shared.outcomes["needs_reset"][chosen]).any()
+        ):
             raise gymnasium.error.ResetNeeded(
                 f"environments {np.compress(over, chosen).tolist()} have finished, and autoreset is disabled: "
                 'give options={"reset_mask": mask} to reset() or async_reset()'
@@ -55,7 +57,7 @@ class Turns:
     def collected(self, env_id: Any) -> list[int]:
         """Returns the ids, or raises if the caller has not yet collected the latest result of each."""
         chosen = self.ids(env_id)
-        if unseen := sorted(self._started.intersection(chosen) - self.waiting):
+        if unseen := sorted(self.started.intersection(chosen) - self.waiting):
             raise ValueError(
                 f"environments {unseen!r:.200} have a result that recv() has not returned yet: collect it first, or "
                 f"choose among those that wait for an action, {sorted(self.waiting)!r:.200}"
@@ -66,22 +68,23 @@ class Turns:
         self.waiting.difference_update(chosen)
         self._members.step(chosen)
 
-    def check_batch(self, batch_size: int, soon: int = 0) -> None:
-        """Refuses to wait for more results than can come, with `soon` more steps about to start."""
+    def num_to_collect(self, batch_size: int, soon: int = 0) -> int:
+        """A batch, or in step all that was sent, with `soon` more steps about to start. Raises if too few can come."""
         coming = self._members.num_playing + len(self._members.ready) + soon
+        if coming and batch_size == self._num_envs:
+            return coming
         if coming < batch_size:
             advice = f"send() to more of {sorted(self.waiting)!r:.200}" if self.waiting else "call async_reset()"
             raise RuntimeError(f"recv() would wait for ever for {batch_size} results, with {coming} to come: {advice}")
+        return batch_size
 
-    def collect(self, batch_size: int) -> tuple[list[int], Extras]:
-        """The environments that have been ready for longest, so that none starves, and their extras by row."""
+    def collect(self, count: int) -> list[int]:
+        """The environments that have been ready for longest, so that none starves, in rising order."""
         members = self._members
-        self.check_batch(batch_size)
-        members.wait(batch_size)
-        chosen, members.ready = sorted(members.ready[:batch_size]), members.ready[batch_size:]
+        members.wait(count)
+        chosen, members.ready = sorted(members.ready[:count]), members.ready[count:]
         self.waiting.update(chosen)
-        extras = members.extras
-        return chosen, {row: extras.pop(index) for row, index in enumerate(chosen) if index in extras} if extras else {}
+        return chosen
 
     def begin_again(self, chosen: list[int]) -> None:
         """Drops the uncollected results of environments that are about to be reset."""
@@ -89,38 +92,5 @@ class Turns:
         members.wait()
         members.ready = [index for index in members.ready if index not in dropped]
         members.extras = {index: info for index, info in members.extras.items() if index not in dropped}
-        self._started |= dropped
+        self.started |= dropped
         self.waiting |= dropped
-
-    def save(self) -> tuple[list[Any], list[Any]]:
-        """Who has started, terminated and been truncated, and the results that are ready. No game may be playing."""
-        members, outcomes = self._members, self._members.board.outcomes
-        started = [index in self._started for index in range(self._num_envs)]
-        flags = [started, outcomes["terminated"], outcomes["truncated"]]
-        names = "reward", "has_columns", *members.board.column_names
-        return flags, [
-            [index, {name: outcomes[name][index] for name in names}, members.extras.get(index)]
-            for index in members.ready
-        ]
-
-    def restore(self, flags: list[Any], results: list[Any]) -> None:
-        members, outcomes = self._members, self._members.board.outcomes
-        started, outcomes["terminated"], outcomes["truncated"] = flags
-        ended = outcomes["terminated"] | outcomes["truncated"]
-        outcomes["needs_reset"] = ended & (self._mode is not AutoresetMode.SAME_STEP)
-        members.ready, members.extras = self.ids([index for index, _, _ in results]), {}
-        for index, values, extras in results:
-            if values.keys() != {"reward", "has_columns", *members.board.column_names}:
-                raise ValueError("the state has uncollected results with other info: use the same setting of ram")
-            for name, value in values.items():
-                outcomes[name][index] = value
-            if extras is not None:
-                members.extras[index] = extras
-        self._started = {index for index in range(self._num_envs) if started[index]}
-        self.waiting = self._started.difference(members.ready)
-
-    def restore_member(self, index: int, started: bool, over: bool) -> None:
-        outcome = self._members.board.outcomes[index]
-        outcome["terminated"], outcome["truncated"], outcome["needs_reset"] = False, False, over
-        for group in self._started, self.waiting:
-            (group.add if started else group.discard)(index)

@@ -1,0 +1,92 @@
+"""The states of a vector environment and of its members."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from ..._internal import states
+from ..adapters.to_gymnasium import GAME_KEY
+from .member_status import MemberStatus
+from .members import Members
+from .shared_arrays import info_columns
+
+
+class Saver:
+    """Whatever it refuses changes nothing. `random` is the vector's own generator."""
+
+    def __init__(self, members: Members, status: MemberStatus, num_envs: int, autoreset_mode: AutoresetMode) -> None:
+        self._members, self._status, self._everyone = members, status, range(num_envs)
+        self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
+        self._kind = f"{num_envs} environments with autoreset mode {autoreset_mode.name}"
+
+    def save(self, random: np.random.Generator) -> dict[str, Any]:
+        members = self._members
+        envs = list(members.ask("get_state", dict.fromkeys(self._everyone)))
+        outcomes, started = members.shared.outcomes, [index in self._status.started for index in self._everyone]
+        own = [started, outcomes["terminated"], outcomes["truncated"], random.bit_generator.state]
+        names = "reward", "has_columns", "game_over", *info_columns(outcomes)
+        uncollected = [
+            [index, {name: outcomes[name][index] for name in names}, members.extras.get(index)]
+            for index in members.ready
+        ]
+        return states.stamp(self._kind, envs=envs, own=states.encode(own), uncollected=states.encode(uncollected))
+
+    def restore(self, state: dict[str, Any], random: np.random.Generator) -> None:
+        with states.undone_on_error(lambda: self.save(random), lambda before: self._restore(before, random)):
+            self._restore(state, random)
+
+    def _restore(self, state: dict[str, Any], random: np.random.Generator) -> None:
+        members, status, outcomes = self._members, self._status, self._members.shared.outcomes
+        with states.reading(self._kind, state):
+            envs = {index: state["envs"][index] for index in self._everyone}
+            started, *flags, random.bit_generator.state = states.decode(state["own"])
+            outcomes["terminated"], outcomes["truncated"] = flags
+            self._restore_uncollected(states.decode(state.get("uncollected", [])))
+            status.started = {index for index in self._everyone if started[index]}
+        status.waiting = status.started.difference(members.ready)
+        outcomes["needs_reset"] = [over for _, over in members.ask("set_state", envs)]
+        if not self._same_step:  # A wrapper may have ended an episode that its environment knows nothing of.
+            outcomes["needs_reset"] |= outcomes["terminated"] | outcomes["truncated"]
+
+    def _restore_uncollected(self, results: list[Any]) -> None:
+        members, outcomes = self._members, self._members.shared.outcomes
+        members.ready, members.extras = self._status.ids([index for index, _, _ in results]), {}
+        for index, values, extras in results:
+            if values.keys() - {"game_over"} != {"reward", "has_columns", *info_columns(outcomes)}:
+                raise ValueError("the state has uncollected results with other info: use the same setting of ram")
+            if extras is not None:
+                members.extras[index] = extras
+            # Older states lack this column.
+            reported = extras is not None and GAME_KEY in extras.get("final_info", extras)
+            outcomes["game_over"][index] = reported and outcomes["terminated"][index]
+            for name, value in values.items():
+                outcomes[name][index] = value
+
+    def save_members(self, chosen: Sequence[int]) -> list[Any]:
+        return list(self._members.ask("get_member_state", dict.fromkeys(chosen)))
+
+    def restore_members(self, each: Mapping[int, Any]) -> None:
+        members = self._members
+        if len(each) == 1 and not self._same_step:  # A single environment undoes a refused state by itself.
+            results = members.ask("set_state", each)
+        else:
+            with states.undone_on_error(
+                lambda: members.ask("get_state", dict.fromkeys(each)),
+                lambda before: members.ask("set_state", dict(zip(each, before, strict=True))),
+            ):
+                results = members.ask("set_state", each)
+                finished = [index for index, (started, over) in zip(each, results, strict=True) if started and over]
+                if self._same_step and finished:
+                    raise ValueError(
+                        f"the states for environments {finished!r:.200} are of finished episodes, and SAME_STEP has "
+                        "no step in which to reset them: save after the reset, or use another autoreset_mode"
+                    )
+        for index, (started, over) in zip(each, results, strict=True):
+            outcome = members.shared.outcomes[index]
+            outcome["terminated"], outcome["truncated"], outcome["needs_reset"] = False, False, over
+            for group in self._status.started, self._status.waiting:
+                (group.add if started else group.discard)(index)
