@@ -13,12 +13,12 @@ import numpy as np
 from .. import environments, recipes
 from .._internal import checks
 from .._internal.files import Path
-from .._probes.configuration import MAX_STEPS, describe_recipe
+from .._tracing.configuration import MAX_STEPS, describe_recipe
 from ..recipes.table import differences, table
-from . import drawing, pictures, recognition, runs
+from . import drawing, pixels, playing, recognition
 from .differences import excused_pictures, first_difference
 from .drawing import Card
-from .runs import Run
+from .playing import Run
 from .same_frames import picture_pairs
 
 Side = str | recipes.Recipe | Callable[..., Any]
@@ -89,19 +89,19 @@ def compare(
     if overrides and len(builders) == 2:
         raise ValueError(f"{', '.join(overrides)} can only change a recipe: set it in your own environments")
 
-    played = [runs.play(_name(build), build, game or _DEFAULT_GAME, seed, steps) for build in builders]
+    played = [playing.play(_name(build), build, game or _DEFAULT_GAME, seed, steps) for build in builders]
     known_game = _game_of(played, game)
     game = known_game or _DEFAULT_GAME
     if other is None:
         played.append(recognition.nearest(played[0], game, seed, overrides).run)
     for index, side in enumerate(sides):
         if not callable(side):
-            played.insert(index, runs.play_recipe(side, game, seed, steps))
+            played.insert(index, playing.play_recipe(side, game, seed, steps))
     first, second = played
     comparison = _compare_runs(first, second, known_game, seed, searched=other is None)
     if path is not None:
         timestep = steps if comparison.timestep is None else comparison.timestep
-        stacks = (pictures.split(run.steps[timestep].observation) for run in played)
+        stacks = (pixels.split(run.steps[timestep].observation) for run in played)
         _draw(path, f"{game}, seed {seed}, timestep {timestep}", first.name, second.name, *stacks)
     return comparison
 
@@ -179,7 +179,7 @@ def _compare_recipes(
     means: list[float] = []
     shares, largest = [], 0
     for number, first, second in picture_pairs(one, other, game, seed, steps):
-        gap = pictures.gap(first, second)
+        gap = pixels.gap(first, second)
         if gap.max() >= largest:
             worst, largest = (number, first, second), int(gap.max())
         means.append(gap.mean())
@@ -208,11 +208,11 @@ def _draw(
     pairs = list(zip(reversed(stack), reversed(other_stack), strict=False))
     if not pairs:
         raise ValueError(f"there is no picture to draw to {path}: the observations hold no arrays of numbers")
-    age, (first, second) = max(enumerate(pairs), key=lambda item: pictures.gap(*item[1]).sum())
-    gap = pictures.gap(first, second)
+    age, (first, second) = max(enumerate(pairs), key=lambda item: pixels.gap(*item[1]).sum())
+    gap = pixels.gap(first, second)
     cards = []
     for title, whole, picture in (name, stack, first), (other_name, other_stack, second):
         place = [f"picture {len(whole) - age} of {len(whole)} in the stack"] if len(whole) > 1 else []
         cards.append(Card(title, [f"{picture.dtype} {picture.shape}", *place], [picture]))
     legend = ["black: equal", f"red to yellow: up to {gap.max()} of 255"] if gap.any() else ["none"]
-    drawing.save(drawing.sheet(heading, [*cards, Card("Difference", legend, [pictures.heat(gap)])]), path)
+    drawing.save(drawing.sheet(heading, [*cards, Card("Difference", legend, [pixels.heat(gap)])]), path)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._probes import hashing
-from . import pictures
-from .runs import Run, Step
+from .._tracing import hashing
+from . import pixels
+from .playing import Run, Step
 
 # Another filter or gray formula moves a pixel by less than this. A sprite in another place moves it by more.
 _OTHER_SCENE = 64
@@ -69,7 +69,7 @@ def _differences(a: Step, b: Step) -> Iterator[tuple[str, str]]:
 
 
 def _picture_difference(a: Step, b: Step) -> tuple[str, str]:
-    ours, theirs = pictures.split(a.observation), pictures.split(b.observation)
+    ours, theirs = pixels.split(a.observation), pixels.split(b.observation)
     pairs = list(zip(ours, theirs, strict=False))
     gaps = [np.abs(x.astype(float) - y.astype(float)) for x, y in zip(_arrays(a), _arrays(b), strict=True)]
     changed, size = sum(map(np.count_nonzero, gaps)), sum(gap.size for gap in gaps)
@@ -83,20 +83,20 @@ def _picture_difference(a: Step, b: Step) -> tuple[str, str]:
     if frames := _other_frames(a, b):
         return "pixels", f"{amount}, after {frames}"
     unknown = a.frames_played is None or b.frames_played is None
-    if a.first and unknown and any(pictures.gap(x, y).max() > _OTHER_SCENE for x, y in pairs):
+    if a.first and unknown and any(pixels.gap(x, y).max() > _OTHER_SCENE for x, y in pairs):
         return "start", f"the episodes begin on other scenes: {amount}"
     return "pixels", amount
 
 
 def _distance(pairs: list[tuple[np.ndarray, np.ndarray]]) -> float:
-    return sum(pictures.gap(x, y).mean() if x.shape == y.shape else math.inf for x, y in pairs)
+    return sum(pixels.gap(x, y).mean() if x.shape == y.shape else math.inf for x, y in pairs)
 
 
 def _only_the_final_picture_differs(a: Step, b: Step) -> bool:
     """Most libraries show an old picture when a game ends inside a repeat, and framestep the frames last played."""
     if not (a.ending and b.ending and (a.ends_game or b.ends_game)):
         return False
-    ours, theirs = (pictures.split(step.observation, color=_arrays(step)[0].ndim > 3) for step in (a, b))
+    ours, theirs = (pixels.split(step.observation, color=_arrays(step)[0].ndim > 3) for step in (a, b))
     return bool(ours) and all(map(np.array_equal, ours[:-1], theirs[:-1]))
 
 

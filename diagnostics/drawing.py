@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from .._internal import files
 from .._internal.files import Path
-from . import pictures as _pictures
+from . import pixels
 
 # Pure grays, so that smoothed letters take no colours from a GIF's palette.
 _PAPER, _CARD, _INK, _FAINT_INK = ((gray,) * 3 for gray in (255, 236, 20, 80))
@@ -99,7 +99,7 @@ def _draw_picture(picture: np.ndarray) -> Image.Image:
     """Scaled by a whole factor and never smoothed, so that the pixels shown are the real ones."""
     side = max(picture.shape[:2])
     thinning = max(1, side // _PICTURE_SIDE)
-    image = Image.fromarray(np.ascontiguousarray(_pictures.as_bytes(picture[::thinning, ::thinning])))
+    image = Image.fromarray(np.ascontiguousarray(pixels.as_bytes(picture[::thinning, ::thinning])))
     factor = max(1, _PICTURE_SIDE // side)
     return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
 

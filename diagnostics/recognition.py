@@ -12,10 +12,10 @@ import numpy as np
 from dm_env import specs
 
 from .. import environments, processors, recipes
-from .._probes.configuration import changed_settings
-from . import pictures
+from .._tracing.configuration import changed_settings
+from . import pixels
 from .differences import Difference, first_difference, same_events
-from .runs import Run, play_recipe
+from .playing import Run, play_recipe
 
 _PIXEL_STEPS = 20  # How many timesteps the gap between pictures is averaged over.
 _NUM_STARTING_POINTS = 2
@@ -122,7 +122,7 @@ def _shaped(recipe: recipes.Recipe, observation: Any, overrides: dict[str, Any])
     if not isinstance(observation, np.ndarray) or observation.ndim < 2:
         return
     for color in False, True:
-        stack = pictures.split(observation, color=color)
+        stack = pixels.split(observation, color=color)
         wanted = {"num_stacked_frames": len(stack), "grayscaling": stack[0].ndim == 2}
         sizes: tuple[dict[str, Any], ...] = {}, {"resize_shape": stack[0].shape[:2]}
         for size, layout in itertools.product(sizes, (recipe.layout, "hwc", "chw")):
@@ -169,8 +169,8 @@ def _try(recipe: recipes.Recipe, theirs: Run, game: str, seed: int) -> Trial:
     out_of_step = sum(not same_events(a, b) for a, b in zip(theirs.steps, ours.steps, strict=True))
     pairs = list(zip(theirs.steps[: _PIXEL_STEPS + 1], ours.steps, strict=False))
     ours.steps = ours.steps[: difference.timestep + 2]  # Dozens of trials are kept, and the report needs no more.
-    stacks = ((pictures.split(a.observation), pictures.split(b.observation)) for a, b in pairs)
-    gaps = [pictures.gap(x, y).mean() for stack in stacks for x, y in zip(*stack, strict=False)]
+    stacks = ((pixels.split(a.observation), pixels.split(b.observation)) for a, b in pairs)
+    gaps = [pixels.gap(x, y).mean() for stack in stacks for x, y in zip(*stack, strict=False)]
     unlike = difference.kind in ("actions", "shape")
     return Trial(recipe, ours, difference, (unlike, out_of_step, -difference.timestep), float(np.mean(gaps or 0)))
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import environments, processors, recipes
-from .._probes import synthetic
+from .._tracing import synthetic
 from ..recipes import assembly
-from . import pictures
+from . import pixels
 
 
 def picture_pairs(
@@ -27,7 +27,7 @@ def picture_pairs(
             first, second = (pipeline(frame) for pipeline in pipelines)
             # A last picture follows each recipe's rule for a short repeat, and dqn_zoo's may be black.
             if first is not None and second is not None and not frame.last():
-                yield number, pictures.split(first.observation)[-1], pictures.split(second.observation)[-1]
+                yield number, pixels.split(first.observation)[-1], pixels.split(second.observation)[-1]
 
 
 def _unstacked(recipe: recipes.Recipe) -> processors.Sequential:

@@ -14,12 +14,12 @@ from PIL import Image
 
 from .. import recipes
 from .._internal.files import Path
-from .._probes import hashing
-from .._probes.configuration import Configuration, Pipeline, configure, describe_recipe
-from .._probes.stages import Game, Stages, name_of
+from .._tracing import hashing
+from .._tracing.configuration import Configuration, Pipeline, configure, describe_recipe
+from .._tracing.tracer import Game, Stages, name_of
 from ..processors.repeat import MAX_REPEATS
 from ..recipes.recipe import has_code
-from . import drawing, pictures
+from . import drawing, pixels
 from .drawing import Card
 
 _MAX_GIF_STEPS = 1_000
@@ -95,9 +95,9 @@ def _play(configuration: Configuration, stages: Stages) -> Iterator[_Layers]:
 
 def _pictures(layers: _Layers, index: int) -> list[np.ndarray]:
     # After a stage has turned the pictures gray, an axis of length 3 is a stack and not colours.
-    earlier = (picture for outputs in layers[:index] for picture in pictures.split(outputs[-1].observation))
+    earlier = (picture for outputs in layers[:index] for picture in pixels.split(outputs[-1].observation))
     color = all(picture.ndim == 3 for picture in earlier)
-    return [picture for output in layers[index] for picture in pictures.split(output.observation, color=color)]
+    return [picture for output in layers[index] for picture in pixels.split(output.observation, color=color)]
 
 
 def _cards(stages: Stages, layers: _Layers) -> list[Card]:

@@ -1,6 +1,6 @@
 """Regression tests that name the cause of a change, and pictures of what the agent sees."""
 
-from .._probes.hashing import fingerprint
+from .._tracing.hashing import fingerprint
 from ..diagnostics.comparing import Comparison, compare
 from ..diagnostics.showing import show
 from .recording import record

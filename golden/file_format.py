@@ -9,11 +9,11 @@ from typing import Any
 
 from .._internal import checks, json_files
 from .._internal.files import Path
-from .._probes import synthetic
-from .._probes.configuration import Configuration, changed_settings, configure, recipe_with
-from .._probes.stages import name_of
+from .._tracing import synthetic
+from .._tracing.configuration import Configuration, changed_settings, configure, recipe_with
+from .._tracing.tracer import name_of
 from ..processors.repeat import MAX_REPEATS
-from .tracing import MAX_FRAMES, SOURCES, Row, Trace
+from .checksums import MAX_GOLDEN_FRAMES, SOURCES, Row, Trace
 
 _FORMAT = "framestep golden"
 _VERSION = 1
@@ -122,8 +122,8 @@ def _parse(data: dict[str, Any]) -> Record:
     frames = {name: sum(row.frames for row in trace) for name, trace in traces.items()}
     if frames["synthetic"] != synthetic.NUM_FRAMES:
         raise ValueError(f'"synthetic" covers {frames["synthetic"]} frames of {synthetic.NUM_FRAMES}')
-    if frames["game"] > MAX_FRAMES:
-        raise ValueError(f'"game" covers {frames["game"]:,} frames, past the limit of {MAX_FRAMES:,}')
+    if frames["game"] > MAX_GOLDEN_FRAMES:
+        raise ValueError(f'"game" covers {frames["game"]:,} frames, past the limit of {MAX_GOLDEN_FRAMES:,}')
     if len(traces["game"]) != configuration.steps + 1:
         raise ValueError(f'"steps" is {configuration.steps}, but "game" has {len(traces["game"]) - 1}')
     versions = {name: str(version) for name, version in _field(data, "versions", dict).items()}

@@ -9,12 +9,12 @@ from typing import Any
 from .. import recipes
 from .._internal import files
 from .._internal.files import Path
-from .._probes.configuration import Pipeline, configure
-from .._probes.stages import Stages
+from .._tracing.configuration import Pipeline, configure
+from .._tracing.tracer import Stages
 from ..recipes.recipe import has_code
 from . import file_format, verifying, versions
+from .checksums import trace_inputs
 from .file_format import Record
-from .tracing import trace_inputs
 
 
 def record(

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._internal.files import Path
-from .._probes.configuration import Configuration, Pipeline, describe_recipe
-from .._probes.stages import StageError, Stages, name_of
+from .._tracing.configuration import Configuration, Pipeline, describe_recipe
+from .._tracing.tracer import StageError, Stages, name_of
 from ..recipes.catalog import BUILT_IN
 from ..recipes.recipe import without_code
 from . import file_format, versions
+from .checksums import SOURCES, Row, trace_inputs
 from .file_format import Record
-from .tracing import SOURCES, Row, trace_inputs
 
 SHIPPED = pathlib.Path(__file__).parent / "data"
 

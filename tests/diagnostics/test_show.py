@@ -7,8 +7,8 @@ from support import assert_refused, run_command
 
 import framestep
 from framestep import golden, processors, recipes
-from framestep._probes import synthetic
-from framestep.diagnostics import drawing, pictures
+from framestep._tracing import synthetic
+from framestep.diagnostics import drawing, pixels
 
 
 def played(game, recipe, steps, **overrides):
@@ -88,7 +88,7 @@ def test_a_stack_is_taken_apart_in_any_layout(tmp_path, cards, overrides, shapes
 
 
 def test_floats_are_drawn_in_their_range():
-    drawn = [pictures.as_bytes(np.array(values)).tolist() for values in ([0, 0.2, 1], [0, 51.0, 200], [-1, -0.6, 1])]
+    drawn = [pixels.as_bytes(np.array(values)).tolist() for values in ([0, 0.2, 1], [0, 51.0, 200], [-1, -0.6, 1])]
     assert drawn == [[0, 51, 255], [0, 51, 200], [0, 51, 255]]
 
 
@@ -100,7 +100,7 @@ def test_the_gif_plays_the_game_beside_the_stack_through_an_ending(tmp_path):
         assert gif.info["loop"] == 0
     assert len(images) == len(steps)
     for image, (stack, frame) in zip(images[1:], steps[1:], strict=True):
-        cards = [drawing.Card("The game", (), [frame]), drawing.Card("The agent sees", (), pictures.split(stack))]
+        cards = [drawing.Card("The game", (), [frame]), drawing.Card("The agent sees", (), pixels.split(stack))]
         exact = np.asarray(drawing.sheet("", cards))
         if stack[..., 0].any():  # An episode's first frame is pooled from the opening presses.
             assert np.abs(image - exact)[30:].max() <= 1  # A GIF has 256 colours.

@@ -9,7 +9,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from peers import raw_game
 
 from framestep import golden
-from framestep._probes import hashing, synthetic
+from framestep._tracing import hashing, synthetic
 from framestep.golden import file_format, verifying
 
 SHIPPED = verifying.SHIPPED / "dopamine.json"

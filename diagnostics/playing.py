@@ -15,8 +15,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from .. import environments, recipes
-from .._probes import hashing, synthetic
-from .._probes.configuration import describe_recipe
+from .._tracing import hashing, synthetic
+from .._tracing.configuration import describe_recipe
 from ..environments.base import ending_of
 from ..processors.structures import map_structure
 from ..recipes.making import make

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 import dm_env
 
 from .. import environments
-from .._probes import hashing, synthetic
-from .._probes.configuration import Configuration
-from .._probes.stages import Game, Stages
+from .._tracing import hashing, synthetic
+from .._tracing.configuration import Configuration
+from .._tracing.tracer import Game, Stages
 from ..processors.repeat import MAX_REPEATS
 
 # A layer is the raw frames, one stage or the output. This names the raw layer of each input.
 SOURCES = {"synthetic": "input", "game": "emulator"}
-MAX_FRAMES = 200_000
+MAX_GOLDEN_FRAMES = 200_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,8 +68,10 @@ def _trace_game(configuration: Configuration, environment: dm_env.Environment, l
                 "it must return a timestep for those"
             )
         played += taken[-1][0]
-        if played > MAX_FRAMES:
-            raise ValueError(f"steps={configuration.steps} is past the limit of {MAX_FRAMES:,} frames: use fewer")
+        if played > MAX_GOLDEN_FRAMES:
+            raise ValueError(
+                f"steps={configuration.steps} is past the limit of {MAX_GOLDEN_FRAMES:,} frames: use fewer"
+            )
 
     # Play the game again as `make` does. The engine's faster path runs only when no stage's output is inspected.
     joined = environments.ProcessedEnvironment(environment, configuration.processor())

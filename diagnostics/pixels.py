@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._probes.hashing import leaves
+from .._tracing.hashing import leaves
 
 
 def split(observation: Any, *, color: bool = True) -> list[np.ndarray]:
