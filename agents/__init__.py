@@ -6,7 +6,7 @@ from .._internal import extras
 from .dqn.checkpoints import load_agent
 from .dqn.settings import DQNSettings
 from .dqn.training import train
-from .evaluation.running import evaluate
+from .evaluation.evaluating import evaluate
 from .evaluation.score_summary import Evaluation
 from .loop import Agent, GameResult, play, run_loop
 from .random_agent import RandomAgent

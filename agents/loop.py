@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import dm_env
 
 from ..environments.base import ending_of
-from .score_wraps import warn_if_wrapped
+from .score_overflow import warn_if_overflowed
 
 
 @runtime_checkable
@@ -67,7 +67,7 @@ def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResu
             score = tally.score if tally else 0.0
             timestep = environment.step(action)
             if tally:
-                warn_if_wrapped(score, tally.score)
+                warn_if_overflowed(score, tally.score)
             rewards, steps = rewards + timestep.reward, steps + 1
         agent.step(timestep)
         unfinished = None if ending_of(environment, timestep).ends_game else tally

@@ -1,15 +1,21 @@
-"""The published random and human scores, and the suites of games that papers use."""
+"""The random and human scores that normalise a game's, and the suites of games that papers use."""
 
 from __future__ import annotations
 
-import csv
+import dataclasses
 import functools
-import importlib.resources
+import pathlib
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._internal import files
+from .csv_reader import CsvFile, Place, game_in, read_bytes
+from .labels import printable
+
+_COLUMNS = ("game", "random", "human")
 _ATARI_100K = """
 alien amidar assault asterix bank_heist battle_zone boxing breakout chopper_command crazy_climber demon_attack freeway
 frostbite gopher hero jamesbond kangaroo krull kung_fu_master ms_pacman pong private_eye qbert road_runner seaquest
@@ -22,19 +28,42 @@ class Reference(NamedTuple):
     human: float
 
 
+@dataclasses.dataclass(frozen=True)
+class References:
+    """Each game's reference scores, and the name under which tables and figures cite them."""
+
+    name: str
+    games: Mapping[str, Reference]
+
+    def normalize(self, game: str, scores: ArrayLike) -> np.ndarray:
+        """Scores on the scale where random play is 0 and the human's is 1."""
+        random, human = self.games[game]
+        return (np.asarray(scores) - random) / (human - random)
+
+
 @functools.cache
-def references() -> dict[str, Reference]:
-    """The 57 games' scores, as published with DeepMind's DQN Zoo."""
-    text = (importlib.resources.files(__package__) / "data" / "atari57_scores.csv").read_text("utf-8")
-    rows = csv.DictReader(text.splitlines())
-    return {row["game"]: Reference(float(row["random"]), float(row["human"])) for row in rows}
+def published() -> References:
+    scores = read(pathlib.Path(__file__).parent / "data" / "atari57_scores.csv")
+    return References("DeepMind's DQN Zoo (1-30 no-ops, 108,000-frame cap)", scores.games)
+
+
+def read(path: files.Path) -> References:
+    file = CsvFile(path, read_bytes([path])[0], [_COLUMNS], _COLUMNS[1:])
+    pick, games = file.picker(_COLUMNS), dict[str, Reference]()
+    for number, cells in file.rows():
+        name, *scores = pick(cells)
+        try:
+            game, reference = game_in(name), Reference(*(file.score(number, cell) for cell in scores))
+            if not reference.human - reference.random > 1e-9:
+                raise ValueError(f"the human score must be above the random one, got {reference}")
+            if games.setdefault(game, reference) != reference:
+                raise ValueError(f"{game} has other scores further up: keep one row")
+        except ValueError as error:
+            raise ValueError(f"{Place(path, number)}: {error}") from None
+    if not games:
+        raise ValueError(f"there are no reference scores in {path}: add rows below the header")
+    return References(printable(pathlib.Path(path).name), games)
 
 
 def suites() -> dict[str, list[str]]:
-    return {"atari57": list(references()), "atari100k": _ATARI_100K.split()}
-
-
-def normalize(game: str, scores: ArrayLike) -> np.ndarray:
-    """Scores on the scale where random play is 0 and the human's is 1."""
-    random, human = references()[game]
-    return (np.asarray(scores) - random) / (human - random)
+    return {"atari57": list(published().games), "atari100k": _ATARI_100K.split()}

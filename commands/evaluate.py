@@ -16,7 +16,7 @@ from absl import flags as absl_flags
 
 from .. import agents, flags
 from ..agents.estimates import Estimate
-from ..agents.references import references
+from ..agents.references import published
 from . import refuse_arguments
 from .warning_lines import warnings_as_lines
 
@@ -88,7 +88,7 @@ def main(arguments: list[str]) -> int:
         print(f"\nHuman-normalised, over {len(evaluation.normalized)} of {len(evaluation.scores)} games:")
         print(f"  median              {_describe(evaluation.median)}")
         print(f"  interquartile mean  {_describe(evaluation.interquartile_mean)}")
-        print("Random and human scores: DeepMind's DQN Zoo (1-30 no-ops, 108,000-frame cap).")
+        print(f"Random and human scores: {published().name}.")
     print(f"\nScores: {output}")
     if (plot := output.with_suffix(".png")).exists():
         print(f"Plot: {plot}")
@@ -124,7 +124,7 @@ def _print_games(evaluation: agents.Evaluation) -> None:
     for game, scores in evaluation.scores.items():
         error = f"{statistics.stdev(scores) / len(scores) ** 0.5:.1f}" if len(scores) > 1 else "-"
         known = game in evaluation.normalized
-        comparison = [*references()[game], f"{evaluation.normalized[game]:.1%}"] if known else ["-"] * 3
+        comparison = [*published().games[game], f"{evaluation.normalized[game]:.1%}"] if known else ["-"] * 3
         print(row(game, len(scores), f"{statistics.fmean(scores):.1f}", error, *comparison))
 
 

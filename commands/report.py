@@ -13,7 +13,7 @@ from absl import flags as absl_flags
 
 from .. import agents
 from .._internal import checks
-from ..agents.reports.results import AGGREGATES, describe
+from ..agents.reports.summaries import AGGREGATES, describe
 from .warning_lines import warnings_as_lines
 
 SHARED_FLAGS = ()
@@ -27,6 +27,9 @@ def define_flags() -> None:
         "output", None, "A table to write (.md, .tex, .csv) or a figure to draw (.png, .pdf, .svg). May be repeated."
     )
     absl_flags.DEFINE_string(
+        "references", None, "A CSV with the columns game, random and human. By default the scores of DQN Zoo."
+    )
+    absl_flags.DEFINE_string(
         "baseline", None, "The algorithm that the others are compared with. By default up to four are all compared."
     )
 
@@ -35,7 +38,7 @@ def define_flags() -> None:
 def main(arguments: list[str]) -> int:
     if not arguments:
         raise ValueError("report needs at least one file of scores: framestep report scores.csv")
-    report = agents.report(arguments)
+    report = agents.report(arguments, references=FLAGS.references)
     pairs = _pairs(report, FLAGS.baseline)
     for path in FLAGS.output or ():
         report.save(path)
@@ -53,7 +56,7 @@ def main(arguments: list[str]) -> int:
             print(f"  {first} over {second}: {describe(report.probability_of_improvement(first, second))}")
     elif len(report) > _MAX_ALGORITHMS_IN_ALL_PAIRS and FLAGS.baseline is None:
         print("\nFor probabilities of improvement, name one algorithm as --baseline.")
-    print("\nRandom and human scores: DeepMind's DQN Zoo (1-30 no-ops, 108,000-frame cap).")
+    print(f"\nRandom and human scores: {report.references.name}.")
     for path in FLAGS.output or ():
         print(f"Wrote {path}")
     return 0

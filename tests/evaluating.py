@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 SHORT = {"games": "alien,qbert", "num_episodes": 2, "max_episode_frames": 500, "num_workers": 1}
-WATCHED = "contestants:watched"
+WATCHED = "sample_agents:watched"
 
 
 def rows_of(path):

@@ -19,7 +19,7 @@ from ...environments.emulator_state import EmulatorMismatchError
 from ...processors.sequential import flatten
 from ...recipes.lookup import built_in_base
 from ...recipes.recipe import has_code
-from ..score_wraps import warn_if_wrapped
+from ..score_overflow import warn_if_overflowed
 from . import checkpoints
 from .run_folder import RunFolder, TrainingGame
 from .settings import DQNSettings
@@ -154,7 +154,7 @@ def _play_frame(agent: DQNAgent, environment: Any) -> environments.Tally | None:
     tally, between_lives = environment.tally, environment.ending is environments.Ending.LIFE_LOST
     score = tally.score
     timestep = environment.step(agent.action)  # After LAST this starts the next episode.
-    warn_if_wrapped(score, tally.score)
+    warn_if_overflowed(score, tally.score)
     agent.step(timestep)
     if timestep.last() and environment.ending.ends_game:
         return tally

@@ -16,10 +16,10 @@ import numpy as np
 
 from ... import recipes
 from ..loop import GameResult, play
-from ..score_wraps import ScoreWrapWarning
+from ..score_overflow import ScoreOverflowWarning
 
 if TYPE_CHECKING:
-    from .contestants import Contestant
+    from .agent_builders import AgentBuilder
 
 # How often a job is tried when its process dies. One that raises is not tried again.
 MAX_ATTEMPTS = 4
@@ -38,14 +38,14 @@ class Outcome(NamedTuple):
     """A job's result, and the warnings about its score, which the caller is to see wherever it was played."""
 
     result: GameResult
-    wraps: list[str]
+    overflows: list[str]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Entry:
     """One run of one algorithm: who plays, under which recipe, and under which names in the score file."""
 
-    contestant: Contestant
+    builder: AgentBuilder
     recipe: recipes.Recipe
     algorithm: str
     run: str
@@ -53,12 +53,14 @@ class Entry:
 
     def play(self, job: Job) -> Outcome:
         with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ScoreWrapWarning)
-            result = play_job(self.contestant, self.recipe, job)
+            warnings.simplefilter("always", ScoreOverflowWarning)
+            result = play_job(self.builder, self.recipe, job)
         for other in caught:
-            if other.category is not ScoreWrapWarning:
+            if other.category is not ScoreOverflowWarning:
                 warnings.showwarning(other.message, other.category, other.filename, other.lineno)
-        return Outcome(result, [str(wrap.message) for wrap in caught if wrap.category is ScoreWrapWarning])
+        return Outcome(
+            result, [str(overflow.message) for overflow in caught if overflow.category is ScoreOverflowWarning]
+        )
 
 
 Task = tuple[Entry, Job]
@@ -66,25 +68,25 @@ Task = tuple[Entry, Job]
 Batches = Generator[dict[Task, Outcome], None, None]
 
 
-def play_job(contestant: Contestant, recipe: recipes.Recipe, job: Job) -> GameResult:
+def play_job(builder: AgentBuilder, recipe: recipes.Recipe, job: Job) -> GameResult:
     # Hashed together, so that seed 1's second episode is not seed 2's first.
     entropy = np.random.SeedSequence([zlib.crc32(job.game.encode()), job.seed, job.episode])
     game_seed, agent_seed, global_seed = entropy.generate_state(3).tolist()
     with recipe.environment(job.game, game_seed) as raw_environment, contextlib.ExitStack() as restore:
         try:
-            contestant.prepare()
+            builder.prepare()
             for _ in range(2):  # Again if building the agent imported torch, which was not seeded then.
                 had_torch = "torch" in sys.modules
                 restore.enter_context(_seeded_global_generators(global_seed))
-                agent, environment = contestant.enter(raw_environment, job.game, recipe, agent_seed)
+                agent, environment = builder.enter(raw_environment, job.game, recipe, agent_seed)
                 if had_torch == ("torch" in sys.modules):
                     break
             return next(play(agent, environment))
         except (Exception, SystemExit) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise RuntimeError(
-                f"agent {contestant.label} failed in {job}: "
-                f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}){contestant.advice(error)}"
+                f"agent {builder.label} failed in {job}: "
+                f"{type(error).__name__}: {error} ({place.filename}, line {place.lineno}){builder.advice(error)}"
             ) from error
 
 

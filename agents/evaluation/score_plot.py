@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._internal import extras, files
-from ..references import normalize
+from ..references import published
 from .score_summary import Evaluation
 
 _INCHES_PER_ROW, _INCHES_PER_PANEL = 0.17, 0.9
@@ -19,7 +19,7 @@ _LINEAR_UP_TO = 200  # Percent. Some games go to thousands, which would flatten 
 
 def draw(path: pathlib.Path, evaluation: Evaluation) -> None:
     ranked = sorted(evaluation.normalized, key=evaluation.normalized.__getitem__)
-    percent = {game: 100 * normalize(game, evaluation.scores[game]) for game in ranked}
+    percent = {game: 100 * published().normalize(game, evaluation.scores[game]) for game in ranked}
     # Raw scores of different games share no scale, so each game without a human score gets a panel.
     raw = [{game: np.array(scores)} for game, scores in evaluation.scores.items() if game not in percent]
     panels = [percent, *raw] if percent else raw
@@ -51,7 +51,7 @@ def _draw_rows(axes: Any, games: Mapping[str, np.ndarray]) -> None:
 
 def _mark_human_scale(axes: Any, median: float) -> None:
     axes.axvline(median, color="0.3", linestyle="--", linewidth=1, label=f"Median over games: {median:.1f}%")
-    label = "Human-normalised score: 0% is random, 100% is human"
+    label = f"Human-normalised score: 0% is random, 100% is human,\nas in {published().name}"
     if max(map(abs, axes.get_xlim())) > 3 * _LINEAR_UP_TO:
         axes.set_xscale("symlog", linthresh=_LINEAR_UP_TO, linscale=2)
         axes.autoscale(axis="x")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._internal import extras
 from ..estimates import Estimate, estimate
-from ..references import normalize, references
+from ..references import published
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Evaluation:
 
 def summarize(agent: str, recipe: str, scores: Mapping[str, Sequence[float]]) -> Evaluation:
     raw = {game: tuple(episodes) for game, episodes in scores.items()}
-    samples = {game: normalize(game, raw[game]) for game in sorted(raw) if game in references()}
+    samples = {game: published().normalize(game, raw[game]) for game in sorted(raw) if game in published().games}
     if not samples:
         return Evaluation(agent, recipe, raw, {}, None, None)
     median, interquartile_mean = estimate(list(samples.values()), _aggregates)

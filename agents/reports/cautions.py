@@ -7,17 +7,17 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ..estimates import RESAMPLES
-from ..references import references
+from ..references import References
 from .gathering import Gathered
 
 # The discount is a setting of learning, which training adds to any recipe. It changes nothing in a game.
 _DISCOUNT = re.compile(r" additional_discount=\S+")
 
 
-def cautions(algorithms: Mapping[str, Gathered], resamples: int) -> Iterator[str]:
+def cautions(algorithms: Mapping[str, Gathered], references: References, resamples: int) -> Iterator[str]:
     yield from _about_recipes(algorithms)
     all_games = sorted({game for gathered in algorithms.values() for game in gathered.scores})
-    if unknown := [game for game in all_games if game not in references()]:
+    if unknown := [game for game in all_games if game not in references.games]:
         yield f"there is no human score for {', '.join(unknown)}, which the aggregates leave out"
     for name, gathered in algorithms.items():
         counts = {game: len(runs) for game, runs in gathered.scores.items()}

@@ -9,8 +9,9 @@ import math
 from collections.abc import Sequence
 
 from ..._internal import files
+from ..csv_reader import Place
 from ..labels import name_key, printable
-from .rows import Place, read_rows
+from .score_rows import read_rows
 
 MAX_ALGORITHMS = 1_000
 
@@ -48,12 +49,18 @@ def gather(paths: Sequence[files.Path]) -> dict[str, Gathered]:
             raise ValueError(f"{here}: run {run!r} of {algorithm!r} in {game} is already in {there}{way_out}")
     if not found:
         raise ValueError(f"there are no scores in {', '.join(map(str, paths))}: add rows below the header")
-    gathered = {}
+    gathered, taken = {}, set(spellings)
     for algorithm, by_recipe in found.items():
         # The same run under two recipes is two measurements, which must not be pooled.
         is_split = len(by_recipe) > 1 and len(set().union(*by_recipe.values())) < sum(map(len, by_recipe.values()))
         for part in ({recipe: runs} for recipe, runs in by_recipe.items()) if is_split else [by_recipe]:
             name = f"{algorithm} [{next(iter(part)) or 'no recipe'}]" if is_split else algorithm
+            if is_split and key(name) in taken:
+                raise ValueError(
+                    f"{algorithm!r} has a run under several recipes, so one part of it is called {name!r}, "
+                    "but another algorithm has that name too: rename one of them"
+                )
+            taken.add(key(name))
             gathered[name] = Gathered(_scores(list(part.values())), tuple(sorted(part)))
     return gathered
 

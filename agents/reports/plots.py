@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..._internal import extras, files
+from ..references import References
 from . import aggregates
-from .results import AGGREGATES, Summary, normalized_runs
+from .summaries import AGGREGATES, Summary, normalized_runs
 
 SUFFIXES = (".png", ".pdf", ".svg")
 _COLORS, _LINES = 10, ("-", "--", ":", "-.")
@@ -20,7 +21,7 @@ _THRESHOLDS = 200
 _PROFILE_INCHES = 3.6
 
 
-def draw(path: pathlib.Path, summaries: Mapping[str, Summary], resamples: int) -> None:
+def draw(path: pathlib.Path, summaries: Mapping[str, Summary], references: References, resamples: int) -> None:
     if len(summaries) > MAX_ALGORITHMS:
         raise ValueError(f"a figure shows at most {MAX_ALGORITHMS} algorithms, got {len(summaries)}: write a table")
     labels = [_label(name) for name in summaries]
@@ -30,6 +31,8 @@ def draw(path: pathlib.Path, summaries: Mapping[str, Summary], resamples: int) -
     top, bottom = figure.subfigures(2, height_ratios=heights)
     _draw_intervals(top, list(summaries.values()), labels)
     _draw_profiles(bottom.subplots(), list(summaries.values()), labels, resamples)
+    note = textwrap.fill(f"Random and human scores: {references.name}.", 130)
+    bottom.supxlabel(note, fontsize=9, color="0.3", parse_math=False)
     with files.atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=100)
 

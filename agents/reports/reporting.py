@@ -10,34 +10,35 @@ from collections.abc import Iterable, Iterator, Mapping
 from ..._internal import extras, files
 from ..estimates import Estimate
 from ..labels import name_key
+from ..references import References, published
+from ..references import read as read_references
 from . import aggregates, plots, tables
 from .cautions import cautions
 from .gathering import gather
-from .results import Summary, normalized_runs, summarize
+from .summaries import Summary, normalized_runs, summarize
 
 
-def report(paths: files.Path | Iterable[files.Path]) -> Report:
+def report(paths: files.Path | Iterable[files.Path], *, references: files.Path | None = None) -> Report:
     """Reads scores, and computes the aggregates of Agarwal et al. (2021) for each algorithm.
 
     It warns when recipes differ, when an algorithm lacks a game, and when a game has a single run.
 
     Args:
         paths: One or more files that `evaluate` wrote, or CSV files with the columns algorithm, run, game and score.
-
-    Returns:
-        Each algorithm's summary by its name.
+        references: A CSV file with the columns game, random and human, in place of DQN Zoo's scores.
     """
     extras.require("scipy.stats", extra="evaluate")
     sources = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not sources:
         raise ValueError("a report needs at least one file of scores, got none")
+    scale = published() if references is None else read_references(references)
     algorithms = gather(sources)
     num_scores = sum(len(runs) for gathered in algorithms.values() for runs in gathered.scores.values())
     resamples = aggregates.affordable_resamples(num_scores)
-    summaries = {name: summarize(name, gathered, resamples) for name, gathered in algorithms.items()}
-    for caution in cautions(algorithms, resamples):
+    summaries = {name: summarize(name, gathered, scale, resamples) for name, gathered in algorithms.items()}
+    for caution in cautions(algorithms, scale, resamples):
         warnings.warn(caution, stacklevel=2)
-    return Report(summaries, sources, resamples)
+    return Report(summaries, sources if references is None else [*sources, os.fspath(references)], resamples, scale)
 
 
 class Report(Mapping[str, Summary]):
@@ -47,9 +48,17 @@ class Report(Mapping[str, Summary]):
         summaries: The summary of each algorithm.
         sources: The files that the scores were read from, which the report refuses to write over.
         resamples: How many bootstrap resamples an interval rests on.
+        references: The random and human scores that the summaries were normalised by.
     """
 
-    def __init__(self, summaries: Mapping[str, Summary], sources: Iterable[str], resamples: int) -> None:
+    def __init__(
+        self,
+        summaries: Mapping[str, Summary],
+        sources: Iterable[str],
+        resamples: int,
+        references: References | None = None,
+    ) -> None:
+        self.references = references or published()
         self._summaries = dict(summaries)
         self._by_key = {name_key(name): summary for name, summary in summaries.items()}
         self._sources = {os.path.realpath(source) for source in sources}
@@ -94,19 +103,13 @@ class Report(Mapping[str, Summary]):
         suffix = path.suffix.lower()
         if os.path.realpath(path) in self._sources:
             raise ValueError(f"{path} holds scores that this report was made from: choose another output")
-        if suffix == ".csv" and path.is_file() and not _is_table(path):
+        if suffix == ".csv" and path.is_file() and not tables.is_report_table(path):
             raise ValueError(f"{path} is no report's table, and may hold scores: remove it, or choose another output")
         if suffix in plots.SUFFIXES:
-            plots.draw(path, self, self._resamples)
+            plots.draw(path, self, self.references, self._resamples)
         elif suffix in tables.FORMATS:
             with files.atomic_write(path, "w") as file:
-                file.write(tables.FORMATS[suffix](self))
+                file.write(tables.FORMATS[suffix](self, self.references))
         else:
             endings = ", ".join([*tables.FORMATS, *plots.SUFFIXES])
             raise ValueError(f"the output's name must end in one of {endings}, got {str(path)!r}")
-
-
-def _is_table(path: pathlib.Path) -> bool:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        start = file.read(100)
-    return not start or start.startswith("game,random,human,")

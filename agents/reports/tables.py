@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import csv
 import io
+import pathlib
 import re
 import statistics
 from collections.abc import Callable, Mapping
 
-from ..labels import as_text
-from ..references import references
-from .results import AGGREGATES, Summary, describe
+from ..labels import as_text, printable
+from ..references import References
+from .summaries import AGGREGATES, Summary, describe
 
 _Rows = list[list[str]]
-_CSV_VERSION = 1
+_CSV_VERSION = 2
 _LATEX_ESCAPES = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
@@ -21,27 +22,29 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
-def markdown(summaries: Mapping[str, Summary]) -> str:
-    header, games, totals = _cells(summaries, lambda name: re.sub(r"[\\`*_\[\]<>|~&$!#@:]", r"\\\g<0>", name))
+def markdown(summaries: Mapping[str, Summary], references: References) -> str:
+    header, games, totals = _cells(summaries, references, _in_markdown)
     rule = ["---", *["---:"] * (len(header) - 1)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *games, *totals])
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *games, *totals])
+    return f"{table}\nRandom and human scores: {_in_markdown(references.name)}.\n"
 
 
-def latex(summaries: Mapping[str, Summary]) -> str:
-    header, games, totals = _cells(summaries, lambda name: name.translate(_LATEX_ESCAPES).replace("--", "-{}-{}"))
+def latex(summaries: Mapping[str, Summary], references: References) -> str:
+    header, games, totals = _cells(summaries, references, _in_latex)
     for row in *games, *totals:
         row[1:] = [cell.replace("-", "$-$") for cell in row[1:]]
     parts = ("".join(" & ".join(row) + " \\\\\n" for row in rows) for rows in ([header], games, totals))
     body = "\\midrule\n".join(parts)
+    note = f"\\footnotesize Random and human scores: {_in_latex(references.name)}."
     return (
         f"% Needs \\usepackage{{booktabs}}\n\\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}\n"
-        f"\\toprule\n{body}\\bottomrule\n\\end{{tabular}}\n"
+        f"\\toprule\n{body}\\bottomrule\n\\multicolumn{{{len(header)}}}{{l}}{{{note}}} \\\\\n\\end{{tabular}}\n"
     )
 
 
-def comma_separated(summaries: Mapping[str, Summary]) -> str:
+def comma_separated(summaries: Mapping[str, Summary], references: References) -> str:
     """Unrounded, and with each end of an interval in a row of its own, so that every value is a number."""
-    rows: list[list[object]] = [[game, *means] for game, means in _means(summaries).items()]
+    rows: list[list[object]] = [[as_text(game), *means] for game, means in _means(summaries, references).items()]
     for field in AGGREGATES:
         estimates = [getattr(summary, field) for summary in summaries.values()]
         ends = zip(*(interval or (None, None) for _, interval in estimates), strict=True)
@@ -49,30 +52,51 @@ def comma_separated(summaries: Mapping[str, Summary]) -> str:
             rows.append([field + suffix, None, None, *values])
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["game", "random", "human", *map(as_text, summaries), "format_version"])
-    writer.writerows([*row, _CSV_VERSION] for row in rows)
+    writer.writerow(["game", "random", "human", *map(as_text, summaries), "references", "format_version"])
+    writer.writerows([*row, as_text(references.name), _CSV_VERSION] for row in rows)
     return text.getvalue()
 
 
 FORMATS = {".md": markdown, ".tex": latex, ".csv": comma_separated}
 
 
-def _means(summaries: Mapping[str, Summary]) -> dict[str, list[float | None]]:
+def is_report_table(path: pathlib.Path) -> bool:
+    """Whether a CSV file is empty, or a table of any version. Reference scores start with the same columns."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(1 << 22).strip()
+    return path.stat().st_size == 0 or (header.startswith("game,random,human,") and header.endswith(",format_version"))
+
+
+def _in_markdown(name: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|~&$!#@:]", r"\\\g<0>", name)
+
+
+def _in_latex(name: str) -> str:
+    return name.translate(_LATEX_ESCAPES).replace("--", "-{}-{}")
+
+
+def _title(game: str) -> str:
+    return printable(game) if ":" in game else game.replace("_", " ").title()
+
+
+def _means(summaries: Mapping[str, Summary], references: References) -> dict[str, list[float | None]]:
     """For each game, the random and the human score, and each algorithm's mean raw score."""
     columns = [summary.scores for summary in summaries.values()]
     return {
         game: [
-            *references().get(game, (None, None)),
+            *references.games.get(game, (None, None)),
             *(statistics.fmean(scores[game]) if game in scores else None for scores in columns),
         ]
         for game in sorted(set().union(*columns))
     }
 
 
-def _cells(summaries: Mapping[str, Summary], escape: Callable[[str], str]) -> tuple[list[str], _Rows, _Rows]:
+def _cells(
+    summaries: Mapping[str, Summary], references: References, escape: Callable[[str], str]
+) -> tuple[list[str], _Rows, _Rows]:
     games = [
-        [game.replace("_", " ").title(), *("" if mean is None else f"{mean:,.1f}" for mean in means)]
-        for game, means in _means(summaries).items()
+        [escape(_title(game)), *("" if mean is None else f"{mean:,.1f}" for mean in means)]
+        for game, means in _means(summaries, references).items()
     ]
     totals = [
         [title, "", "", *(describe(getattr(summary, field)) for summary in summaries.values())]

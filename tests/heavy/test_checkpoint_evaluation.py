@@ -13,7 +13,7 @@ import framestep
 from framestep import agents, processors, recipes
 from framestep._internal import states
 from framestep.agents.dqn import checkpoints
-from framestep.agents.evaluation.contestants import Trained
+from framestep.agents.evaluation.agent_builders import FromCheckpoint
 from framestep.agents.evaluation.jobs import Job, play_job
 
 pytestmark = pytest.mark.heavy
@@ -41,7 +41,7 @@ def test_a_checkpoint_brings_its_game_and_recipe(run, tmp_path):
         (f"checkpoint {described.weights_hash[:12]} epsilon=0.5", "sb3 max_episode_frames=700 additional_discount=0.99")
     }
     # The last game again, alone and in this process.
-    alone = play_job(Trained(str(run / checkpoints.FILE_NAME)), described.recipe, Job("alien", 1, 3))
+    alone = play_job(FromCheckpoint(str(run / checkpoints.FILE_NAME)), described.recipe, Job("alien", 1, 3))
     assert results_in(path)[2] == ("alien", "1", "3", f"{alone.score:.0f}", str(alone.frames))
 
     with pytest.raises(ValueError, match="was played with agent 'checkpoint"):
@@ -57,7 +57,7 @@ def test_the_saved_network_is_what_plays(tmp_path):
         last_bias[:] = 0
         last_bias[-3 + action] = 1e6
         checkpoints.write(tmp_path / checkpoints.FILE_NAME, description, {"network": states.encode(weights)})
-        scores.append(play_job(Trained(str(tmp_path)), description.recipe, Job("freeway", 1, 1)).score)
+        scores.append(play_job(FromCheckpoint(str(tmp_path)), description.recipe, Job("freeway", 1, 1)).score)
     assert scores[0] == scores[2] == 0 < scores[1]
 
 
@@ -147,8 +147,8 @@ def test_an_agent_that_imports_torch_late_is_repeatable():
 import sys
 sys.path.insert(0, sys.argv[1])
 from framestep import recipes
-from framestep.agents.evaluation import contestants, jobs
-job = contestants.Built("contestants:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
+from framestep.agents.evaluation import agent_builders, jobs
+job = agent_builders.FromFunction("sample_agents:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
 print("torch" in sys.modules, jobs.play_job(*job) == jobs.play_job(*job))
 """
     assert run_python(code, pathlib.Path(__file__).parents[1]).stdout == "False True\n"

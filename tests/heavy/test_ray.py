@@ -9,10 +9,10 @@ import sys
 import tempfile
 import time
 
-import contestants
 import psutil
 import pytest
 import ray_cluster
+import sample_agents
 from evaluating import SHORT, WATCHED, results_in, start
 from support import run_command, run_python
 
@@ -26,8 +26,8 @@ def address():
     # Not pytest's folder or TMPDIR: Ray's sockets go here, and their paths must be short.
     folder = tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
     with folder as home, pytest.MonkeyPatch.context() as patch:
-        paths = filter(None, [os.path.dirname(contestants.__file__), os.environ.get("PYTHONPATH")])
-        ours = {contestants.NOTES: f"{home}/notes", "PYTHONPATH": os.pathsep.join(paths)}
+        paths = filter(None, [os.path.dirname(sample_agents.__file__), os.environ.get("PYTHONPATH")])
+        ours = {sample_agents.NOTES: f"{home}/notes", "PYTHONPATH": os.pathsep.join(paths)}
         for name, value in (ray_cluster.environment(home) | ours).items():
             patch.setenv(name, value)
         command = [sys.executable, ray_cluster.__file__]
@@ -38,7 +38,7 @@ def address():
 
 @pytest.fixture
 def notes(address):
-    folder = pathlib.Path(os.environ[contestants.NOTES])
+    folder = pathlib.Path(os.environ[sample_agents.NOTES])
     folder.mkdir(exist_ok=True)
     for path in folder.iterdir():
         path.unlink()
@@ -64,11 +64,11 @@ def held_in_qbert(address, notes):
     with start(flags(address, notes / "scores.csv")) as process:
         try:
             deadline = time.monotonic() + 300
-            while len(contestants.starts(notes, "qbert")) < 2 or not (notes / "scores.csv").exists():
+            while len(sample_agents.starts(notes, "qbert")) < 2 or not (notes / "scores.csv").exists():
                 assert process.poll() is None, process.stderr.read()
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
-            yield process, [psutil.Process(pid) for pid in contestants.starts(notes, "qbert")]
+            yield process, [psutil.Process(pid) for pid in sample_agents.starts(notes, "qbert")]
         finally:
             process.kill()
 
@@ -89,7 +89,7 @@ def test_two_nodes_give_the_local_scores_although_a_worker_is_killed(address, no
         assert raylet_of(workers[0]) != raylet_of(workers[1])
         workers[0].kill()
         assert finish(process, notes) == local
-    assert len(contestants.starts(notes, "qbert")) == 3
+    assert len(sample_agents.starts(notes, "qbert")) == 3
 
 
 def test_ctrl_c_frees_the_cluster_and_local_processes_finish_the_file(address, notes, local):
@@ -113,7 +113,7 @@ def test_a_game_that_cannot_be_played_is_named(address, notes, fault, words, att
     assert result.returncode == 2
     [message] = [line for line in result.stderr.splitlines() if line.startswith("framestep: on Ray, in qbert")]
     assert words in message
-    assert len(contestants.starts(notes, "qbert")) == attempts
+    assert len(sample_agents.starts(notes, "qbert")) == attempts
 
 
 def test_a_folder_of_checkpoints_gives_the_local_scores(address, tmp_path):
@@ -148,4 +148,4 @@ def test_a_whole_node_can_be_lost(address, notes, local):
             with contextlib.suppress(psutil.NoSuchProcess):
                 member.kill()
         assert finish(process, notes) == local
-    assert len(contestants.starts(notes, "qbert")) == 3
+    assert len(sample_agents.starts(notes, "qbert")) == 3

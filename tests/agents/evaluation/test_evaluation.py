@@ -9,17 +9,17 @@ import socket
 import statistics
 import time
 
-import contestants
 import psutil
 import pytest
+import sample_agents
 from evaluating import SHORT, WATCHED, results_in, rows_of, start
 from PIL import Image
 from support import assert_refused, run_command, run_python
 
 from framestep import agents, processors, recipes
-from framestep.agents.evaluation import running as evaluation
+from framestep.agents.evaluation import evaluating as evaluation
 from framestep.agents.evaluation import score_file
-from framestep.agents.evaluation.contestants import Built, Random
+from framestep.agents.evaluation.agent_builders import FromFunction, Random
 from framestep.agents.evaluation.jobs import MAX_ATTEMPTS, Job, play_job
 
 
@@ -35,7 +35,7 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture
 def notes(tmp_path, monkeypatch):
-    monkeypatch.setenv(contestants.NOTES, str(tmp_path))
+    monkeypatch.setenv(sample_agents.NOTES, str(tmp_path))
     monkeypatch.chdir(pathlib.Path(__file__).parents[2])
     return tmp_path
 
@@ -87,12 +87,12 @@ def test_every_seed_and_episode_is_another_game():
 
 def test_an_agent_without_a_processor_gets_processed_timesteps():
     recipe = recipes.get("dqn_zoo", max_episode_frames=1000)
-    crossings = play_job(Built("contestants:always_up"), recipe, Job("freeway", 1, 1)).score
+    crossings = play_job(FromFunction("sample_agents:always_up"), recipe, Job("freeway", 1, 1)).score
     assert crossings > 0 == play_job(Random(), recipe, Job("freeway", 1, 1)).score
 
 
 def test_an_agent_that_uses_global_generators_is_repeatable():
-    job = Built("contestants:unseeded"), recipes.get("dqn_zoo", max_episode_frames=800), Job("alien", 1, 1)
+    job = FromFunction("sample_agents:unseeded"), recipes.get("dqn_zoo", max_episode_frames=800), Job("alien", 1, 1)
     assert play_job(*job) == play_job(*job)
 
 
@@ -103,10 +103,10 @@ def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes)
     (notes / "wait").touch()
     with start(flags(path, agent=WATCHED, progress=False)) as process:
         try:
-            while not (path.exists() and contestants.starts(notes, "qbert")):
+            while not (path.exists() and sample_agents.starts(notes, "qbert")):
                 assert process.poll() is None, process.stderr.read()
                 time.sleep(0.01)
-            worker = psutil.Process(*contestants.starts(notes, "qbert"))
+            worker = psutil.Process(*sample_agents.starts(notes, "qbert"))
             # A terminal sends Ctrl-C to the workers too.
             (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
             errors = process.communicate(timeout=120)[1]  # Ends only when the worker has gone as well.
@@ -123,14 +123,14 @@ def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes)
     (notes / "wait").unlink()
     agents.evaluate(WATCHED, path, **SHORT)
     assert results_in(path) == results_in(unbroken[0])
-    assert len(contestants.starts(notes, "alien")) == 2  # The finished game was not played again.
+    assert len(sample_agents.starts(notes, "alien")) == 2  # The finished game was not played again.
 
 
 @pytest.mark.sweep
 def test_a_worker_that_dies_is_replaced(unbroken, notes):
     (notes / "die_once").touch()
     agents.evaluate(WATCHED, notes / "scores.csv", **SHORT)
-    assert len(set(contestants.starts(notes, "qbert"))) == 2
+    assert len(set(sample_agents.starts(notes, "qbert"))) == 2
     assert results_in(notes / "scores.csv") == results_in(unbroken[0])
 
 
@@ -139,14 +139,14 @@ def test_a_worker_that_dies_is_replaced(unbroken, notes):
     ("fault", "message", "attempts"),
     [
         ("die", "died 4 times in qbert, seed 1, episode 1; the last one was killed by SIGKILL", MAX_ATTEMPTS),
-        ("raise", r"qbert, seed 1, episode 1: KeyError: 'no such policy' \(.*contestants.py, line \d+\)", 1),
+        ("raise", r"qbert, seed 1, episode 1: KeyError: 'no such policy' \(.*sample_agents.py, line \d+\)", 1),
     ],
 )
 def test_a_game_that_cannot_be_played_is_named_and_the_others_are_kept(fault, message, attempts, unbroken, notes):
     (notes / fault).touch()
     with pytest.raises(RuntimeError, match=message):
         agents.evaluate(WATCHED, notes / "scores.csv", **SHORT | {"num_episodes": 1})
-    assert len(contestants.starts(notes, "qbert")) == attempts
+    assert len(sample_agents.starts(notes, "qbert")) == attempts
     assert results_in(notes / "scores.csv") == results_in(unbroken[0])[:1]
 
 
@@ -167,7 +167,7 @@ def test_a_file_of_another_recipe_or_agent_or_in_use_is_left_alone(unbroken):
     with pytest.raises(ValueError, match=r"recipe 'dqn_zoo max_episode_frames=500'.* sticky_actions=0.25"):
         agents.evaluate("random", path, **SHORT, sticky_actions=0.25)
     with pytest.raises(ValueError, match=r"agent 'random'.*another output"):
-        agents.evaluate("contestants:like_random", path, **SHORT)
+        agents.evaluate("sample_agents:like_random", path, **SHORT)
     with pytest.raises(ValueError, match=r"run '1', and this evaluation has '2'"):
         agents.evaluate("random", path, **SHORT, run=2)
     (link := path.parents[1] / "link.csv").symlink_to(path)
@@ -182,27 +182,27 @@ def test_an_edited_agent_is_another_agent_but_other_line_ends_are_not(tmp_path, 
     monkeypatch.syspath_prepend(tmp_path)
     source = tmp_path / "edited_agent.py"
     source.write_bytes(b"def build():\n    return 1\n")
-    contestant = Built("edited_agent:build")
+    builder = FromFunction("edited_agent:build")
     source.write_bytes(b"def build():\r\n    return 1\r\n")
-    assert Built("edited_agent:build").label == contestant.label
+    assert FromFunction("edited_agent:build").label == builder.label
     source.write_bytes(b"def build():\n    return 2\n")
-    assert Built("edited_agent:build").label != contestant.label
+    assert FromFunction("edited_agent:build").label != builder.label
     with pytest.raises(RuntimeError, match="source file has changed"):
-        play_job(contestant, recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job(builder, recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
 def test_an_edited_partial_is_another_agent(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     source, labels = tmp_path / "partial_agent.py", set()
     for action in 0, 1:
-        source.write_text(f"import contestants, functools\nbuild = functools.partial(contestants.Policy, {action})")
-        labels.add(Built("partial_agent:build").label)
+        source.write_text(f"import sample_agents, functools\nbuild = functools.partial(sample_agents.Policy, {action})")
+        labels.add(FromFunction("partial_agent:build").label)
     assert len(labels) == 2
 
 
 def test_an_agent_with_a_pipeline_of_its_own_is_told_how_to_get_raw_frames():
     with pytest.raises(RuntimeError, match="take the argument `processor`"):
-        play_job(Built("contestants:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job(FromFunction("sample_agents:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
 @pytest.mark.sweep
@@ -225,8 +225,8 @@ def test_the_suites_name_playable_games():
     ("changes", "message"),
     [
         ({"agent": "randm"}, "'random', 'module:function' or the path.*'randm'"),
-        ({"agent": "contestants:like_randm"}, "Did you mean 'like_random'"),
-        ({"agent": "contestants:needs_more"}, "can only ask for.*learning_rate"),
+        ({"agent": "sample_agents:like_randm"}, "Did you mean 'like_random'"),
+        ({"agent": "sample_agents:needs_more"}, "can only ask for.*learning_rate"),
         ({"games": "pnog"}, "Did you mean 'pong'"),
         ({"games": []}, "at least one game"),
         ({"seeds": [1, 1]}, r"different numbers, got \[1, 1\]"),
@@ -239,9 +239,9 @@ def test_the_suites_name_playable_games():
         ({"agent": "."}, "no checkpoint in or below"),
         ({"agent": agents.RandomAgent(4)}, "give num_workers=0"),
         ({"agent_arguments": {"action": 1}}, "only a function"),
-        ({"agent": "contestants:holds", "agent_arguments": {"action": 1, "nte": 2}}, "unexpected keyword.*nte"),
-        ({"agent": "contestants:holds", "agent_arguments": {"action": object()}}, "must be a number, text"),
-        ({"agent": "contestants:like_random", "agent_arguments": {"seed": 1}}, "gives the agent its seed"),
+        ({"agent": "sample_agents:holds", "agent_arguments": {"action": 1, "nte": 2}}, "unexpected keyword.*nte"),
+        ({"agent": "sample_agents:holds", "agent_arguments": {"action": object()}}, "must be a number, text"),
+        ({"agent": "sample_agents:like_random", "agent_arguments": {"seed": 1}}, "gives the agent its seed"),
         ({"algorithm": " "}, "algorithm must be a name"),
         ({"ray_address": "127.0.0.1:1"}, "leave out num_workers"),
         ({"output": "scores.png"}, "ends in .csv"),
@@ -258,7 +258,7 @@ def test_bad_arguments_are_refused_before_anything_is_written(changes, message, 
 
 def test_a_function_that_builds_no_agent_is_told_so():
     with pytest.raises(RuntimeError, match=r"must return an agent.*got 7"):
-        play_job(Built("contestants:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job(FromFunction("sample_agents:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
 
 
 @pytest.mark.sample(every=5)

@@ -7,16 +7,16 @@ import random
 import subprocess
 import sys
 
-import contestants
 import filelock
 import numpy as np
 import pytest
+import sample_agents
 from support import run_command
 
 from framestep import agents, recipes
 from framestep._internal import files
 from framestep.agents.evaluation import score_plot
-from framestep.agents.score_wraps import ScoreWrapWarning, warn_if_wrapped
+from framestep.agents.score_overflow import ScoreOverflowWarning, warn_if_overflowed
 
 FREEWAY = {"games": "freeway", "num_episodes": 1, "max_episode_frames": 500, "num_workers": 0}
 
@@ -49,11 +49,11 @@ def test_an_agent_of_a_script_plays_in_workers_without_a_main_guard_or_stdin_and
 
 def test_an_object_plays_here_and_the_callers_generators_are_left_alone(tmp_path):
     before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
-    result = agents.evaluate(contestants.always_up(), tmp_path / "up.csv", **FREEWAY)
+    result = agents.evaluate(sample_agents.always_up(), tmp_path / "up.csv", **FREEWAY)
     assert result.scores["freeway"][0] > 0
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
     with pytest.warns(UserWarning, match="are taken to be this agent's"):
-        assert agents.evaluate(contestants.holds(0), tmp_path / "up.csv", **FREEWAY) == result
+        assert agents.evaluate(sample_agents.holds(0), tmp_path / "up.csv", **FREEWAY) == result
 
 
 def test_an_object_with_a_processor_gets_raw_frames_and_is_held_against_the_recipe(tmp_path):
@@ -64,15 +64,17 @@ def test_an_object_with_a_processor_gets_raw_frames_and_is_held_against_the_reci
 @pytest.mark.sweep
 def test_arguments_reach_the_agent_and_make_it_another_one(tmp_path):
     path, flags = tmp_path / "scores.csv", [f"--{name}={value}" for name, value in FREEWAY.items()]
-    flags += ["--agent=contestants:holds", "--agent_argument=action=1", "--agent_argument=note=a=b,c.pt"]
+    flags += ["--agent=sample_agents:holds", "--agent_argument=action=1", "--agent_argument=note=a=b,c.pt"]
     result = run_command(
-        "evaluate", *flags, f"--output={path}", "--run=7", cwd=pathlib.Path(contestants.__file__).parent
+        "evaluate", *flags, f"--output={path}", "--run=7", cwd=pathlib.Path(sample_agents.__file__).parent
     )
     assert result.returncode == 0, result.stderr
     with pytest.warns(UserWarning, match="single run"):
-        assert agents.report(path)['contestants:holds action=1 note="a=b,c.pt"'].scores["freeway"][0] > 0
+        assert agents.report(path)['sample_agents:holds action=1 note="a=b,c.pt"'].scores["freeway"][0] > 0
     with pytest.raises(ValueError, match="was played with agent"):
-        agents.evaluate("contestants:holds", path, agent_arguments={"action": 0, "note": "a=b,c.pt"}, run=7, **FREEWAY)
+        agents.evaluate(
+            "sample_agents:holds", path, agent_arguments={"action": 0, "note": "a=b,c.pt"}, run=7, **FREEWAY
+        )
 
 
 def nearly_a_million(environment):
@@ -92,7 +94,7 @@ def nearly_a_million(environment):
 def test_a_counter_that_wraps_is_named_and_the_score_stays_ales(tmp_path, monkeypatch):
     make = recipes.Recipe.environment
     monkeypatch.setattr(recipes.Recipe, "environment", lambda *arguments: nearly_a_million(make(*arguments)))
-    with pytest.warns(ScoreWrapWarning, match="in up_n_down, seed 1, episode 1: .* wrap at 1,000,000") as caught:
+    with pytest.warns(ScoreOverflowWarning, match="in up_n_down, seed 1, episode 1: .* wrap at 1,000,000") as caught:
         result = agents.evaluate(
             "random", tmp_path / "a.csv", **FREEWAY | {"games": "up_n_down", "max_episode_frames": 1500}
         )
@@ -103,7 +105,7 @@ def test_a_counter_that_wraps_is_named_and_the_score_stays_ales(tmp_path, monkey
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("before", "after"), [(1000, 0), (-100, -30_000), (25_000, 5_000), (0, 999_990)])
 def test_a_penalty_is_no_wrap(before, after):
-    assert warn_if_wrapped(before, after) is None
+    assert warn_if_overflowed(before, after) is None
 
 
 @pytest.mark.sweep

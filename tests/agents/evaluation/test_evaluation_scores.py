@@ -9,7 +9,7 @@ from PIL import Image
 from framestep import recipes
 from framestep.agents import GameResult, references
 from framestep.agents.evaluation import score_file, score_plot, score_summary
-from framestep.agents.evaluation.contestants import Random
+from framestep.agents.evaluation.agent_builders import Random
 from framestep.agents.evaluation.jobs import Entry, Job
 
 RESULTS = {Job("ms_pacman", 1, 1): GameResult(1210.0, 2500), Job("pong", 2**32 - 1, 2): GameResult(-21.0, 3056)}
@@ -42,6 +42,8 @@ def test_the_format(tmp_path):
         TEXT.replace("\n", "\r"),
         "\n" + TEXT.replace("\n", "\n\n,,,\n"),
         TEXT.upper(),
+        TEXT.replace(",", ";"),
+        TEXT.replace("pong", f"\ufeff{HEADER}pong"),
         TEXT.replace(",", " , ").replace("\n", ",,\n"),
         TEXT.replace("1210", "1210.00").replace("ms_pacman", '"MsPacman"'),
         TEXT + TEXT.splitlines()[1],
@@ -55,14 +57,15 @@ def test_a_file_that_a_spreadsheet_or_an_editor_saved_reads_the_same(tmp_path, t
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TEXT.replace(",", ";"), "row 1: .*with commas between them, got 'game;seed"),
-        ("My scores\n" + TEXT, "row 1: .*got 'My scores'"),
-        (TEXT.replace("\n", ",note\n"), "row 1: .*format_version,note"),
-        (TEXT.replace("1210", "1.210"), "row 2: score must be a whole number.*'1.210'"),
-        (TEXT.replace("1210", '"1,210"'), "row 2: score must be a whole number.*'1,210'"),
+        ("My scores\n" + TEXT, "row 1: the title above the header would be lost"),
+        (TEXT.replace("\n", ",note\n"), "row 1: the column 'note' would be lost"),
+        ("," + TEXT.rstrip().replace("\n", "\n7,"), "row 2: a value in a column without a name"),
+        (TEXT.replace("1210", "1.210"), "row 2: the score '1.210' could have thousands"),
+        (TEXT.replace("1210", '"1,210"'), "row 2: the score '1,210' could have thousands"),
+        (TEXT.replace("random", '"random'), "row 2: a quote"),
         (TEXT.replace("4294967295", "4.29E+09"), "row 3: seed must be a whole number"),
-        (TEXT.replace("1210", ""), "row 2: score must be a whole number.*got ''"),
-        (TEXT[:-12], "row 3: expected 8 values"),
+        (TEXT.replace("1210", ""), "row 2: the score must be .*got ''"),
+        (TEXT[:-12], "row 3: format_version must be"),
         (TEXT.replace("pong", "pnog"), "row 3: .*Did you mean 'pong'"),
         (TEXT.replace("zoo,1", "zoo,2"), "format_version 2, and the columns of version 1"),
         (TEXT + "ms_pacman,1,1,0,2500,random,dqn_zoo,1", "row 4: .*another result"),
@@ -73,13 +76,17 @@ def test_a_file_that_could_be_misread_is_refused_with_the_cause(tmp_path, text, 
         read(tmp_path, text)
 
 
-def test_another_encoding_and_a_huge_file_are_refused(tmp_path):
+def test_another_encoding_is_refused(tmp_path):
     with pytest.raises(ValueError, match="no CSV in UTF-8"):
         read(tmp_path, TEXT, "utf-16")
-    with open(tmp_path / "scores.csv", "wb") as file:
-        file.truncate(101_000_000)
-    with pytest.raises(ValueError, match="limit of 100 MB"):
-        score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY]).read()
+
+
+def test_scores_that_are_not_whole_come_back_exactly(tmp_path):
+    file = score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY])
+    scores = [1.125, -0.1, 1e-7, 2 / 3, 100.0]
+    results = {(ENTRY, Job("mine:build", 1, episode)): GameResult(score, 9) for episode, score in enumerate(scores)}
+    file.write(results)
+    assert file.read() == results
 
 
 @pytest.mark.parametrize("name", ['=SUM(1,2) "é" $\\frac{$', "", "\r=1+1", "a\n@b", "\t-1", "'"])
@@ -104,7 +111,7 @@ def summarize(**shares):
     """Of scores that are given as shares of the way from random to human."""
     scores = {}
     for game, values in shares.items():
-        random, human = references.references().get(game, (0, 1))
+        random, human = references.published().games.get(game, (0, 1))
         scores[game] = tuple(random + value * (human - random) for value in values)
     return score_summary.summarize("agent", "recipe", scores)
 

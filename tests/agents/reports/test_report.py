@@ -1,6 +1,8 @@
 """A report's statistics, warnings, tables and figure, on scores that are made up."""
 
 import csv
+import pathlib
+import shutil
 import warnings
 
 import numpy as np
@@ -9,7 +11,7 @@ from PIL import Image
 from support import assert_refused, run_command
 
 from framestep import agents
-from framestep.agents.references import references
+from framestep.agents.references import published
 from framestep.agents.reports import aggregates
 
 SHARES = {
@@ -25,7 +27,7 @@ def write(path, shares, recipes=None):
         writer.writerow(["algorithm", "run", "game", "score", "recipe"])
         for name, games in shares.items():
             for game, runs in games.items():
-                random, human = references().get(game, (0, 1))
+                random, human = published().games.get(game, (0, 1))
                 for run, share in enumerate(runs):
                     writer.writerow([name, run, game, random + share * (human - random), (recipes or {}).get(name)])
     return path
@@ -119,12 +121,61 @@ def test_names_stay_text_in_every_output(tmp_path):
     assert {(31, 119, 180), (255, 127, 14)} <= colors
 
 
+@pytest.mark.filterwarnings("ignore:.*single run")
+def test_other_reference_scores_normalise_and_every_output_names_them(tmp_path):
+    scores, mine = tmp_path / "scores.csv", tmp_path / "my_$cale$.csv"
+    scores.write_text("algorithm,run,game,score\nA,1,video_pinball,30508.9\nA,1,pong,3\n")
+    mine.write_text("Game;Human;Random;note\nVideo Pinball;17667,9;0\n")
+    assert agents.report(scores)["A"].matrix[0, 1] == pytest.approx(10.10, abs=0.005)
+    with pytest.warns(UserWarning, match="no human score for pong"):
+        report = agents.report(scores, references=mine)
+    assert report["A"].matrix.tolist() == [[pytest.approx(1.73, abs=0.005)]]
+    cited = {"md": r"my\_\$cale\$.csv", "tex": r"my\_\$cale\$.csv", "csv": mine.name, "svg": mine.name}
+    for suffix, name in cited.items():
+        report.save(out := tmp_path / f"out.{suffix}")
+        assert name in out.read_text() and "DQN Zoo" not in out.read_text()
+        agents.report(scores).save(out)
+        assert "DQN Zoo" in out.read_text()
+    with pytest.raises(ValueError, match="was made from"):
+        report.save(mine)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("pong,3,3", "row 2: the human score must be above"),
+        ("pong,1,2\nPong,1,3", "row 3: pong has other scores"),
+        ("pong,1", "row 2: the score must be"),
+        ("pong,1,2\nalien,227,7,127", "row 3: '227,7' could be one score"),
+        ('pong,1,2,"old\nalien,1,2', "row 2: a quote"),
+        ("", "no reference scores"),
+    ],
+)
+def test_reference_scores_that_could_be_misread_are_refused(tmp_path, rows, message):
+    (tmp_path / "mine.csv").write_text(f"game,random,human,note\n{rows}")
+    with pytest.raises(ValueError, match=message):
+        agents.report(write(tmp_path / "in.csv", SHARES), references=tmp_path / "mine.csv")
+
+
+def test_a_released_table_is_replaced_by_one_with_the_same_values_and_one_more_column(tmp_path):
+    stored = pathlib.Path(__file__).parents[2] / "data/d71c92f/agents"
+    path = pathlib.Path(shutil.copy(stored / "table.csv", tmp_path))
+    with pytest.warns(UserWarning, match="single run"):
+        agents.report(stored / "iris_random.csv").save(path)
+    old, new = (list(csv.reader(each.read_text().splitlines())) for each in (stored / "table.csv", path))
+    assert [row[:-1] for row in old] == [row[:-2] for row in new]
+    assert (old[1][-1], new[0][-2], new[1][-1]) == ("1", "references", "2")
+
+
 def test_no_file_of_scores_is_overwritten(tmp_path):
     report, other = report_and_warnings(tmp_path, SHARES)[0], write(tmp_path / "other.csv", SHARES)
     for path, message in (tmp_path / "in.csv", "was made from"), (other, "may hold scores"), ("a.doc", "end in one of"):
         with pytest.raises(ValueError, match=message):
             report.save(path)
     assert other.read_bytes() == (tmp_path / "in.csv").read_bytes()
+    other.write_text("game,random,human,note\npong,0,1,mine\n")
+    with pytest.raises(ValueError, match="may hold scores"):
+        report.save(other)
     for _ in range(2):
         report.save(tmp_path / "table.csv")
 

@@ -5,11 +5,12 @@ import pathlib
 import pytest
 
 from framestep import agents
-from framestep.agents.reports import rows
+from framestep.agents import csv_reader
 from framestep.agents.reports.gathering import Gathered, gather
 
 TEXT = "algorithm,run,game,score\nMine,1,ms_pacman,1210.5\nMine,2,ms_pacman,900\nMine,1,pong,-21\nMine,2,pong,3\n"
 SCORES = {"ms_pacman": [1210.5, 900], "pong": [-21, 3]}
+NOTED = "algorithm,run,game,score,note\n"
 OURS = "game,seed,episode,score,frames,agent,recipe,algorithm,run,format_version\n"
 
 
@@ -35,6 +36,13 @@ def read(tmp_path, *texts, encoding="utf-8"):
         "\n".join(",".join(line.split(",")[::-1]) for line in TEXT.splitlines()),
         "\n".join(TEXT.splitlines()[index] for index in (0, 4, 2, 0, 3, 1)),
         TEXT.replace("ms_pacman", "Ms. Pac-Man", 1).replace("pong", "PongNoFrameskip-v4", 1),
+        TEXT.replace("ms_pacman", "atari_ms_pacman").replace("pong", "atari100k_pong"),
+        TEXT.replace("Mine,1,pong", '\ufeff"algorithm",run,game,score\nMine,1,pong'),
+        TEXT.replace("score", "score,note").replace("900", '900,"good\nlr, 0.1, gamma, 0.99\npong, alien"'),
+        TEXT.replace("score", "score,note").replace("900", '900,27" screen').replace(",3", ',3,"best'),
+        TEXT.replace("score", "score,steps").replace("900", "900,100000"),
+        TEXT.replace("\n", ",100\n").replace("score,100", "score,games"),
+        TEXT.replace("\n", ",100\n").replace("score,100", "score,games,note").replace("900,100", "900,100,best"),
     ],
 )
 def test_other_ways_to_write_a_file_give_the_same_scores(tmp_path, text):
@@ -68,6 +76,19 @@ def test_titles_as_papers_print_them(tmp_path):
         (TEXT.replace(",", "\t").replace(".5", ",5").replace("-21", "-1.210"), "row 2 has '1210,5', .* row 4 has"),
         (TEXT.replace("1210.5", "1,210"), "row 2: it has more values than there are columns"),
         ("algorithm,run,game,score,note\na,1,pong,1,210,\n", "row 2: it has more values"),
+        (f'{NOTED}A,1,pong,1,"best so far\nA,2,pong,2\n', "row 2: a quote .* swallow the row 'A,2,pong,2'"),
+        (f'{NOTED}A,1,pong,1\nA,2,pong,1,"best\nA,3,pong,2,27" screen\nA,4,pong,3', "row 3: a quote"),
+        (f'{NOTED}A,1,pong,1,"best\n"B, 3-step",2,Ms. Pac-Man,2\n', "row 2: a quote"),
+        ('note;algorithm;run;game;score\r"best;A;1;pong;1,5\r27";A;2;pong;2', "row 2: a quote"),
+        pytest.param(f'{NOTED}A,1,pong,1,"best\n' + "A,2,pong,2\n" * 20_000, "row 2: .* stray quote", id="long"),
+        (f"{NOTED}A,1,alien,900\nA,2,alien,1,210", "row 3: '1,210' could be one score"),
+        (f"{NOTED}A,1,alien,-1,210.5\nA,2,alien,900", "row 2: '-1,210.5' could be one score"),
+        (f"{NOTED}A,1,pong,9\nA,2,pong,2,best\nA,3,pong,12,5", "row 4: '12,5' could be one score"),
+        ("algorithm,run,game,score,games,note\nA,1,alien,900,30\nA,2,alien,1,210,30", "row 3: '1,210' could be"),
+        (f"{OURS}alien,1,1,1.210,9,x,r,a,1,2", "row 2: the score '1.210' could have"),
+        (TEXT.replace("pong", "bank"), "Did you mean 'bank_heist'"),
+        (TEXT.replace("pong", "Kung"), "Did you mean 'kung_fu_master'"),
+        (f"{OURS}pong,1,1,1,9,x,,a [SB3],1,2\npong,1,1,1,9,x,sb3,A,1,2\npong,1,1,2,9,x,r,A,1,2", "has that name too"),
         (TEXT.replace("900", ""), "row 3: the score must be .* got ''"),
         (TEXT.replace("900", "NaN"), "row 3: the score must be"),
         (TEXT.replace("900", "90%"), "row 3: the score must be"),
@@ -94,7 +115,7 @@ def test_another_encoding_and_too_many_lines_are_refused(tmp_path):
     with pytest.raises(ValueError, match=r"0\.csv is no CSV in UTF-8"):
         read(tmp_path, TEXT, encoding="utf-16")
     with pytest.raises(ValueError, match="limit of 2,000,000 lines"):
-        read(tmp_path, TEXT, "\n" * rows.MAX_LINES)
+        read(tmp_path, TEXT, "\n" * csv_reader.MAX_LINES)
 
 
 def test_episodes_are_averaged_over_files_and_count_once(tmp_path):

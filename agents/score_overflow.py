@@ -8,11 +8,11 @@ import warnings
 _SMALLEST_COUNTER = 10_000
 
 
-class ScoreWrapWarning(RuntimeWarning):
+class ScoreOverflowWarning(RuntimeWarning):
     pass
 
 
-def warn_if_wrapped(before: float, after: float) -> None:
+def warn_if_overflowed(before: float, after: float) -> None:
     """ALE's reward is the change of the counter, so a wrap takes nearly a power of ten from the tally in one step."""
     if before - after < 0.8 * _SMALLEST_COUNTER:
         return
@@ -21,6 +21,6 @@ def warn_if_wrapped(before: float, after: float) -> None:
         warnings.warn(
             f"the score fell from {before:,.0f} to {after:,.0f} in one step: the game's counter seems to wrap at "
             f"{counter:,}. Rewards and scores stay as ALE gives them, so this game's score is {counter:,} too low",
-            ScoreWrapWarning,
+            ScoreOverflowWarning,
             stacklevel=2,
         )

@@ -1,4 +1,4 @@
-"""Agents for the evaluation tests, which name them as `contestants:function`. Worker processes import this."""
+"""Agents for the evaluation tests, which name them as `sample_agents:function`. Worker processes import this."""
 
 import os
 import pathlib

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..estimates import Estimate
-from ..references import normalize, references
+from ..references import References
 from . import aggregates
 from .gathering import Gathered
 
@@ -45,12 +45,13 @@ class Summary:
     optimality_gap: Estimate
 
 
-def summarize(name: str, gathered: Gathered, resamples: int) -> Summary:
-    columns = {game: normalize(game, runs) for game, runs in gathered.scores.items() if game in references()}
+def summarize(name: str, gathered: Gathered, references: References, resamples: int) -> Summary:
+    known = [game for game in gathered.scores if game in references.games]
+    columns = {game: references.normalize(game, gathered.scores[game]) for game in known}
     if not columns:
         raise ValueError(
             f"{name!r} has only games without a human score, such as {next(iter(gathered.scores))}: "
-            "a report needs at least one game of atari57"
+            f"a report needs a game that is in {references.name}. Give other reference scores with --references"
         )
     matrix = np.full((max(map(len, columns.values())), len(columns)), np.nan)
     for index, column in enumerate(columns.values()):

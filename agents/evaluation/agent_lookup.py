@@ -13,7 +13,7 @@ from ...recipes.recipe import changed_fields, without_code
 from ..dqn import checkpoints
 from ..labels import recipe_label
 from ..loop import Agent
-from . import contestants
+from . import agent_builders
 from .jobs import Entry
 
 MAX_RUNS = 2_000
@@ -24,22 +24,25 @@ def is_folder_of_runs(agent: Any) -> bool:
     return _is_path(agent) and os.path.isdir(agent) and not pathlib.Path(agent, checkpoints.FILE_NAME).exists()
 
 
-def find_contestants(agent: Any, arguments: Mapping[str, Any] | None) -> dict[str, contestants.Contestant]:
-    """The runs in a folder, by their paths within it. Any other agent is one contestant, under the empty path."""
+def find_builders(agent: Any, arguments: Mapping[str, Any] | None) -> dict[str, agent_builders.AgentBuilder]:
+    """The runs in a folder, by their paths within it. Any other agent is one builder, under the empty path."""
     is_object = isinstance(agent, Agent) and not inspect.isclass(agent)
     is_reference = isinstance(agent, str) and ":" in agent and not _is_path(agent)
     if is_reference or (callable(agent) and not is_object):
-        return {"": contestants.Built(agent, arguments)}
+        return {"": agent_builders.FromFunction(agent, arguments)}
     if arguments:
         raise ValueError(f"only a function that builds an agent takes arguments, got them for {agent!r:.100}")
     if is_object:
-        return {"": contestants.Given(agent)}
+        return {"": agent_builders.FromObject(agent)}
     if agent == "random":
-        return {"": contestants.Random()}
+        return {"": agent_builders.Random()}
     if is_folder_of_runs(agent):
-        return {folder.relative_to(agent).as_posix(): contestants.Trained(folder) for folder in _run_folders(agent)}
+        return {
+            folder.relative_to(agent).as_posix(): agent_builders.FromCheckpoint(folder)
+            for folder in _run_folders(agent)
+        }
     if _is_path(agent):
-        return {"": contestants.Trained(agent)}
+        return {"": agent_builders.FromCheckpoint(agent)}
     raise ValueError(
         "agent must be 'random', 'module:function' or the path of a checkpoint or a folder of runs that exists, "
         f"or from Python a function or an object with step(timestep) and reset(), got {agent!r:.200}"
@@ -47,7 +50,7 @@ def find_contestants(agent: Any, arguments: Mapping[str, Any] | None) -> dict[st
 
 
 def make_entry(
-    contestant: contestants.Contestant,
+    builder: agent_builders.AgentBuilder,
     recipe: str | recipes.Recipe | None,
     overrides: dict[str, Any],
     allow_other_recipe: bool,
@@ -55,14 +58,14 @@ def make_entry(
     run: str | int | None,
 ) -> Entry:
     """A checkpoint brings its recipe, its game, and its training seed as the run's name."""
-    algorithm = _name("algorithm", algorithm, contestant.name)
-    if not isinstance(contestant, contestants.Trained):
+    algorithm = _name("algorithm", algorithm, builder.name)
+    if not isinstance(builder, agent_builders.FromCheckpoint):
         chosen = recipes.get("dqn_zoo" if recipe is None else recipe, **overrides)
-        contestant.check(chosen)
-        return Entry(contestant, chosen, algorithm, _name("run", run, "1"))
-    trained = contestant.description
+        builder.check(chosen)
+        return Entry(builder, chosen, algorithm, _name("run", run, "1"))
+    trained = builder.description
     chosen = _recipe_for_checkpoint(trained, recipe, overrides, allow_other_recipe)
-    return Entry(contestant, chosen, algorithm, _name("run", run, str(trained.seed)), trained.game)
+    return Entry(builder, chosen, algorithm, _name("run", run, str(trained.seed)), trained.game)
 
 
 def check_distinct(entries: Mapping[str, Entry]) -> None:

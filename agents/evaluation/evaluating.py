@@ -19,9 +19,9 @@ from ..._internal import checks, extras, machine, processes
 from ..labels import recipe_label
 from ..loop import Agent
 from ..references import suites
-from ..score_wraps import ScoreWrapWarning
-from . import contestants, local_workers, ray_workers, score_file, score_plot, score_summary
-from .entries import check_distinct, find_contestants, is_folder_of_runs, make_entry
+from ..score_overflow import ScoreOverflowWarning
+from . import agent_builders, local_workers, ray_workers, score_file, score_plot, score_summary
+from .agent_lookup import check_distinct, find_builders, is_folder_of_runs, make_entry
 from .jobs import Batches, Entry, Job, Task
 
 _Runner = Callable[[Sequence[Task]], Batches]
@@ -74,11 +74,11 @@ def evaluate(
     path = pathlib.Path(output)
     if path.suffix.lower() != ".csv" or path.is_dir():
         raise ValueError(f"output must be a file whose name ends in .csv, got {str(output)!r}")
-    is_folder, found = is_folder_of_runs(agent), find_contestants(agent, agent_arguments)
-    runner = _runner(num_workers, ray_address, is_object=isinstance(found.get(""), contestants.Given))
+    is_folder, found = is_folder_of_runs(agent), find_builders(agent, agent_arguments)
+    runner = _runner(num_workers, ray_address, is_object=isinstance(found.get(""), agent_builders.FromObject))
     entries = {
-        place: make_entry(contestant, recipe, overrides, allow_other_recipe, algorithm, run)
-        for place, contestant in found.items()
+        place: make_entry(builder, recipe, overrides, allow_other_recipe, algorithm, run)
+        for place, builder in found.items()
     }
     check_distinct(entries)
     pairs = _pairings(list(entries.values()), None if games is None else _game_names(games), is_folder)
@@ -90,7 +90,7 @@ def evaluate(
     for entry, job in sorted(tasks, key=lambda task: task[1]):
         scores[entry][job.game].append(results[entry, job].score)
     evaluations = {
-        place: score_summary.summarize(entry.contestant.label, recipe_label(entry.recipe), scores[entry])
+        place: score_summary.summarize(entry.builder.label, recipe_label(entry.recipe), scores[entry])
         for place, entry in entries.items()
         if entry in scores
     }
@@ -106,7 +106,7 @@ def evaluate(
 def _complete(file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, progress: bool) -> score_file.Results:
     """Plays the tasks that `file` lacks. A finished file is only read, so it needs no lock."""
     results = file.read()
-    if any(not entry.contestant.recognizable for entry, _ in results):
+    if any(not entry.builder.recognizable for entry, _ in results):
         warnings.warn(
             f"the {len(results):,} games in {file.path} are taken to be this agent's, but a change to an object or "
             "to a function given from Python may go unnoticed: choose another output for a changed agent",
@@ -130,9 +130,9 @@ def _complete(file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, pr
                     raise
                 bar.update(len(batch))
                 for (entry, job), outcome in batch.items():
-                    for wrap in outcome.wraps:
+                    for overflow in outcome.overflows:
                         place = f"{entry.algorithm}, run {entry.run}, in {job}"
-                        warnings.warn(f"{place}: {wrap}", ScoreWrapWarning, stacklevel=3)
+                        warnings.warn(f"{place}: {overflow}", ScoreOverflowWarning, stacklevel=3)
     return results
 
 

@@ -30,7 +30,7 @@ _OFFERED = ("num_actions", "seed", "game", "processor")
 _HASH_DIGITS = 12
 
 
-class Contestant(abc.ABC):
+class AgentBuilder(abc.ABC):
     name: str  # The algorithm's name, unless the user gives one.
     label: str  # Names the agent in the score file, and changes when the agent does.
     recognizable = True  # False where the label cannot tell this agent from a changed one.
@@ -52,7 +52,7 @@ class Contestant(abc.ABC):
         """An agent, and what it plays in: the raw `environment`, or that behind the recipe's pipeline."""
 
 
-class Random(Contestant):
+class Random(AgentBuilder):
     name = label = "random"
 
     def enter(
@@ -63,7 +63,7 @@ class Random(Contestant):
         return agent, environments.ProcessedEnvironment(environment, recipe.processor())
 
 
-class Trained(Contestant):
+class FromCheckpoint(AgentBuilder):
     """Holds the network itself: other machines lack the file, and a training run may replace it meanwhile."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -87,7 +87,7 @@ class Trained(Contestant):
             return checkpoints.load_agent(folder, recipe=recipe, seed=seed), environment
 
 
-class Built(Contestant):
+class FromFunction(AgentBuilder):
     """The agents that a user's function builds. It is given as itself, or as `module:function`."""
 
     def __init__(self, function: str | Callable[..., Any], arguments: Mapping[str, Any] | None = None) -> None:
@@ -145,7 +145,7 @@ class Built(Contestant):
         return agent, environments.ProcessedEnvironment(environment, recipe.processor())
 
 
-class Given(Contestant):
+class FromObject(AgentBuilder):
     """An agent object, which plays every game itself. One that has a `processor` gets raw frames."""
 
     recognizable = False
