@@ -1,0 +1,117 @@
+"""What the states in data/d71c92f/states.jsonl.xz were saved from. That release ran this file to write them."""
+
+import zlib
+
+import dm_env
+import gymnasium
+import numpy as np
+
+import framestep
+from framestep import environments, processors, recipes
+
+NUM_STEPS = 60
+
+
+class Bonus(environments.Wrapper):
+    """A user's wrapper that adds a key to the state, and knows nothing of `seed`."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        timestep = super().step(action)
+        return timestep if timestep.first() else timestep._replace(reward=timestep.reward + self.steps % 3)
+
+    def get_state(self):
+        return super().get_state() | {"steps": self.steps}
+
+    def set_state(self, state):
+        timestep = super().set_state(state)
+        self.steps = state["steps"]
+        return timestep
+
+
+class Pipeline:
+    """A pipeline alone, fed with frames that depend only on the actions."""
+
+    def __init__(self, recipe):
+        self.pipeline = recipes.get(recipe).processor()
+        self.get_state, self.set_state = self.pipeline.get_state, self.pipeline.set_state
+        self.pipeline(dm_env.restart(self._frame(9)))
+
+    def _frame(self, action):
+        frame = np.zeros((210, 160, 3), np.uint8)
+        frame[20 * action : 20 * action + 30] = 200, 60, 20 * action
+        return frame, np.int32(3)
+
+    def step(self, action):
+        return self.pipeline(dm_env.transition(float(action), self._frame(action)))
+
+
+def made(game, recipe, **settings):
+    return lambda seed: framestep.make(game, recipe=recipe, seed=seed, **settings)
+
+
+def started(env, seed):
+    env.reset(seed=seed)
+    return env
+
+
+def with_bonus(seed):
+    game = Bonus(environments.GymAtari("seaquest", seed, sticky_actions=0.25))
+    return Bonus(environments.ProcessedEnvironment(game, processors.atari()))
+
+
+def vector(seed):
+    envs = framestep.make_vector(["pong", "qbert"], 2, recipe="gymnasium", resize_shape=(21, 20), num_workers=0)
+    return started(envs, seed)
+
+
+def own_moves(seed):
+    env = environments.GymAtari("breakout", seed, sticky_actions=0.5)
+    play(env, 20)
+    earlier = env.ale.cloneState(include_rng=True)
+    play(env, 5)
+    env.ale.restoreState(earlier)
+    env.ale.setRAM(57, 9)
+    env.ale.act(3, 0.5)
+    return env
+
+
+# For each case: what builds it from a seed, and how many steps it had taken.
+CASES = {
+    "dqn_zoo": (made("pong", "dqn_zoo"), 30),
+    "before_reset": (made("freeway", "dopamine"), 0),
+    "at_reset": (made("freeway", "dopamine"), 1),
+    "rllib": (made("breakout", "rllib", sticky_actions=0.25), 45),
+    "envpool_lives": (made("breakout", "envpool_lives", sticky_actions=0.25), 45),
+    "bbf": (made("qbert", "bbf"), 70),
+    "diamond": (made("ms_pacman", "diamond"), 30),
+    "dreamerv3": (made("asterix", "dreamerv3"), 30),
+    "miniature_golf": (made("miniature_golf", "gymnasium"), 120),
+    "pitfall2": (made("pitfall2", "gymnasium"), 30),
+    "video_chess": (made("video_chess", "gymnasium"), 30),
+    "gymnasium": (lambda seed: started(framestep.make_gymnasium("breakout", recipe="sb3", sticky_actions=0.25), seed), 50),
+    "vector": (vector, 20),
+    "own_wrapper": (with_bonus, 30),
+    "own_moves": (own_moves, 0),
+    "pipeline_dqn_zoo": (lambda _: Pipeline("dqn_zoo"), 14),
+    "pipeline_sb3": (lambda _: Pipeline("sb3"), 15),
+}
+
+
+def play(subject, num_steps):
+    """Takes steps in any kind of environment, and returns a checksum of what they gave."""
+    total = 0
+    for step in range(num_steps):
+        action = step * 7 // 5 % 3
+        if isinstance(subject, gymnasium.vector.VectorEnv):
+            result = subject.step([action] * subject.num_envs)[:4]
+        else:
+            result = (subject.step(action) or ())[:4]
+        for part in result:
+            for value in part if isinstance(part, tuple) else [part]:
+                total = zlib.crc32(np.ascontiguousarray(-1.0 if value is None else value, np.float64), total)
+        if isinstance(subject, gymnasium.Env) and any(result[2:]):
+            subject.reset()
+    return total
