@@ -1,10 +1,12 @@
-"""Saved state as plain data: whatever `encode` returns, JSON can hold."""
+"""What every part needs to write its share of a saved state, and to read it back.
+
+A part writes `stamp(kind, own=encode(...))`, and reads it inside `with reading(kind, state)`.
+"""
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import dataclasses
+import contextvars
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -13,113 +15,62 @@ from typing import Any
 import dm_env
 import numpy as np
 
-# Each part stamps its own state. Environments write version 2, whose emulator has a recent snapshot in place of the
-# whole game's buttons. Parts whose format has never changed write version 1.
-VERSION, NEWEST_VERSION = 1, 2
-_MAX_BYTES = 1 << 31
-_PLAIN = frozenset({type(None), bool, float, str})
+from . import checks
+from .plain_data import Plain, checksum, damaged, decode, encode, require
+
+__all__ = ["Plain", "decode", "encode", "require"]
+
+VERSION = 1
+NEWEST_VERSION = 3  # Versions 1 and 2 have no seal.
+_SEALED = ", sealed"  # Ends the kind, so that a state cannot pass for an older one by losing its seal and version.
+_OF_OTHER_PARTS = ("inner", "envs")  # These may hold whatever users' wrappers give.
+_seed: contextvars.ContextVar[int | None] = contextvars.ContextVar("seed", default=None)
 
 
-@dataclasses.dataclass
-class Plain:
-    """Marks another part's state, which is plain already and need not be gone through again."""
+def stamp(kind: str, **fields: Any) -> dict[str, Any]:
+    """A state with the format's version, a description of what it belongs to, and a seal. `fields` must be plain.
 
-    state: Any
-
-
-def encode(value: Any) -> Any:
-    """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
-    if type(value) in _PLAIN:
-        return value
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OV":
-        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
-        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
-    if isinstance(value, bytes | bytearray):
-        return {"$bytes": _pack(bytes(value))}
-    if isinstance(value, tuple):
-        return {"$tuple": [encode(item) for item in value], "$length": len(value)}
-    if isinstance(value, list):
-        return [encode(item) for item in value]
-    if isinstance(value, dict):
-        if all(isinstance(key, str) and not key.startswith("$") for key in value):
-            return {key: encode(item) for key, item in value.items()}
-        return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
-    if isinstance(value, int) and not isinstance(value, bool):
-        return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
-    if isinstance(value, Plain):
-        return {"$plain": value.state}
-    if value is None or isinstance(value, bool | float | str):
-        return value
-    raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
+    The seal names the fields that it covers, since a user's wrapper may add others.
+    """
+    fields.pop("version", None)
+    seal = _seal([name for name in fields if name not in _OF_OTHER_PARTS], fields)
+    return {"version": NEWEST_VERSION, "kind": kind + _SEALED, **fields, "seal": seal}
 
 
-def decode(value: Any) -> Any:
-    if isinstance(value, list):
-        return [decode(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if not next(iter(value), "").startswith("$"):
-        return {key: decode(item) for key, item in value.items()}
-    match value:
-        case {"$array": [dtype, shape, text]}:
-            items = np.frombuffer(_unpack(text), dtype)
-            require(items.size == math.prod(shape), "an array does not fit its shape")
-            return items.reshape(shape).copy()
-        case {"$scalar": [dtype, _, text]}:
-            return np.frombuffer(_unpack(text), dtype)[0]
-        case {"$bytes": text}:
-            return _unpack(text)
-        case {"$tuple": items}:
-            require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
-            return tuple(decode(items))
-        case {"$plain": state}:
-            return state
-        case {"$dict": pairs}:
-            return dict(decode(pairs))
-        case {"$integer": text}:
-            return int(text, 16)
-    raise _damaged("an array or a tuple lacks a part")
-
-
-def stamp(kind: str, version: int = VERSION, **fields: Any) -> dict[str, Any]:
-    """A state with the format version and a description of what it belongs to. `fields` must be plain."""
-    return {"version": version, "kind": kind, **fields}
+def _seal(names: list[str], fields: dict[str, Any]) -> str:
+    return " ".join([*names, f"{checksum({name: fields[name] for name in names}):08x}"])
 
 
 @contextlib.contextmanager
 def reading(kind: str, state: Any) -> Iterator[None]:
-    """Checks the stamp, and turns what a damaged state raises inside the block into a clear error."""
+    """Checks the stamp and the seal, and turns what a damaged state raises inside the block into a clear error."""
     if not isinstance(state, dict) or "version" not in state:
         raise ValueError(f"expected a state from get_state(), got {state!r:.100}")
     if (version := state["version"]) not in range(1, NEWEST_VERSION + 1):
         raise ValueError(f"the state has format version {version!r}, not 1 to {NEWEST_VERSION}: upgrade framestep")
-    if state.get("kind") != kind:
-        raise ValueError(f"the state was saved from {state.get('kind')} and does not fit {kind}")
+    saved_from = str(state.get("kind"))
+    if saved_from.removesuffix(_SEALED) != kind:
+        raise ValueError(f"the state was saved from {saved_from.removesuffix(_SEALED)} and does not fit {kind}")
+    require(saved_from.endswith(_SEALED) == (version == NEWEST_VERSION), "its version has been changed")
     try:
+        if version == NEWEST_VERSION and state["seal"] != _seal(state["seal"].split()[:-1], state):
+            raise damaged(f"the part of {kind:.100} fails its checksum")
         yield
-    except (LookupError, TypeError, zlib.error) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError, zlib.error) as error:
         raise ValueError(f"the state of {kind} is damaged ({error!r:.200}): use it as it was saved") from error
 
 
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise _damaged(problem)
+@contextlib.contextmanager
+def seeding(seed: int | None) -> Iterator[int | None]:
+    """Goes around the body of a `set_state`, and gives the seed of this call or of the one that has led to it.
 
-
-def _damaged(problem: str) -> ValueError:
-    return ValueError(f"the state is damaged ({problem}): use it as it was saved")
-
-
-def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:
-    """Requires that there are as many frames as one of `counts`, and that they are alike."""
-    require(len(frames) in counts, f"it has {len(frames)} frames in place of {max(counts)}")
-    require(all(isinstance(frame, np.ndarray) for frame in frames), "a frame is no array")
-    require(len({(frame.shape, frame.dtype) for frame in frames}) <= 1, "its frames differ in shape or type")
-
-
-def timestep_fields(saved: Sequence[Any], num_fields: int) -> tuple[Any, ...]:
-    require(len(saved) == num_fields, f"a timestep has {len(saved)} fields in place of {num_fields}")
-    return dm_env.StepType(saved[0]), *saved[1:]
+    So the seed gets past users' wrappers, whose `set_state` takes the state alone.
+    """
+    token = _seed.set(_seed.get() if seed is None else checks.seed(seed))
+    try:
+        yield _seed.get()
+    finally:
+        _seed.reset(token)
 
 
 @contextlib.contextmanager
@@ -133,31 +84,36 @@ def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -
         raise
 
 
-# Recent data and its packed text, each under the other. A search saves the frames of a stack again at each step, and
-# restores what it has just saved.
-_recent: dict[Any, Any] = {}
-_MAX_RECENT_ITEMS, _MAX_RECENT_BYTES = 128, 1 << 17
+# Checks of what was read, for the versions that have no seal.
 
 
-def _remember(data: bytes, text: str) -> None:
-    if len(_recent) >= _MAX_RECENT_ITEMS:
-        _recent.clear()
-    if len(data) <= _MAX_RECENT_BYTES:
-        _recent[data], _recent[text] = text, data
+def count(value: Any, least: float = 0, most: float = math.inf) -> int:
+    require(least <= number(value) <= most and value % 1 == 0, f"it has {value!r} for a count from {least} to {most}")
+    return int(value)
 
 
-def _pack(data: bytes) -> str:
-    if (text := _recent.get(data)) is None:
-        text = base64.b64encode(zlib.compress(data, 1)).decode()
-        _remember(data, text)
-    return text
+def number(value: Any) -> Any:
+    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+    require(is_number, f"it has {value!r:.50} for a number")
+    return value
 
 
-def _unpack(text: str) -> bytes:
-    if (data := _recent.get(text)) is None:
-        inflater = zlib.decompressobj()
-        data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
-        if not inflater.eof:
-            raise zlib.error("the data is cut off, or larger than 2 GiB")
-        _remember(data, text)
-    return data
+def flag(value: Any) -> bool:
+    require(isinstance(value, bool | np.bool_), f"it has {value!r:.50} for true or false")
+    return bool(value)
+
+
+def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:
+    """Requires that there are as many frames as one of `counts`, and that they are alike."""
+    require(len(frames) in counts, f"it has {len(frames)} frames in place of {max(counts)}")
+    require(all(isinstance(frame, np.ndarray) for frame in frames), "a frame is no array")
+    require(len({(frame.shape, frame.dtype) for frame in frames}) <= 1, "its frames differ in shape or type")
+
+
+def timestep_fields(saved: Sequence[Any], num_fields: int) -> tuple[Any, ...]:
+    require(len(saved) == num_fields, f"a timestep has {len(saved)} fields in place of {num_fields}")
+    step_type = dm_env.StepType(count(saved[0], most=2))
+    require(
+        step_type.first() or not any(part is None for part in saved[1:3]), "a timestep lacks its reward or discount"
+    )
+    return step_type, *saved[1:]

@@ -16,7 +16,7 @@ from .._internal import checks
 from . import screen, snapshots
 from ._fast.screens import ScreenReader
 from .base import Ending
-from .emulator_state import SNAPSHOT_ENCODING, Recording
+from .emulator_state import SNAPSHOT_ENCODING, SavedGame
 from .history import History
 
 SEEDINGS = ("gymnasium", "default_rng")
@@ -104,8 +104,6 @@ class Emulator:
         self.game, self.settings, self.ale = game, settings, RecordedALE()
         self.history = self.ale.history
         self.played_ahead: collections.deque[Frame] = collections.deque()
-        # ALE's snapshot of this game writes its counts of strokes as true or false, which spoils the rewards.
-        self.history.replays_whole_games = game == "miniature_golf"
         self.ale.setFloat("repeat_action_probability", settings.sticky_actions)
         if settings.max_episode_frames is not None:
             self.ale.setInt("max_num_frames_per_episode", settings.max_episode_frames)
@@ -115,13 +113,8 @@ class Emulator:
 
     def seed(self, seed: int | None) -> None:
         """Loads the game anew, since ALE takes its seed only then."""
-        if self.settings.seeding == "gymnasium":
-            own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
-            self.np_random, ale_seed = np.random.default_rng(int(own_seed)), ale_seed.astype(np.int32)
-        else:
-            self.np_random = np.random.default_rng(seed)
-            ale_seed = self.np_random.integers(0, 2**31)
-        self.ale.setInt("random_seed", int(ale_seed))
+        self.np_random, ale_seed = self._derived_from(seed)
+        self.ale.setInt("random_seed", ale_seed)
         self.ale.loadROM(roms.get_rom_path(self.game))
         for name, value, available, choose in (
             ("mode", self.settings.mode, self.ale.getAvailableModes(), self.ale.setMode),
@@ -131,6 +124,14 @@ class Emulator:
                 if value not in available:
                     raise ValueError(f"{self.game} has no {name} {value}. Choose from: {available}")
                 choose(value)
+
+    def _derived_from(self, seed: int | None) -> tuple[np.random.Generator, int]:
+        """The game's own generator, and ALE's seed."""
+        if self.settings.seeding == "gymnasium":
+            own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
+            return np.random.default_rng(int(own_seed)), int(ale_seed.astype(np.int32))
+        random = np.random.default_rng(seed)
+        return random, int(random.integers(0, 2**31))
 
     def reset(self) -> None:
         self.played_ahead.clear()  # Left over if a step was interrupted.
@@ -154,9 +155,11 @@ class Emulator:
     def get_state(self) -> dict[str, Any]:
         return self.history.save().as_state()
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        """A refused state changes nothing."""
-        self.history.load(Recording.from_state(state))
+    def set_state(self, state: dict[str, Any], seed: int | None = None) -> None:
+        """With `seed`, later draws are those that a new game would start with. A refused state changes nothing."""
+        random, ale_seed = (self.np_random, None) if seed is None else self._derived_from(seed)
+        self.history.load(SavedGame.from_state(state), ale_seed)
+        self.np_random = random
         self.played_ahead.clear()
 
     def __getstate__(self) -> tuple[Any, ...]:

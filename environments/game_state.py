@@ -10,6 +10,8 @@ import numpy as np
 from .._internal import states
 from .base import Ending, Tally
 
+_TRIAL = np.random.PCG64(0)
+
 
 def save(game: Any) -> dict[str, Any]:
     own = {
@@ -19,18 +21,19 @@ def save(game: Any) -> dict[str, Any]:
         "ending": game.ending and game.ending.value,
         "tally": vars(game.tally),
     }
-    return states.stamp(repr(game), version=2, own=states.encode(own))
+    return states.stamp(repr(game), own=states.encode(own))
 
 
-def restore(game: Any, state: dict[str, Any]) -> dm_env.TimeStep | None:
-    with states.reading(repr(game), state):
+def restore(game: Any, state: dict[str, Any], seed: int | None = None) -> dm_env.TimeStep | None:
+    with states.seeding(seed) as seed, states.reading(repr(game), state):
         own = states.decode(state["own"])
         latest = None if own["latest"] is None else states.timestep_fields(own["latest"], 3)
-        ending = own["ending"] and Ending(own["ending"])
-        tally = Tally(own["tally"]["score"], own["tally"]["frames"])
-        np.random.PCG64(0).state = own["random"]  # Checked first: once the emulator is set, nothing may fail.
-        game.emulator.set_state(own["recording"])
-    game.np_random.bit_generator.state = own["random"]
+        ending = None if own["ending"] is None else Ending(states.count(own["ending"], 1, 7))
+        tally = Tally(states.number(own["tally"]["score"]), states.count(own["tally"]["frames"]))
+        _TRIAL.state = own["random"]  # Checked first: once the emulator is set, nothing may fail.
+        game.emulator.set_state(own["recording"], seed)
+    if seed is None:
+        game.np_random.bit_generator.state = own["random"]
     game.latest, game.ending, game.tally = latest, ending, tally
     game.running, game.lives = latest is not None and ending is None, game.ale.lives()
     return latest and dm_env.TimeStep(*latest, (game.emulator.picture(), np.int32(game.lives)))

@@ -2,27 +2,24 @@
 
 A snapshot lacks the held action, the video chip's pointers into its drawing tables, and whether a frame was left
 unfinished: `Joystick` and `Primer` see to those. It lacks the pictures too, which only playing frames brings back.
-All but `as_bytes` and `restore` rely on the snapshot's layout, so ask `layout_is_known` first.
+All but `as_bytes` and `restore` rely on the snapshot's layout, which must be a known one.
 """
 
 from __future__ import annotations
 
-import itertools
-import random
 import struct
 from collections.abc import Sequence
 
-import numpy as np
 from ale_py import ALEInterface, ALEState
+
+from . import twister
+from .snapshot_layout import CPU, MEMORY, SYSTEM, VIDEO, Parts, offset, sticky_generator
 
 Held = tuple[int, float]  # A button, and the strength with which it turns a paddle.
 AT_REST: Held = (0, 1.0)
 
-# Each chip's part of a snapshot starts with its name, and goes on in words of four bytes.
-_SYSTEM, _CPU, _MEMORY, _VIDEO = b"\6\0\0\0System", b"\x08\0\0\0M6502Low", b"\5\0\0\0M6532", b"\3\0\0\0TIA"
-_SOUND = b"\x08\0\0\0TIASound"
-_PART_SIZES = [64, 18, 68, 553, 223]  # In bytes: the header, then each chip, less the System's generator.
-_FRAMES_PLAYED, _LENGTH = 3, 6  # Before the first chip.
+# The places of words: in the header, and after the names of chips.
+_FRAMES_PLAYED = 3
 _PROGRAM_COUNTER, _CPU_STATUS = 5, 13
 _DISPLAY_END, _FIRST_REGISTER, _NUM_REGISTERS = 2, 8, 38
 _NUSIZ0, _NUSIZ1, _CTRLPF = 3, 4, 9  # Among the registers.
@@ -39,27 +36,9 @@ def restore(ale: ALEInterface, snapshot: bytes) -> None:
     ALEInterface.restoreState(ale, ALEState(snapshot))
 
 
-def _offset(snapshot: bytes | bytearray, chip: bytes, word: int = 0) -> int:
-    return snapshot.index(chip) + len(chip) + 4 * word
-
-
-def layout_is_known(snapshot: bytes) -> bool:
-    """Whether a snapshot, taken with the sticky actions' generator, has the parts and sizes of ale-py 0.10 to 0.12."""
-    try:
-        starts = [0, *map(snapshot.index, (_SYSTEM, _CPU, _MEMORY, _VIDEO, _SOUND))]
-        sizes = [end - start for start, end in itertools.pairwise(starts)]
-        sizes[1] -= struct.unpack_from("<i", snapshot, _offset(snapshot, _SYSTEM, 1))[0]
-        (length,) = struct.unpack_from("<i", snapshot, 4 * _LENGTH)
-        words = _sticky_text(snapshot).split()
-    except (ValueError, struct.error):
-        return False
-    has_generator = len(words) in (624, 625) and all(word.isdigit() for word in words)
-    return sizes == _PART_SIZES and length == len(snapshot) - 4 * (_LENGTH + 3) and has_generator
-
-
 def frame_is_finished(snapshot: bytes) -> bool:
     """False if ALE gave up waiting for the end of the frame, as when a board game thinks."""
-    return bool(snapshot[_offset(snapshot, _CPU, _CPU_STATUS)] & 1)
+    return bool(snapshot[offset(snapshot, CPU, _CPU_STATUS)] & 1)
 
 
 def frame_is_ordinary(snapshot: bytes) -> bool:
@@ -67,7 +46,7 @@ def frame_is_ordinary(snapshot: bytes) -> bool:
 
     Around any other frame, an older picture can show through.
     """
-    end, reached, _, num_rows = struct.unpack_from("<4i", snapshot, _offset(snapshot, _VIDEO, _DISPLAY_END))
+    end, reached, _, num_rows = struct.unpack_from("<4i", snapshot, offset(snapshot, VIDEO, _DISPLAY_END))
     return frame_is_finished(snapshot) and end - reached < _CLOCKS_PER_ROW and num_rows < _ROWS_BEFORE_GIVING_UP
 
 
@@ -83,7 +62,7 @@ class Joystick:
     def __init__(self, stickiness: float, snapshot: bytes, held: Held | None) -> None:
         self.held = held if 0 < stickiness < 1 else AT_REST  # At 0 it never matters, and at 1 it never changes.
         self._threshold = stickiness * 2**32
-        self._generator = _sticky_generator(snapshot) if 0 < stickiness < 1 else None
+        self._generator = twister.read(sticky_generator(snapshot)) if 0 < stickiness < 1 else None
 
     def holds(self, held: Held) -> bool:
         return self._generator is None or self.held == held
@@ -99,19 +78,6 @@ class Joystick:
                 return
 
 
-def _sticky_text(snapshot: bytes) -> bytes:
-    """ALE's generator is a Mersenne Twister like Python's, written as text just before two last words."""
-    text_end = len(snapshot) - 8
-    return snapshot[snapshot.rindex(b"\0", 0, text_end) + 1 : text_end]
-
-
-def _sticky_generator(snapshot: bytes) -> random.Random:
-    words = np.fromstring(_sticky_text(snapshot), np.uint32, sep=" ").tolist()
-    generator = random.Random(0)
-    generator.setstate((3, (*words, 624)[:625], None))  # Only GCC's library writes the position too.
-    return generator
-
-
 class Primer:
     """Puts the parts of an emulator that a snapshot leaves out into the state that goes with that snapshot.
 
@@ -125,21 +91,18 @@ class Primer:
 
     def __init__(self, snapshot: bytes) -> None:
         # The program needs no random numbers, and reading the console's generator is most of the cost of a restore.
-        generator = _offset(snapshot, _SYSTEM, 1)
-        (length,) = struct.unpack_from("<i", snapshot, generator)
-        self._blank = blank = bytearray(snapshot[:generator] + bytes(4) + snapshot[generator + 4 + length :])
-        struct.pack_into("<i", blank, 4 * _LENGTH, struct.unpack_from("<i", blank, 4 * _LENGTH)[0] - length)
+        self._blank = blank = bytearray(Parts.of(snapshot)._replace(console_generator=b"").joined())
         struct.pack_into("<i", blank, 4 * _FRAMES_PLAYED, 0)  # At its cap, ALE would not run the program.
-        struct.pack_into("<i", blank, _offset(blank, _SYSTEM), 0)  # The clock, so that nothing is drawn.
-        struct.pack_into("<i", blank, _offset(blank, _CPU, _PROGRAM_COUNTER), 0x80)
-        self._ram, self._registers = _offset(blank, _MEMORY, 1), _offset(blank, _VIDEO, _FIRST_REGISTER)
+        struct.pack_into("<i", blank, offset(blank, SYSTEM), 0)  # The clock, so that nothing is drawn.
+        struct.pack_into("<i", blank, offset(blank, CPU, _PROGRAM_COUNTER), 0x80)
+        self._ram, self._registers = offset(blank, MEMORY, 1), offset(blank, VIDEO, _FIRST_REGISTER)
 
     def restore(self, ale: ALEInterface, joystick: Joystick, snapshot: bytes, held: Held) -> None:
         """Restores `snapshot`, whose frame must be finished, with `held` as the held action.
 
         `joystick` must have followed `ale` so far, and is used up.
         """
-        start = _offset(snapshot, _VIDEO, _FIRST_REGISTER)
+        start = offset(snapshot, VIDEO, _FIRST_REGISTER)
         registers = snapshot[start : start + 4 * _NUM_REGISTERS]
         program = _program(*(registers[4 * index] for index in (_NUSIZ0, _NUSIZ1, _CTRLPF)))
         struct.pack_into(f"<{len(program)}i", self._blank, self._ram, *program)

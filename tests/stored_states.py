@@ -91,7 +91,10 @@ CASES = {
     "miniature_golf": (made("miniature_golf", "gymnasium"), 120),
     "pitfall2": (made("pitfall2", "gymnasium"), 30),
     "video_chess": (made("video_chess", "gymnasium"), 30),
-    "gymnasium": (lambda seed: started(framestep.make_gymnasium("breakout", recipe="sb3", sticky_actions=0.25), seed), 50),
+    "gymnasium": (
+        lambda seed: started(framestep.make_gymnasium("breakout", recipe="sb3", sticky_actions=0.25), seed),
+        50,
+    ),
     "vector": (vector, 20),
     "own_wrapper": (with_bonus, 30),
     "own_moves": (own_moves, 0),

@@ -63,13 +63,14 @@ class FromDmEnv(Wrapper):
 
     def get_state(self) -> dict[str, Any]:
         own = [self._running, self.np_random.bit_generator.state]
-        return states.stamp("FromDmEnv", version=2, inner=super().get_state(), own=states.encode(own))
+        return states.stamp("FromDmEnv", inner=super().get_state(), own=states.encode(own))
 
-    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         random = np.random.default_rng(0)
         with states.reading("FromDmEnv", state):
             running, random.bit_generator.state = states.decode(state["own"])
             inner = state["inner"]
-        timestep = super().set_state(inner)
-        self._running, self.np_random = running, random
+        with states.seeding(seed) as seed:
+            timestep = super().set_state(inner)
+        self._running, self.np_random = running, random if seed is None else np.random.default_rng(seed)
         return timestep and self._observe(timestep)

@@ -159,19 +159,16 @@ class ToGymnasium(gymnasium.Env):
         self.environment.close()
 
     def get_state(self) -> dict[str, Any]:
-        """Saves the environment. Use this, and not `pickle`, for anything that a later release should read.
-
-        Returns:
-            Everything needed to go on bit for bit, as plain data that JSON can hold.
-        """
+        """Everything needed to go on bit for bit, as plain data that JSON can hold and later releases read."""
         own = [self.running, self._game_goes_on, self.game_steps, self.np_random.bit_generator.state]
-        return states.stamp("ToGymnasium", version=2, inner=self.environment.get_state(), own=states.encode(own))
+        return states.stamp("ToGymnasium", inner=self.environment.get_state(), own=states.encode(own))
 
-    def set_state(self, state: dict[str, Any]) -> Any:
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> Any:
         """Goes on from a saved state.
 
         Args:
             state: The result of `get_state`, from an environment with the same game and settings.
+            seed: Gives other random draws from the saved point on, such as other sticky actions.
 
         Returns:
             The last observation given before the state was saved, or None if there was none.
@@ -180,9 +177,11 @@ class ToGymnasium(gymnasium.Env):
         with states.reading("ToGymnasium", state):
             states.require(len(state["own"]) == 4, "it lacks a part of ToGymnasium's")
             running, game_goes_on, steps, random.bit_generator.state = states.decode(state["own"])
-            inner = state["inner"]
-        timestep = self.environment.set_state(inner)
-        self.running, self._game_goes_on, self.game_steps, self.np_random = running, game_goes_on, steps, random
+            own, inner = (states.flag(running), states.flag(game_goes_on), states.count(steps), random), state["inner"]
+        with states.seeding(seed) as seed:
+            timestep = self.environment.set_state(inner)
+        self.running, self._game_goes_on, self.game_steps, self.np_random = own
+        super().reset(seed=seed)  # Gymnasium's way to seed `np_random`, which is all that it does.
         return timestep and self._observation(timestep.observation)
 
     def __getstate__(self) -> dict[str, Any]:

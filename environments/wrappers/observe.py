@@ -84,14 +84,14 @@ class Observe(Wrapper):
         return {"observation": observation} | {name: known[name] for name in NAMES if name in self.names}
 
     def get_state(self) -> dict[str, Any]:
-        return states.stamp(repr(self), version=2, inner=super().get_state(), own=states.encode(self._action))
+        return states.stamp(repr(self), inner=super().get_state(), own=states.encode(self._action))
 
-    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         with states.reading(repr(self), state):
             action, inner = states.decode(state["own"]), state["inner"]
             alike = isinstance(action, np.ndarray | np.generic) and action.shape == self._no_action.shape
             states.require(alike, "its action is not one of this game")
-        timestep = super().set_state(inner)
+        timestep = super().set_state(inner, seed=seed)
         self._action = action
         return timestep and self._observe(timestep, action)
 

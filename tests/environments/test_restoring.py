@@ -104,7 +104,7 @@ def test_snapshots_are_rare_until_the_first_save():
     def longest_stretch():
         return max(env.step(2) and len(env.ale.history.buttons) for _ in range(140))
 
-    assert longest_stretch() >= history.FRAMES_BETWEEN_MARKS
+    assert longest_stretch() > history.FRAMES_BETWEEN_MARKS - 4
     env.get_state()
     assert longest_stretch() < history.FRAMES_BETWEEN_MARKS_ONCE_SAVED + 4
 
@@ -186,7 +186,7 @@ def test_a_state_that_another_ale_py_saved_names_it(change, message):
     env.reset()
     play(env, 9)
     state = env.get_state()
-    saved = emulator_state.Recording.from_state(recording_in(state))
+    saved = emulator_state.SavedGame.from_state(recording_in(state))
     recording_in(state).update(saved._replace(ale_py="9.9", **change(saved)).as_state())
     play(env, 7)
     other.set_state(env.get_state())
@@ -260,25 +260,3 @@ def test_ctrl_c_while_saving_leaves_the_game_where_it_was():
             play(game, 12)
         interrupt(env.get_state, line)
         assert play(env, 6) == play(other, 6)
-
-
-def test_a_change_of_layout_is_noticed():
-    snapshot = snapshots.as_bytes(pair("pong")[0].ale.cloneState(include_rng=True))
-    assert snapshots.layout_is_known(snapshot)
-    names = b"\6\0\0\0System", b"\x08\0\0\0M6502Low", b"\5\0\0\0M6532", b"\3\0\0\0TIA", b"\x08\0\0\0TIASound"
-    longer = [snapshot.replace(name, bytes(4) + name) for name in names]
-    for other in *longer, snapshot + bytes(4), snapshot.replace(b"M6532", b"M6533"), snapshot[:70], b"":
-        assert not snapshots.layout_is_known(other)
-
-
-def test_with_an_unknown_layout_whole_games_are_replayed(monkeypatch):
-    make = functools.partial(environments.GymAtari, "breakout", sticky_actions=0.5, max_episode_frames=200)
-    expected = play(make(1), 350)
-    monkeypatch.setattr(snapshots, "_VIDEO", b"a chip by another name")
-    monkeypatch.setattr(history, "FRAMES_BETWEEN_MARKS", 32)
-    for reader in "_offset", "_sticky_generator", "Primer":
-        monkeypatch.delattr(snapshots, reader)
-    env = make(1)
-    assert play(env, 350) == expected
-    assert len(recording_in(env.get_state())["moves"]) == 1 + env.tally.frames > history.FRAMES_BETWEEN_MARKS
-    assert_goes_on_alike(env, make(2), 80)

@@ -1,0 +1,140 @@
+"""Values as plain data: whatever `encode` returns, JSON can hold."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+
+_MAX_BYTES = 1 << 31
+_PLAIN = frozenset({type(None), bool, float, str})
+
+
+@dataclasses.dataclass
+class Plain:
+    """Marks another part's state, which is plain already and need not be gone through again."""
+
+    state: Any
+
+
+def encode(value: Any) -> Any:
+    """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OV":
+        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
+        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
+    if isinstance(value, bytes | bytearray):
+        return {"$bytes": _pack(bytes(value))}
+    if isinstance(value, tuple):
+        return {"$tuple": [encode(item) for item in value], "$length": len(value)}
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    if isinstance(value, dict):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: encode(item) for key, item in value.items()}
+        return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
+    if isinstance(value, int) and not isinstance(value, bool):
+        return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
+    if isinstance(value, Plain):
+        return {"$plain": value.state}
+    if value is None or isinstance(value, bool | float | str):
+        return value
+    raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
+
+
+def decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if not next(iter(value), "").startswith("$"):
+        return {key: decode(item) for key, item in value.items()}
+    match value:
+        case {"$array": [dtype, shape, text]}:
+            items = np.frombuffer(_unpack(text), dtype)
+            require(items.size == math.prod(shape), "an array does not fit its shape")
+            return items.reshape(shape).copy()
+        case {"$scalar": [dtype, _, text]}:
+            return np.frombuffer(_unpack(text), dtype)[0]
+        case {"$bytes": text}:
+            return _unpack(text)
+        case {"$tuple": items}:
+            require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
+            return tuple(decode(items))
+        case {"$plain": state}:
+            return state
+        case {"$dict": pairs}:
+            return dict(decode(pairs))
+        case {"$integer": text}:
+            return int(text, 16)
+    raise damaged("an array or a tuple lacks a part")
+
+
+def checksum(value: Any) -> int:
+    """A CRC of plain data. It stays the same if a JSON tool sorts the keys, or writes 1.0 as 1."""
+    words: list[str] = []
+    _spell([value], words)
+    return zlib.crc32("\0".join(words).encode(errors="surrogatepass"))
+
+
+def _spell(values: Any, words: list[str]) -> None:
+    for value in values:
+        if isinstance(value, str):
+            words += '"', value
+        elif isinstance(value, dict):
+            keys = sorted(value)
+            words += "{", *keys
+            # Another part's state that has a seal of its own is not gone through twice.
+            if keys != ["$plain"] or "seal" not in value["$plain"]:
+                _spell(map(value.get, keys), words)
+            words.append("}")
+        elif isinstance(value, list | tuple):
+            words.append("[")
+            _spell(value, words)
+            words.append("]")
+        else:
+            words.append(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise damaged(problem)
+
+
+def damaged(problem: str) -> ValueError:
+    return ValueError(f"the state is damaged ({problem}): use it as it was saved")
+
+
+# Recent data and its packed text, each under the other. A search saves the frames of a stack again at each step, and
+# restores what it has just saved.
+_recent: dict[Any, Any] = {}
+_MAX_RECENT_ITEMS, _MAX_RECENT_BYTES = 128, 1 << 17
+
+
+def _remember(data: bytes, text: str) -> None:
+    if len(_recent) >= _MAX_RECENT_ITEMS:
+        _recent.clear()
+    if len(data) <= _MAX_RECENT_BYTES:
+        _recent[data], _recent[text] = text, data
+
+
+def _pack(data: bytes) -> str:
+    if (text := _recent.get(data)) is None:
+        text = base64.b64encode(zlib.compress(data, 1)).decode()
+        _remember(data, text)
+    return text
+
+
+def _unpack(text: str) -> bytes:
+    if (data := _recent.get(text)) is None:
+        inflater = zlib.decompressobj()
+        data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
+        if not inflater.eof:
+            raise zlib.error("the data is cut off, or larger than 2 GiB")
+        _remember(data, text)
+    return data
