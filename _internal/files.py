@@ -13,8 +13,11 @@ Path = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path, mode: str = "wb") -> Iterator[IO[Any]]:
-    """Opens a file that replaces `path` when the block ends well. Text is UTF-8, with line ends as written."""
+def atomic_write(path: Path, mode: str = "wb", *, wait_for_disk: bool = True) -> Iterator[IO[Any]]:
+    """Opens a file that replaces `path` when the block ends well. Text is UTF-8, with line ends as written.
+
+    Without `wait_for_disk`, the file survives a kill, but a power cut may leave it incomplete.
+    """
     path = pathlib.Path(os.path.realpath(path))  # A link stays, and its target is replaced.
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: create the folder {path.parent} first")
@@ -24,7 +27,8 @@ def atomic_write(path: Path, mode: str = "wb") -> Iterator[IO[Any]]:
         with open(partial, mode, **text) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if wait_for_disk:
+                os.fsync(file.fileno())
         os.replace(partial, path)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(partial)):

@@ -1,0 +1,1 @@
+"""Recording games while they are played. `framestep.recordings` reads them."""
