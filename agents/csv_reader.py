@@ -191,7 +191,7 @@ class _SplitScores:
     def check(self, number: int, cells: list[str]) -> None:
         for column in self._columns:
             key = column, _is_number(cells, column + 1)
-            is_news = len(cells) < self._shortest.get(key, math.inf)
+            is_news = column < len(cells) < self._shortest.get(key, math.inf)
             if is_news:
                 self._shortest[key] = len(cells)
             if key[1] and _SPLIT_NUMBER.fullmatch(text := f"{cells[column].strip()},{cells[column + 1].strip()}"):

@@ -16,14 +16,7 @@ class Agent(Protocol):
     """What `play` and `run_loop` need of an agent. Any object with these two methods will do."""
 
     def step(self, timestep: dm_env.TimeStep) -> Any:
-        """Chooses the next action.
-
-        Args:
-            timestep: The environment's newest timestep. LAST timesteps are shown too, but that action is not played.
-
-        Returns:
-            The action.
-        """
+        """Chooses the next action. LAST timesteps are shown too, but that action is not played."""
 
     def reset(self) -> None:
         """Forgets the previous episode. It is called before each episode."""
@@ -44,13 +37,8 @@ class GameResult(NamedTuple):
 def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResult | None]:
     """Lets an agent play without end, and hands control back after every timestep.
 
-    Args:
-        agent: Chooses the actions.
-        environment: Any dm_env environment. If it has no `tally`, the score is the sum of its rewards, and the frames
-            are its steps.
-
-    Yields:
-        The result of a game that has just ended, or else None.
+    It yields the result of a game that has just ended, or else None. In an environment without a `tally`, the score is
+    the sum of the rewards, and the frames are the steps.
     """
     unfinished = None
     while True:
@@ -78,14 +66,5 @@ def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResu
 
 
 def play(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResult]:
-    """Lets an agent play one whole game after another.
-
-    Args:
-        agent: Chooses the actions.
-        environment: Any dm_env environment. If it has no `tally`, the score is the sum of its rewards, and the frames
-            are its steps.
-
-    Returns:
-        An endless iterator over the results. Take some with `itertools.islice`.
-    """
+    """The results of `run_loop`: one whole game after another, without end. Take some with `itertools.islice`."""
     return filter(None, run_loop(agent, environment))

@@ -35,10 +35,11 @@ def define_flags() -> None:
         (strings, "agent_argument", None, "NAME=VALUE for the agent's function. May be repeated."),
         (string, "algorithm", None, "The algorithm's name in the file. By default the agent and its settings."),
         (string, "run", None, "The training run's name in the file. By default a checkpoint's seed, or 1."),
-        (names, "games", None, "Such as pong,breakout, atari57 or atari100k. A checkpoint brings its own game."),
+        (names, "games", None, "Such as pong,breakout, atari57, atari100k or module:function."),
         (names, "seeds", None, "Such as 1,2,3, in place of --seed."),
         (integer, "num_episodes", 10, "Whole games to play for each game and seed."),
         (string, "output", "evaluation.csv", "The CSV to write or resume. The plot goes beside it."),
+        (string, "record", None, "A folder for a recording of each game, which `framestep replay` verifies."),
         (boolean, "allow_other_recipe", False, "Lets a checkpoint play under another recipe than its own."),
         (integer, "num_workers", None, "Local processes. By default one for each core; 0 plays in this one."),
         (string, "ray_address", None, "Plays on the Ray cluster at HOST:PORT, or auto."),
@@ -72,6 +73,7 @@ def main(arguments: list[str]) -> int:
             agent_arguments=_agent_arguments(FLAGS.agent_argument or []),
             algorithm=FLAGS.algorithm,
             run=FLAGS.run,
+            record=FLAGS.record,
             **flags.given_overrides(),
         )
     except KeyboardInterrupt:
@@ -119,7 +121,7 @@ def _print_runs(evaluations: dict[str, agents.Evaluation]) -> None:
 
 
 def _print_games(evaluation: agents.Evaluation) -> None:
-    row = "{:20}{:>9}{:>12}{:>12}{:>11}{:>11}{:>12}".format
+    row = f"{{:{max(20, *map(len, evaluation.scores))}}}{{:>9}}{{:>12}}{{:>12}}{{:>11}}{{:>11}}{{:>12}}".format
     print(row("game", "episodes", "mean", "std. error", "random", "human", "normalised"))
     for game, scores in evaluation.scores.items():
         error = f"{statistics.stdev(scores) / len(scores) ** 0.5:.1f}" if len(scores) > 1 else "-"

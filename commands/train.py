@@ -35,6 +35,9 @@ def define_flags() -> None:
     absl_flags.DEFINE_string("output_dir", None, "The run's folder, for scores, curve and checkpoints.")
     absl_flags.DEFINE_string("preset", "small", "The settings to start from: small, for a CPU, or nature.")
     absl_flags.DEFINE_string("device", None, "cpu, cuda or cuda:N. By default a GPU, when there is one.")
+    absl_flags.DEFINE_string(
+        "record", None, "A folder for a recording of each game, which `framestep replay` verifies."
+    )
     absl_flags.DEFINE_boolean("progress", True, "Show a progress bar.")
     for field in _SETTINGS:
         values = ", ".join(f"{name}: {getattr(s, field.name)}" for name, s in dqn_settings.PRESETS.items())
@@ -56,6 +59,7 @@ def main(arguments: list[str]) -> int:
             seed=FLAGS.seed,
             device=FLAGS.device,
             progress=FLAGS.progress,
+            record=FLAGS.record,
             **flags.given_overrides(),
         )
     except KeyboardInterrupt:

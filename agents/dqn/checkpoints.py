@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import dm_env
 import numpy as np
 
 from ... import golden, recipes
@@ -27,6 +28,10 @@ FILE_NAME = "checkpoint.npz"
 _FORMAT = "framestep checkpoint"
 _VERSION = 2
 _MAX_MEMBER_BYTES = 1 << 31
+_FOREIGN_MODELS = (
+    "To evaluate another trainer's model, write a function that loads it and returns an object with step(timestep) and "
+    "reset(). Then give --agent=module:function --agent_argument=path=FILE; docs/evaluation.md has an example"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,20 +83,31 @@ def load_agent(
     Returns:
         An agent for the raw frames of `recipe.environment(game, seed)`.
     """
-    extras.require("torch", extra="train").set_num_threads(1)
-    from .q_player import QPlayer
-
     with read(path) as (description, members):
         weights = states.decode(members["network"])
     chosen = description.recipe_to_play(recipe)
     with chosen.environment(description.game, 0) as environment:
-        observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
-    player = QPlayer(chosen.processor(), observation_spec, num_actions, description.settings, seed)
+        return build_agent(description.settings, weights, chosen, environment, seed)
+
+
+def build_agent(
+    settings: DQNSettings,
+    weights: dict[str, np.ndarray],
+    recipe: recipes.Recipe,
+    environment: dm_env.Environment,
+    seed: int | None,
+) -> Agent:
+    """An agent that plays by `weights` on the raw frames of `environment`."""
+    extras.require("torch", extra="train").set_num_threads(1)
+    from .q_player import QPlayer
+
+    num_actions = environment.action_spec().num_values
+    player = QPlayer(recipe.processor(), environment.observation_spec(), num_actions, settings, seed)
     for name, needed in player.network.get_weights().items():
         if weights[name].shape != needed.shape:
             raise ValueError(
                 f"the checkpoint's network does not fit the pictures or the {num_actions} actions of recipe "
-                f"{chosen.name!r} ({name} has shape {weights[name].shape}, not {needed.shape}): keep the "
+                f"{recipe.name!r} ({name} has shape {weights[name].shape}, not {needed.shape}): keep the "
                 "picture size, the stack and the action set that it was trained with"
             )
     player.network.set_weights(weights)
@@ -136,8 +152,12 @@ def read(path: str | os.PathLike[str]) -> Iterator[tuple[Description, Mapping[st
     try:
         with path.open("rb") as file, _as_damage(zipfile.ZipFile, file) as archive:
             members = _Members(archive)
+            if "header" not in list(members):
+                raise ValueError(f"{path} is no framestep checkpoint. {_FOREIGN_MODELS}")
             yield _check_header(path, members["header"]), members
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, json.JSONDecodeError) as error:
+        if path.suffix.lower() != ".npz":
+            raise ValueError(f"{path} is no framestep checkpoint ({error!s:.200}). {_FOREIGN_MODELS}") from error
         raise ValueError(
             f"{path} is damaged or is no framestep checkpoint ({type(error).__name__}: {error!s:.200}): "
             f"restore it from a copy. Otherwise train in a new folder; a sound {FILE_NAME} can still be evaluated"

@@ -16,9 +16,11 @@ import tqdm
 from ... import environments, golden, processors, recipes
 from ..._internal import checks, extras
 from ...environments.emulator_state import EmulatorMismatchError
-from ...processors.sequential import flatten
+from ...environments.sources import game_label, is_function
+from ...processors.stage import walk
 from ...recipes.lookup import built_in_base
 from ...recipes.recipe import has_code
+from ...recipes.recorded import recorded, skipping_unrecorded_games
 from ..score_overflow import warn_if_overflowed
 from . import checkpoints
 from .run_folder import RunFolder, TrainingGame
@@ -40,6 +42,7 @@ def train(
     seed: int = 1,
     device: str | None = None,
     progress: bool = True,
+    record: str | os.PathLike[str] | None = None,
     **overrides: Any,
 ) -> list[TrainingGame]:
     """Trains DQN, or goes on with the run in `output_dir`. Ctrl-C and SIGTERM take effect after a checkpoint is saved.
@@ -52,6 +55,7 @@ def train(
         seed: Seeds the game and the agent.
         device: "cpu", "cuda" or "cuda:N". None takes a GPU when there is one.
         progress: Whether to show a progress bar.
+        record: A folder for a recording of each whole game.
         **overrides: New values of the recipe's fields.
 
     Returns:
@@ -61,6 +65,11 @@ def train(
     extras.require("matplotlib", extra="train")
     from .agent import DQNAgent
 
+    if is_function(game):
+        raise ValueError(
+            f"train needs an Atari game's name, since it saves the game to resume it, got {game_label(game)}: "
+            "for another game, let agents.DQNAgent play it in agents.run_loop"
+        )
     settings = settings or DQNSettings()
     seed = checks.integer("seed", seed, 0)
     recipe = recipes.get(recipe, **overrides)
@@ -74,7 +83,7 @@ def train(
     processors.reseed(processor, seed)
     # A recipe with the user's code is passed in again at loading, and must then give the same golden hash.
     # So the discount is added to the pipeline, and not to the recipe.
-    stages = flatten(processor, open_subclasses=True)
+    stages = walk(processor)
     if (
         own_code
         and "additional_discount" not in overrides
@@ -84,7 +93,7 @@ def train(
     processor.get_state()  # A stage that cannot be saved should fail now, and not at the first checkpoint.
     torch.set_num_threads(settings.threads)
 
-    with recipe.environment(game, seed) as environment:
+    with recorded(recipe.environment(game, seed), recipe, record) as environment:
         observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
         agent = DQNAgent(processor, observation_spec, num_actions, settings, seed=seed, device=device)
         description = checkpoints.Description(
@@ -139,7 +148,8 @@ class _ResumedGame:
 
     def set_state(self, state: dict[str, Any]) -> None:
         try:
-            self._environment.set_state(state)
+            with skipping_unrecorded_games():
+                self._environment.set_state(state)
         except EmulatorMismatchError as error:
             kept = "the run keeps its network, optimizer and replay, but starts a new game"
             warnings.warn(f"{kept}, since {error}", RuntimeWarning, stacklevel=1)

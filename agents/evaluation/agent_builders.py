@@ -1,4 +1,4 @@
-"""The agents that can be evaluated, in a form that travels to other processes and machines."""
+"""Builds an agent for each game of an evaluation, in a form that travels to other processes and machines."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import json
 import os
 import pathlib
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from types import ModuleType
@@ -19,14 +18,14 @@ from typing import Any
 import dm_env
 from absl import flags as absl_flags
 
-from ... import environments, processors, recipes
-from ..._internal import extras, loading
+from ... import processors, recipes
+from ..._internal import extras, loading, states
 from ..dqn import checkpoints
 from ..dqn.settings import summary
 from ..loop import Agent
 from ..random_agent import RandomAgent
 
-_OFFERED = ("num_actions", "seed", "game", "processor")
+_OFFERED = ("num_actions", "seed", "game", "processor", "action_spec")
 _HASH_DIGITS = 12
 
 
@@ -34,6 +33,7 @@ class AgentBuilder(abc.ABC):
     name: str  # The algorithm's name, unless the user gives one.
     label: str  # Names the agent in the score file, and changes when the agent does.
     recognizable = True  # False where the label cannot tell this agent from a changed one.
+    takes_frames = False  # Whether the agent runs a pipeline itself. If not, it gets processed timesteps.
 
     def advice(self, error: BaseException) -> str:
         """A likely way out of `error`, as the end of a message."""
@@ -46,32 +46,27 @@ class AgentBuilder(abc.ABC):
         """Does a worker's imports, which may draw random numbers, before the generators are seeded."""
 
     @abc.abstractmethod
-    def enter(
-        self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int
-    ) -> tuple[Agent, dm_env.Environment]:
-        """An agent, and what it plays in: the raw `environment`, or that behind the recipe's pipeline."""
+    def build(self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int) -> Agent:
+        """An agent for one game in `environment`."""
 
 
 class Random(AgentBuilder):
     name = label = "random"
 
-    def enter(
-        self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int
-    ) -> tuple[Agent, dm_env.Environment]:
+    def build(self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int) -> Agent:
         # The pipeline gives the same timesteps on the environment's side, and is faster there.
-        agent = RandomAgent(environment.action_spec().num_values, seed, processor=lambda timestep: timestep)
-        return agent, environments.ProcessedEnvironment(environment, recipe.processor())
+        return RandomAgent(environment.action_spec(), seed, processor=lambda timestep: timestep)
 
 
 class FromCheckpoint(AgentBuilder):
     """Holds the network itself: other machines lack the file, and a training run may replace it meanwhile."""
 
+    takes_frames = True
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        with checkpoints.read(path) as (self.description, members), tempfile.TemporaryDirectory() as folder:
-            extras.require("torch", extra="train")
-            without_replay = pathlib.Path(folder, checkpoints.FILE_NAME)
-            checkpoints.write(without_replay, self.description, {"network": members["network"]})
-            self._file = without_replay.read_bytes()
+        with checkpoints.read(path) as (self.description, members):
+            self._weights = states.decode(members["network"])
+        self.prepare()
         settings = self.description.settings
         self.name = f"DQN {summary(settings, self.description.steps)}".strip()
         self.label = f"checkpoint {self.description.weights_hash[:_HASH_DIGITS]} epsilon={settings.evaluation_epsilon}"
@@ -79,12 +74,9 @@ class FromCheckpoint(AgentBuilder):
     def prepare(self) -> None:
         extras.require("torch", extra="train")
 
-    def enter(
-        self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int
-    ) -> tuple[Agent, dm_env.Environment]:
-        with tempfile.TemporaryDirectory() as folder:
-            pathlib.Path(folder, checkpoints.FILE_NAME).write_bytes(self._file)
-            return checkpoints.load_agent(folder, recipe=recipe, seed=seed), environment
+    def build(self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int) -> Agent:
+        weights = {name: array.copy() for name, array in self._weights.items()}  # Ray's arrays are read-only.
+        return checkpoints.build_agent(self.description.settings, weights, recipe, environment, seed)
 
 
 class FromFunction(AgentBuilder):
@@ -103,6 +95,7 @@ class FromFunction(AgentBuilder):
 
         signature = inspect.signature(_loaded(self._source))
         self._wanted = [name for name in _OFFERED if name in signature.parameters]
+        self.takes_frames = "processor" in self._wanted
         if taken := [name for name in _OFFERED if name in self._arguments]:
             raise ValueError(f"evaluate gives the agent its {taken[0]}: leave that out of the agent's arguments")
         try:
@@ -122,7 +115,7 @@ class FromFunction(AgentBuilder):
     def advice(self, error: BaseException) -> str:
         if isinstance(error, absl_flags.UnparsedFlagAccessError):
             return ". Workers parse no flags: take the argument `processor`, and give settings with --agent_argument"
-        if "processor" not in self._wanted and "(rgb, lives)" in str(error):
+        if not self.takes_frames and "(rgb, lives)" in str(error):
             return ". The agent was given processed timesteps: to get raw frames, take the argument `processor`"
         return ""
 
@@ -130,19 +123,17 @@ class FromFunction(AgentBuilder):
         if isinstance(self._source, str) and self._current_label() != self.label:
             raise ValueError("its source file has changed, or differs on this machine: use one version throughout")
 
-    def enter(
-        self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int
-    ) -> tuple[Agent, dm_env.Environment]:
+    def build(self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int) -> Agent:
         processor = recipe.processor()
         processors.reseed(processor, seed)
-        values = (environment.action_spec().num_values, seed, game, processor)
-        offer = dict(zip(_OFFERED, values, strict=True))
+        spec = environment.action_spec()
+        offer = dict(zip(_OFFERED, (getattr(spec, "num_values", None), seed, game, processor, spec), strict=True))
+        if "num_actions" in self._wanted and offer["num_actions"] is None:
+            raise TypeError(f"the game's actions are {spec!r:.200}, which has no num_actions: take `action_spec`")
         agent = _loaded(self._source)(**{name: offer[name] for name in self._wanted}, **self._arguments)
         if not isinstance(agent, Agent):
             raise TypeError(f"it must return an agent with step(timestep) and reset(), got {agent!r:.100}")
-        if "processor" in self._wanted:
-            return agent, environment
-        return agent, environments.ProcessedEnvironment(environment, recipe.processor())
+        return agent
 
 
 class FromObject(AgentBuilder):
@@ -152,11 +143,11 @@ class FromObject(AgentBuilder):
 
     def __init__(self, agent: Agent) -> None:
         self._agent, self._processor = agent, getattr(agent, "processor", None)
-        self.name = type(agent).__name__
+        self.name, self.takes_frames = type(agent).__name__, self._processor is not None
         self.label = _label(f"object {_reference_to(type(agent))}", inspect.getmodule(type(agent)))
 
     def advice(self, error: BaseException) -> str:
-        if self._processor is None and "(rgb, lives)" in str(error):
+        if not self.takes_frames and "(rgb, lives)" in str(error):
             return ". The agent was given processed timesteps: to get raw frames, keep its pipeline as `processor`"
         return ""
 
@@ -168,12 +159,8 @@ class FromObject(AgentBuilder):
                 stacklevel=2,
             )
 
-    def enter(
-        self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int
-    ) -> tuple[Agent, dm_env.Environment]:
-        if self._processor is None:
-            return self._agent, environments.ProcessedEnvironment(environment, recipe.processor())
-        return self._agent, environment
+    def build(self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int) -> Agent:
+        return self._agent
 
 
 def _loaded(function: str | Callable[..., Any]) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import pathlib
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,7 +81,10 @@ def check_distinct(entries: Mapping[str, Entry]) -> None:
 
 
 def _is_path(agent: Any) -> bool:
-    return isinstance(agent, os.PathLike) or (isinstance(agent, str) and agent != "random" and os.path.exists(agent))
+    """The colon of a Windows drive is not that of `module:function`, which has no slashes."""
+    if isinstance(agent, str):
+        return agent != "random" and (os.path.exists(agent) or re.match(r"[A-Za-z]:.*[\\/]", agent) is not None)
+    return isinstance(agent, os.PathLike)
 
 
 def _name(kind: str, given: str | int | None, default: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import dataclasses
 import functools
 import itertools
 import os
@@ -14,15 +15,18 @@ from typing import Any
 
 import tqdm
 
-from ... import environments, processors, recipes
-from ..._internal import checks, extras, machine, processes
+from ... import recipes
+from ..._internal import checks, extras, files, loading, machine, processes
+from ...environments import sources
+from ...recipes import assembly
+from ...recipes.recorded import recorded
 from ..labels import recipe_label
 from ..loop import Agent
 from ..references import suites
 from ..score_overflow import ScoreOverflowWarning
 from . import agent_builders, local_workers, ray_workers, score_file, score_plot, score_summary
 from .agent_lookup import check_distinct, find_builders, is_folder_of_runs, make_entry
-from .jobs import Batches, Entry, Job, Task
+from .jobs import Batches, Entry, Job, Outcome, Task
 
 _Runner = Callable[[Sequence[Task]], Batches]
 
@@ -34,7 +38,7 @@ def evaluate(
     agent: str | os.PathLike[str] | Callable[..., Agent] | Agent,
     output: str | os.PathLike[str],
     *,
-    games: str | Iterable[str] | None = None,
+    games: sources.Game | Iterable[sources.Game] | None = None,
     seeds: Iterable[int] = (1,),
     num_episodes: int = 10,
     recipe: str | recipes.Recipe | None = None,
@@ -45,6 +49,7 @@ def evaluate(
     agent_arguments: Mapping[str, Any] | None = None,
     algorithm: str | None = None,
     run: str | int | None = None,
+    record: str | os.PathLike[str] | None = None,
     **overrides: Any,
 ) -> Any:
     """Plays whole games, and writes their raw scores to a file that `report` reads.
@@ -53,7 +58,8 @@ def evaluate(
         agent: "random", a checkpoint's path, a folder of training runs, a function that builds an agent or its
             name as "module:function", or an agent object.
         output: The CSV to write or resume. One agent's plot goes beside it.
-        games: Names, "atari57" or "atari100k". By default a checkpoint's own game, and otherwise Pong.
+        games: Names, "atari57", "atari100k", or functions that build an environment, also as "module:function".
+            By default a checkpoint's own game, and otherwise Pong.
         seeds: The seeds of the games to play.
         num_episodes: Episodes for each title and seed. Each is a whole game.
         recipe: The protocol. By default a checkpoint's own, and otherwise dqn_zoo.
@@ -64,6 +70,7 @@ def evaluate(
         agent_arguments: More keywords for the function that builds the agent.
         algorithm: The algorithm's name in the file. By default it is made from the agent and its settings.
         run: The training run's name in the file. By default a checkpoint's training seed, and otherwise 1.
+        record: A folder for a recording of each game that this call plays.
         **overrides: Fields of the recipe.
 
     Returns:
@@ -76,16 +83,22 @@ def evaluate(
         raise ValueError(f"output must be a file whose name ends in .csv, got {str(output)!r}")
     is_folder, found = is_folder_of_runs(agent), find_builders(agent, agent_arguments)
     runner = _runner(num_workers, ray_address, is_object=isinstance(found.get(""), agent_builders.FromObject))
+    named = {} if games is None else _games_by_label(games)
+    functions = {label: game for label, game in named.items() if sources.is_function(game)}
     entries = {
-        place: make_entry(builder, recipe, overrides, allow_other_recipe, algorithm, run)
+        place: dataclasses.replace(
+            make_entry(builder, recipe, overrides, allow_other_recipe, algorithm, run),
+            functions=functions,
+            is_recorded=record is not None,
+        )
         for place, builder in found.items()
     }
     check_distinct(entries)
-    pairs = _pairings(list(entries.values()), None if games is None else _game_names(games), is_folder)
+    pairs = _pairings(list(entries.values()), sorted(named), is_folder)
     tasks = _tasks(pairs, seeds, num_episodes)
-    _check_fit(pairs)
+    _check_fit(pairs, record)
 
-    results = _complete(score_file.ScoreFile(path, entries.values()), tasks, runner, progress)
+    results = _complete(score_file.ScoreFile(path, entries.values()), tasks, runner, progress, record)
     scores: dict[Entry, dict[str, list[float]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for entry, job in sorted(tasks, key=lambda task: task[1]):
         scores[entry][job.game].append(results[entry, job].score)
@@ -103,13 +116,21 @@ def evaluate(
     return evaluations[""]
 
 
-def _complete(file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, progress: bool) -> score_file.Results:
+def _complete(
+    file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, progress: bool, record: files.Path | None
+) -> score_file.Results:
     """Plays the tasks that `file` lacks. A finished file is only read, so it needs no lock."""
     results = file.read()
-    if any(not entry.builder.recognizable for entry, _ in results):
+    if any(not entry.builder.recognizable or callable(entry.functions.get(job.game)) for entry, job in results):
         warnings.warn(
             f"the {len(results):,} games in {file.path} are taken to be this agent's, but a change to an object or "
-            "to a function given from Python may go unnoticed: choose another output for a changed agent",
+            "to a function given from Python may go unnoticed: choose another output for a changed agent or game",
+            stacklevel=3,
+        )
+    if record is not None and results and not any(pathlib.Path(record).iterdir()):
+        warnings.warn(
+            f"the {len(results):,} games in {file.path} are not played again, so {record} gets no recording of them: "
+            "choose another output to record them all",
             stacklevel=3,
         )
     if all(task in results for task in tasks):
@@ -122,6 +143,8 @@ def _complete(file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, pr
         with contextlib.closing(runner(missing)) as batches, bar:
             for batch in batches:
                 finished = {task: outcome.result for task, outcome in batch.items()}
+                if record is not None:  # First, so that no score lacks its recording.
+                    _save_recordings(pathlib.Path(record), batch.values())
                 try:
                     results |= finished
                     file.write(results)
@@ -134,6 +157,13 @@ def _complete(file: score_file.ScoreFile, tasks: list[Task], runner: _Runner, pr
                         place = f"{entry.algorithm}, run {entry.run}, in {job}"
                         warnings.warn(f"{place}: {overflow}", ScoreOverflowWarning, stacklevel=3)
     return results
+
+
+def _save_recordings(folder: pathlib.Path, outcomes: Iterable[Outcome]) -> None:
+    for outcome in outcomes:
+        for name, content in outcome.recordings.items():
+            with files.atomic_write(folder / name) as file:
+                file.write(content)
 
 
 def _runner(num_workers: int | None, ray_address: str | None, is_object: bool) -> _Runner:
@@ -151,24 +181,32 @@ def _runner(num_workers: int | None, ray_address: str | None, is_object: bool) -
     return functools.partial(local_workers.run, num_workers=count) if count else local_workers.run_here
 
 
-def _game_names(games: str | Iterable[str]) -> list[str]:
-    names: set[str] = set()
-    for name in games.split(",") if isinstance(games, str) else games:
-        suite = "".join(filter(str.isalnum, str(name).lower()))
-        names.update(suites().get(suite) or [environments.game_name(name)])
-    if not names:
+def _games_by_label(games: sources.Game | Iterable[sources.Game]) -> dict[str, sources.Game]:
+    named: dict[str, sources.Game] = {}
+    listed: Any = games.split(",") if isinstance(games, str) else games if isinstance(games, Iterable) else [games]
+    for game in listed:
+        if not sources.is_function(game):
+            suite = suites().get("".join(filter(str.isalnum, str(game).lower())))
+            named |= {name: name for name in suite or [sources.game_label(game)]}
+            continue
+        label = sources.game_label(game)
+        # A worker never imports the user's script, so that function travels.
+        function = loading.load_function(label) if isinstance(game, str) and label.startswith("__main__:") else game
+        if named.setdefault(label, function if callable(function) else label) not in (function, label):
+            raise ValueError(f"two games are called {label}: define each with `def`, or use functools.partial")
+    if not named:
         raise ValueError(f"games must name at least one game, or {' or '.join(suites())}, got {games!r}")
-    return sorted(names)
+    return named
 
 
-def _pairings(entries: list[Entry], games: list[str] | None, is_folder: bool) -> list[tuple[Entry, str]]:
+def _pairings(entries: list[Entry], games: list[str], is_folder: bool) -> list[tuple[Entry, str]]:
     """Who plays which game. Among a folder's runs, `games` picks."""
     trained = [(entry, entry.only_game) for entry in entries if entry.only_game]
     if not trained:
         return [(entries[0], game) for game in games or ["pong"]]
-    pairs = [(entry, game) for entry, game in trained if games is None or game in games]
+    pairs = [(entry, game) for entry, game in trained if not games or game in games]
     known = sorted({game for _, game in trained})
-    if lacking := ", ".join(game for game in games or () if game not in known):
+    if lacking := ", ".join(game for game in games if game not in known):
         if not (is_folder and pairs):
             subject = "the folder's runs play" if is_folder else "the checkpoint plays"
             raise ValueError(f"{subject} {', '.join(known)} only, and not {lacking}: leave games out")
@@ -194,13 +232,13 @@ def _tasks(pairs: list[tuple[Entry, str]], seeds: Iterable[int], num_episodes: i
     return [(entry, Job(game, seed, episode)) for episode, seed, (entry, game) in episodes]
 
 
-def _check_fit(pairs: list[tuple[Entry, str]]) -> None:
-    """Finds a setting that does not fit before any worker starts. Only modes make every game worth loading."""
+def _check_fit(pairs: list[tuple[Entry, str]], record: files.Path | None) -> None:
+    """Finds a setting that does not fit before any worker starts. Only modes make every Atari game worth loading."""
     checked: list[tuple[recipes.Recipe, str | None]] = []
     for entry, game in pairs:
         recipe = entry.recipe
-        case = recipe, None if recipe.mode is None and recipe.difficulty is None else game
-        if case not in checked:
+        is_like_others = recipe.mode is None and recipe.difficulty is None and game not in entry.functions
+        if (case := (recipe, None if is_like_others else game)) not in checked:
             checked.append(case)
-            with recipe.environment(game) as environment:
-                processors.output_spec(recipe.processor(), environment.observation_spec())
+            with recorded(recipe.environment(entry.functions.get(game, game)), recipe, record) as frames:
+                assembly.processed(recipe, frames)

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import pathlib
 import random
 import sys
+import tempfile
 import traceback
 import warnings
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ... import recipes
+from ...environments.sources import Game
+from ...recipes import assembly
+from ...recipes.recorded import recorded
 from ..loop import GameResult, play
 from ..score_overflow import ScoreOverflowWarning
 
@@ -35,10 +40,11 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A job's result, and the warnings about its score, which the caller is to see wherever it was played."""
+    """A job's result, with all that the caller is to get from a worker, which may be on another machine."""
 
     result: GameResult
-    overflows: list[str]
+    overflows: list[str]  # Warnings about the score.
+    recordings: dict[str, bytes]  # By the file's name.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -50,17 +56,22 @@ class Entry:
     algorithm: str
     run: str
     only_game: str | None = None
+    functions: Mapping[str, Game] = dataclasses.field(default_factory=dict)  # What builds other games than Atari's.
+    is_recorded: bool = False
 
     def play(self, job: Job) -> Outcome:
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, contextlib.ExitStack() as cleanup:
             warnings.simplefilter("always", ScoreOverflowWarning)
-            result = play_job(self.builder, self.recipe, job)
-        for other in caught:
-            if other.category is not ScoreOverflowWarning:
-                warnings.showwarning(other.message, other.category, other.filename, other.lineno)
-        return Outcome(
-            result, [str(overflow.message) for overflow in caught if overflow.category is ScoreOverflowWarning]
-        )
+            folder = pathlib.Path(cleanup.enter_context(tempfile.TemporaryDirectory())) if self.is_recorded else None
+            result = play_job(self.builder, self.recipe, job, self.functions.get(job.game), folder)
+            recordings = {path.name: path.read_bytes() for path in folder.iterdir()} if folder else {}
+        overflows = []
+        for warning in caught:
+            if warning.category is ScoreOverflowWarning:
+                overflows.append(str(warning.message))
+            else:
+                warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
+        return Outcome(result, overflows, recordings)
 
 
 Task = tuple[Entry, Job]
@@ -68,20 +79,32 @@ Task = tuple[Entry, Job]
 Batches = Generator[dict[Task, Outcome], None, None]
 
 
-def play_job(builder: AgentBuilder, recipe: recipes.Recipe, job: Job) -> GameResult:
+def play_job(
+    builder: AgentBuilder,
+    recipe: recipes.Recipe,
+    job: Job,
+    function: Game | None = None,
+    record: pathlib.Path | None = None,
+) -> GameResult:
     # Hashed together, so that seed 1's second episode is not seed 2's first.
     entropy = np.random.SeedSequence([zlib.crc32(job.game.encode()), job.seed, job.episode])
     game_seed, agent_seed, global_seed = entropy.generate_state(3).tolist()
-    with recipe.environment(job.game, game_seed) as raw_environment, contextlib.ExitStack() as restore:
+    with contextlib.ExitStack() as restore:
+        restore.enter_context(_seeded_global_generators(global_seed))  # A user's game or wrapper may draw from them.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # `evaluate` has built this environment once, and shown its warnings.
+            frames = restore.enter_context(
+                recorded(recipe.environment(function or job.game, game_seed), recipe, record)
+            )
         try:
             builder.prepare()
             for _ in range(2):  # Again if building the agent imported torch, which was not seeded then.
                 had_torch = "torch" in sys.modules
                 restore.enter_context(_seeded_global_generators(global_seed))
-                agent, environment = builder.enter(raw_environment, job.game, recipe, agent_seed)
+                agent = builder.build(frames, job.game, recipe, agent_seed)
                 if had_torch == ("torch" in sys.modules):
                     break
-            return next(play(agent, environment))
+            return next(play(agent, frames if builder.takes_frames else assembly.processed(recipe, frames)))
         except (Exception, SystemExit) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise RuntimeError(

@@ -44,7 +44,7 @@ def _draw_rows(axes: Any, games: Mapping[str, np.ndarray]) -> None:
     episode_rows = np.repeat(rows, [len(sample) for sample in samples])
     axes.plot(np.concatenate(samples), episode_rows, ".", color="C0", alpha=0.4, label="One episode")
     axes.plot([sample.mean() for sample in samples], rows, "D", color="C1", markersize=4, label="Mean")
-    axes.set_yticks(rows, list(games), fontsize=8)
+    axes.set_yticks(rows, [textwrap.fill(game, 40, max_lines=2) for game in games], fontsize=8, parse_math=False)
     axes.set_ylim(-0.7, len(games) - 0.3)
     axes.grid(alpha=0.25)
 

@@ -24,7 +24,7 @@ from support import assert_refused, run_command, run_python
 from framestep import agents, recipes
 from framestep.agents.dqn import checkpoints, training
 from framestep.agents.dqn.agent import DQNAgent
-from framestep.environments.emulator_state import Recording
+from framestep.environments.emulator_state import SavedGame
 
 pytestmark = pytest.mark.heavy
 
@@ -338,7 +338,7 @@ def test_a_run_whose_game_another_ale_py_saved_goes_on_in_a_new_game(tmp_path):
     while "inner" in game:
         game = game["inner"]
     saved = game["own"]["recording"]["$plain"]
-    saved.update(Recording.from_state(saved)._replace(snapshot=b"another format", ale_py="9.9").as_state())
+    saved.update(SavedGame.from_state(saved)._replace(snapshot=b"another format", ale_py="9.9").as_state())
     checkpoints.write(tmp_path / "resume.npz", description, members)
 
     with pytest.warns(RuntimeWarning, match="starts a new game.*saved with ale-py 9.9"):

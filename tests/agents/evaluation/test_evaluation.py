@@ -215,10 +215,11 @@ def test_a_pipeline_of_ones_own_reaches_the_workers_and_is_named_by_its_hash(tmp
 
 
 def test_the_suites_name_playable_games():
-    assert len(set(evaluation._game_names("Atari 100k")) & set(evaluation._game_names("atari57"))) == 26
-    names = evaluation._game_names("Atari-57, pong, air_raid")
+    by_label = evaluation._games_by_label
+    assert len(by_label("Atari 100k").keys() & by_label("atari57")) == 26
+    names = by_label("Atari-57, pong, air_raid")
     assert len(names) == 58
-    assert evaluation._game_names(names) == names
+    assert by_label(list(names)) == names
 
 
 @pytest.mark.parametrize(
@@ -228,6 +229,9 @@ def test_the_suites_name_playable_games():
         ({"agent": "sample_agents:like_randm"}, "Did you mean 'like_random'"),
         ({"agent": "sample_agents:needs_more"}, "can only ask for.*learning_rate"),
         ({"games": "pnog"}, "Did you mean 'pong'"),
+        ({"agent": r"C:\runs\dqn"}, r"no checkpoint at C:.runs.dqn"),
+        ({"agent": "d:/runs/dqn"}, "no checkpoint at d:.runs.dqn"),
+        ({"games": [lambda: 1, lambda: 2]}, "two games are called"),
         ({"games": []}, "at least one game"),
         ({"seeds": [1, 1]}, r"different numbers, got \[1, 1\]"),
         ({"seeds": [-1]}, "got -1"),

@@ -89,6 +89,7 @@ def test_titles_as_papers_print_them(tmp_path):
         (TEXT.replace("pong", "bank"), "Did you mean 'bank_heist'"),
         (TEXT.replace("pong", "Kung"), "Did you mean 'kung_fu_master'"),
         (f"{OURS}pong,1,1,1,9,x,,a [SB3],1,2\npong,1,1,1,9,x,sb3,A,1,2\npong,1,1,2,9,x,r,A,1,2", "has that name too"),
+        (f"{OURS}pong,1,1,5,9,x,r,a,1,2\nThe end", "row 3: its algorithm is missing"),
         (TEXT.replace("900", ""), "row 3: the score must be .* got ''"),
         (TEXT.replace("900", "NaN"), "row 3: the score must be"),
         (TEXT.replace("900", "90%"), "row 3: the score must be"),
