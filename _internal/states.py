@@ -24,6 +24,7 @@ VERSION = 1
 NEWEST_VERSION = 3  # Versions 1 and 2 have no seal.
 _SEALED = ", sealed"  # Ends the kind, so that a state cannot pass for an older one by losing its seal and version.
 _OF_OTHER_PARTS = ("inner", "envs")  # These may hold whatever users' wrappers give.
+_ANY_SEED = np.random.SeedSequence(0)
 _seed: contextvars.ContextVar[int | None] = contextvars.ContextVar("seed", default=None)
 
 
@@ -101,6 +102,15 @@ def number(value: Any) -> Any:
 def flag(value: Any) -> bool:
     require(isinstance(value, bool | np.bool_), f"it has {value!r:.50} for true or false")
     return bool(value)
+
+
+def generator(state: Any) -> np.random.Generator:
+    """NumPy's default generator, with `state` as that of its `bit_generator`."""
+    count(state["has_uint32"], most=1)
+    count(state["uinteger"])
+    random = np.random.Generator(np.random.PCG64(_ANY_SEED))
+    random.bit_generator.state = state
+    return random
 
 
 def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:

@@ -10,8 +10,6 @@ import numpy as np
 from .._internal import states
 from .base import Ending, Tally
 
-_TRIAL = np.random.PCG64(0)
-
 
 def save(game: Any) -> dict[str, Any]:
     own = {
@@ -30,7 +28,7 @@ def restore(game: Any, state: dict[str, Any], seed: int | None = None) -> dm_env
         latest = None if own["latest"] is None else states.timestep_fields(own["latest"], 3)
         ending = None if own["ending"] is None else Ending(states.count(own["ending"], 1, 7))
         tally = Tally(states.number(own["tally"]["score"]), states.count(own["tally"]["frames"]))
-        _TRIAL.state = own["random"]  # Checked first: once the emulator is set, nothing may fail.
+        states.generator(own["random"])  # Checked first: once the emulator is set, nothing may fail.
         game.emulator.set_state(own["recording"], seed)
     if seed is None:
         game.np_random.bit_generator.state = own["random"]

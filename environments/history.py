@@ -70,14 +70,10 @@ class History:
         self._stickiness = self._ale.getFloat("repeat_action_probability")
         self._loaded = self._snapshot()
         self._mode = ale_py.ALEState(self._loaded).getCurrentMode()  # The game's mode at the last reset.
-        self._layout: Layout | None = None
-        try:
-            self._layout = Layout(snapshots.as_bytes(self._ale.cloneState(include_rng=True)))
-        except ValueError:
-            _warn_of_unknown_layout()
-        else:
+        self._layout = _layout_of(self._ale)
+        if self._layout:
             self._primer = snapshots.Primer(snapshots.as_bytes(self._ale.cloneState()))
-        # Then only a snapshot from just before a reset is of use.
+        # In these cases only a snapshot from just before a reset is of use.
         self._replays_whole_games = self._layout is None or self._layout.loses_counters
         self._begin(self._loaded, snapshots.AT_REST)
         self._tell([["loadROM"]])
@@ -318,6 +314,14 @@ def _redraws(marks: list[_Mark]) -> bool:
 
 def _moves(marks: list[_Mark]) -> list[Move]:
     return [move for mark in marks for move in mark.moves]
+
+
+def _layout_of(ale: ALEInterface) -> Layout | None:
+    try:
+        return Layout(snapshots.as_bytes(ale.cloneState(include_rng=True)))
+    except ValueError:
+        _warn_of_unknown_layout()
+        return None
 
 
 @functools.cache

@@ -1,5 +1,8 @@
 """What the states in data/d71c92f/states.jsonl.xz were saved from. That release ran this file to write them."""
 
+import json
+import lzma
+import pathlib
 import zlib
 
 import dm_env
@@ -10,6 +13,11 @@ import framestep
 from framestep import environments, processors, recipes
 
 NUM_STEPS = 60
+
+
+def read(name):
+    text = lzma.decompress((pathlib.Path(__file__).parent / "data" / name).read_bytes())
+    return list(map(json.loads, text.splitlines()))
 
 
 class Bonus(environments.Wrapper):
@@ -103,11 +111,17 @@ CASES = {
 }
 
 
+def _num_actions(subject):
+    if hasattr(subject, "action_spec"):
+        return subject.action_spec().num_values
+    return int(subject.action_space.n) if isinstance(subject, gymnasium.Env) else 6
+
+
 def play(subject, num_steps):
     """Takes steps in any kind of environment, and returns a checksum of what they gave."""
     total = 0
     for step in range(num_steps):
-        action = step * 7 // 5 % 3
+        action = step * 7 // 5 % _num_actions(subject)
         if isinstance(subject, gymnasium.vector.VectorEnv):
             result = subject.step([action] * subject.num_envs)[:4]
         else:

@@ -1,4 +1,4 @@
-"""What each version of a format holds must open for good. The files in data/version_* are never written again.
+"""What each version of a format holds must open for good. The files in data/ are never written again.
 
 Their checksums were taken by the release that wrote them. Checkpoints are covered in the heavy training tests.
 """
@@ -9,6 +9,7 @@ import zlib
 
 import numpy as np
 import pytest
+import stored_states
 from support import assert_same_timestep
 
 import framestep
@@ -78,6 +79,14 @@ def test_a_stored_state_of_version_2_goes_on(row):
     assert row["state"]["version"] == 2
     assert checksum([[env.set_state(row["state"])]]) == row["latest"]
     assert checksum(env.step(step % 4)[:4] for step in range(20)) == row["next_20_steps"]
+
+
+@pytest.mark.sample(every=4)
+@pytest.mark.parametrize("row", stored_states.read("d71c92f/states.jsonl.xz"), ids=lambda row: row["case"])
+def test_a_state_of_the_last_release_without_seals_goes_on(row):
+    subject = stored_states.CASES[row["case"]][0](2)
+    subject.set_state(row["state"])
+    assert stored_states.play(subject, stored_states.NUM_STEPS) == row["next"]
 
 
 def hide_score(timestep):

@@ -66,10 +66,9 @@ class FromDmEnv(Wrapper):
         return states.stamp("FromDmEnv", inner=super().get_state(), own=states.encode(own))
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
-        random = np.random.default_rng(0)
         with states.reading("FromDmEnv", state):
-            running, random.bit_generator.state = states.decode(state["own"])
-            inner = state["inner"]
+            running, random = states.decode(state["own"])
+            random, inner = states.generator(random), state["inner"]
         with states.seeding(seed) as seed:
             timestep = super().set_state(inner)
         self._running, self.np_random = running, random if seed is None else np.random.default_rng(seed)

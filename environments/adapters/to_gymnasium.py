@@ -173,11 +173,11 @@ class ToGymnasium(gymnasium.Env):
         Returns:
             The last observation given before the state was saved, or None if there was none.
         """
-        random = np.random.default_rng(0)
         with states.reading("ToGymnasium", state):
             states.require(len(state["own"]) == 4, "it lacks a part of ToGymnasium's")
-            running, game_goes_on, steps, random.bit_generator.state = states.decode(state["own"])
-            own, inner = (states.flag(running), states.flag(game_goes_on), states.count(steps), random), state["inner"]
+            running, game_goes_on, steps, random = states.decode(state["own"])
+            own = states.flag(running), states.flag(game_goes_on), states.count(steps), states.generator(random)
+            inner = state["inner"]
         with states.seeding(seed) as seed:
             timestep = self.environment.set_state(inner)
         self.running, self._game_goes_on, self.game_steps, self.np_random = own

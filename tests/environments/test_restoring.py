@@ -5,6 +5,7 @@ import json
 import sys
 
 import ale_py
+import numpy as np
 import pytest
 import restoring
 from support import assert_same_timestep, run_python
@@ -247,6 +248,52 @@ def test_after_ctrl_c_in_a_step_a_state_loads_or_saving_says_why_not(processed):
         env.set_state(start)
         line += 1
     assert outcomes == {"refused", "loaded"}
+
+
+@pytest.mark.sample(every=3)
+@pytest.mark.parametrize(
+    ("make", "seed"),
+    [
+        (lambda: framestep.make_gymnasium("breakout", recipe="sb3", sticky_actions=0.5, max_noops=1), {}),
+        (lambda: framestep.make_gymnasium("breakout", recipe="dqn_zoo", max_noops=1), {"seed": 1}),
+        (lambda: framestep.recipes.get("sb3", sticky_actions=0.5, max_noops=1).environment("breakout"), {}),
+    ],
+)
+def test_after_ctrl_c_in_a_reset_a_state_loads_or_saving_says_why_not(make, seed):
+    env, other = make(), make()
+    env.reset()
+    env.step(1)
+    start, outcomes, line = env.get_state(), set(), 0
+    while interrupt(lambda: env.reset(**seed), line):
+        try:
+            state = env.get_state()
+        except RuntimeError as error:
+            assert "interrupted" in str(error)
+            outcomes.add("refused")
+        else:
+            other.set_state(state)
+            np.testing.assert_equal(other.reset(), env.reset())
+            outcomes.add("loaded")
+        env.set_state(start)
+        line += 1 + line // 4
+    assert outcomes == {"refused", "loaded"}
+
+
+def test_a_listener_gets_each_move_once_and_no_replay():
+    env, other = (environments.GymAtari("breakout", seed, sticky_actions=0.5) for seed in (1, 2))
+    env.reset()
+    start, heard = env.get_state(), []
+    env.ale.history.listener = lambda moves: heard.extend([None] if moves is None else moves)
+    env.set_state(start, seed=4)
+    play(env, 150)
+    env.ale.setRAM(57, 9)
+    play(env, 20)
+    env.get_state()
+    assert (heard[0], heard[1][0], heard[152], len(heard)) == (None, "reseed", ["setRAM", 57, 9], 173)
+    other.set_state(start)
+    for move in heard[1:]:
+        other.ale.history.play(move) if isinstance(move, int) else other.ale.history.call(*move)
+    assert play(other, 20)[-1][:3] == play(env, 20)[-1][:3]
 
 
 def test_ctrl_c_while_saving_leaves_the_game_where_it_was():
