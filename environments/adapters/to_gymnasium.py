@@ -10,7 +10,6 @@ from typing import Any
 import cloudpickle
 import dm_env
 import gymnasium
-import numpy as np
 from gymnasium import spaces
 
 from ..._internal import checks, states

@@ -93,6 +93,7 @@ class EpisodeWrapper(Wrapper):
                 running = states.flag(own["running"])
                 ending = None if own["ending"] is None else Ending(states.count(own["ending"], 1, 7))
                 latest = None if own["latest"] is None else self._read_timestep(own["latest"])
+                states.require(running or ending or not (latest and latest.last()), "its episode lacks an ending")
                 stack.enter_context(self._restoring_own_state(own))
             inner_latest = self.inner.set_state(inner)
         self.running, self.ending, self.latest = running, ending, latest

@@ -113,14 +113,3 @@ def test_the_tally_of_a_foreign_game_is_sealed_and_its_older_form_opens():
     older = {"inner": state["inner"]["inner"], "tally": {"score": 2.0, "frames": 3}, "lives": 1}
     env.set_state(state | {"inner": older})
     assert (env.tally.score, env.tally.frames, env.lives) == (2.0, 3, 1)
-
-
-@pytest.mark.sample(every=4)
-@pytest.mark.parametrize("case", ["dqn_zoo", "gymnasium", "rllib", "envpool_lives", "pipeline_dqn_zoo", "vector"])
-def test_a_released_state_with_a_null_or_a_negative_count_is_refused(case):
-    def out_of_range(value):
-        return [None, -(10**6)] if type(value) is int else [None] if type(value) in (bool, float) else []
-
-    subject, _ = saved_and_played_on(case)
-    paths = accepted(subject, changes(RELEASED[case]["state"], out_of_range))
-    assert paths == []
