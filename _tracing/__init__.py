@@ -1,1 +1,1 @@
-"""The fixed inputs that golden files and diagnostics put through a pipeline, and the hashes of what comes out."""
+"""What golden files and diagnostics share: fixed inputs, a pipeline run stage by stage, and hashes of the results."""

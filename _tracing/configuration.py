@@ -6,16 +6,22 @@ import copy
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import environments, processors, recipes
+import dm_env
+
+from .. import processors, recipes
 from .._internal import checks
+from ..environments.sources import Game, game_label
 from ..recipes import parts
 from ..recipes.catalog import BUILT_IN
 from ..recipes.editing import LISTINGS
 from ..recipes.lookup import built_in_base
+from ..recipes.making import make
 from ..recipes.recipe import changed_fields, has_code, with_fields, without_code
+from . import synthetic
+from .tracer import layers_of
 
 MAX_STEPS = 10_000
 
@@ -24,7 +30,7 @@ Pipeline = recipes.Recipe | processors.Processor | Callable[[], processors.Proce
 
 @dataclasses.dataclass(frozen=True)
 class Configuration:
-    game: str
+    game: Game
     recipe: recipes.Recipe
     seed: int
     steps: int
@@ -35,6 +41,24 @@ class Configuration:
         processors.reseed(pipeline, self.seed)
         return pipeline
 
+    def stages(self) -> list[str]:
+        return [layer.description() for layer in layers_of(self.recipe.processor())]
+
+    def frames(self) -> dm_env.Environment:
+        """The game with the recipe's wrappers."""
+        return self.recipe.environment(self.game, self.seed)
+
+    @functools.cached_property
+    def frame_spec(self) -> Any:
+        with self.frames() as environment:
+            return environment.observation_spec()
+
+    def timesteps(self) -> Iterator[dm_env.TimeStep]:
+        """What `make` gives under the fixed random actions."""
+        with make(self.game, recipe=self.recipe, seed=self.seed) as environment:
+            for number in range(self.steps + 1):
+                yield environment.step(synthetic.action_in(environment.action_spec(), self.seed, number))
+
     def with_pipeline(self, pipeline: Pipeline) -> Configuration:
         return dataclasses.replace(self, recipe=self.recipe.replace(pipeline=_builder(pipeline)))
 
@@ -42,7 +66,7 @@ class Configuration:
 def configure(
     pipeline: Pipeline | None = None,
     *,
-    game: str = "pong",
+    game: Game = "pong",
     recipe: str | recipes.Recipe = "dqn_zoo",
     seed: int = 1,
     steps: int = 100,
@@ -52,7 +76,7 @@ def configure(
     if pipeline is not None:
         overrides["pipeline"] = _builder(pipeline)
     return Configuration(
-        environments.game_name(game),
+        game if callable(game) else game_label(game),
         recipes.get(recipe, **overrides),
         checks.integer("seed", seed, 0),
         checks.integer("steps", steps, 1, MAX_STEPS),
@@ -90,11 +114,15 @@ def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
     return with_fields(base, settings)
 
 
+def own_wrappers(recipe: recipes.Recipe) -> list[str]:
+    return [processors.stage_name(wrapper) for wrapper in recipe.wrappers or () if not parts.is_data(wrapper)]
+
+
 def describe_recipe(recipe: recipes.Recipe) -> str:
     name, settings = changed_settings(recipe)
     changes = [
         f"other {field}" if field in LISTINGS else f"{field}={parts.plain(value)!r}"
         for field, value in settings.items()
     ]
-    changes += ["your own pipeline"] * has_code(recipe)
+    changes += ["your own pipeline" if recipe.pipeline else "your own code"] * has_code(recipe)
     return f"{name} with {', '.join(changes)}" if name and changes else recipe.name

@@ -6,25 +6,21 @@ import copy
 import functools
 import hashlib
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
 import numpy as np
 
 from .. import processors
+from ..processors import structures
+from ..processors._fast.kernels import definitions_only
 from . import synthetic
 
 
+@definitions_only()
 def fingerprint(processor: processors.Processor) -> str:
-    """Hashes everything that a processor makes of the synthetic frames.
-
-    Args:
-        processor: Any processor. A copy of it is run, so an episode in progress is not disturbed.
-
-    Returns:
-        A SHA-256 in hexadecimal, which is the same on every machine.
-    """
+    """A SHA-256 of everything that a copy of the processor makes of the synthetic frames, the same on every machine."""
     pipeline = copy.deepcopy(processors.Sequential(processor))
     pipeline.reset()
     processors.reseed(pipeline, 0)
@@ -39,11 +35,11 @@ def fingerprint(processor: processors.Processor) -> str:
     return total.hexdigest()
 
 
-def checksum(timestep: dm_env.TimeStep | None, so_far: int = 0) -> int:
+def checksum(timestep: dm_env.TimeStep | None, so_far: int | None = None) -> int:
     """Adds `timestep` to a CRC-32: short enough to keep one for every stage at every timestep."""
     if timestep is None:
-        return zlib.crc32(b"-\n", so_far)
-    so_far = zlib.crc32(f"{' '.join(scalars(timestep))}\n".encode(), so_far)
+        return zlib.crc32(b"-\n", so_far or 0)
+    so_far = zlib.crc32(f"{' '.join(scalars(timestep))}\n".encode(), so_far or 0)
     for chunk in _chunks(timestep.observation):
         so_far = zlib.crc32(chunk, so_far)
     return so_far
@@ -74,19 +70,13 @@ def _form(path: str, dtype: np.dtype, shape: tuple[int, ...]) -> tuple[bytes, np
     return f"{path} {dtype.name} {shape}\n".encode(), dtype.newbyteorder("<")
 
 
-def leaves(observation: Any, path: str = "") -> Iterator[tuple[str, np.ndarray]]:
-    """The arrays in nested tuples, lists and dictionaries, each with its path, such as "[0][rgb]"."""
-    if isinstance(observation, Mapping):
-        for key in sorted(observation, key=str):
-            yield from leaves(observation[key], f"{path}[{key}]")
-    elif isinstance(observation, tuple | list):
-        for index, item in enumerate(observation):
-            yield from leaves(item, f"{path}[{index}]")
-    else:
-        array = np.asarray("None" if observation is None else observation)
+def leaves(observation: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """Each part of an observation as an array, with its path."""
+    for path, leaf in structures.leaves(observation):
+        array = np.asarray("None" if leaf is None else leaf)
         if array.dtype.hasobject:  # Its bytes would be addresses, which differ from run to run.
             raise TypeError(
-                f"cannot read an observation that holds a {type(observation).__name__}: "
-                "give arrays and numbers, alone or in tuples, lists and dictionaries"
+                f"cannot read an observation that holds a {type(leaf).__name__}: "
+                "give arrays, numbers and text, alone or in tuples, lists and dictionaries"
             )
         yield path, array

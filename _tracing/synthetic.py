@@ -8,9 +8,13 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections.abc import Iterator
+from typing import Any
 
 import dm_env
 import numpy as np
+from dm_env import specs
+
+from ..processors.structures import map_with_paths
 
 # Each episode's frames after its FIRST, and its last discount. Under a repeat of 4 the first ends on a
 # repeat's third frame, the second is truncated on a repeat's first, and the third ends with a repeat.
@@ -21,17 +25,19 @@ _REWARDS = {2: 0.25, 5: 10.0, 11: -3.0, 14: 50.0, 20: 200.0, 21: 100.0, 27: 400.
 _DISCOUNTS = {7: 0.5, 8: 0.75}
 _LIVES = {0: 3, 10: 2, 23: 3, 32: 2}
 _EATABLE_GHOST = (66, 114, 194)
+_HUGE = 2**31  # A bound beyond this stands for none.
 
+ATARI_SPEC = specs.Array((210, 160, 3), np.uint8), specs.Array((), np.int32)
 NUM_FRAMES = sum(length + 1 for length, _ in _EPISODES)
 
 
-def timesteps(height: int = 210, width: int = 160) -> Iterator[dm_env.TimeStep]:
-    """Three short episodes of (rgb, lives), in new arrays."""
+def timesteps(spec: Any = ATARI_SPEC) -> Iterator[dm_env.TimeStep]:
+    """Three short episodes of observations that fit `spec`, in new arrays."""
     for episode, (length, last_discount) in enumerate(_EPISODES):
         lives = 0
         for number in range(length + 1):
             lives = _LIVES.get(number, lives)
-            observation = _frame(episode, number, height, width).copy(), np.int32(lives)
+            observation = map_with_paths(functools.partial(_entry, episode, number, lives), spec)
             reward = _REWARDS.get(number, 0.0)
             if number == 0:
                 yield dm_env.restart(observation)
@@ -46,10 +52,37 @@ def action(seed: int, timestep: int, num_actions: int) -> int:
     return int.from_bytes(hashlib.shake_128(f"action {seed} {timestep}".encode()).digest(4), "little") % num_actions
 
 
+def action_in(spec: specs.Array, seed: int, timestep: int) -> Any:
+    """Like `action`, for continuous actions and sets of buttons too."""
+    if isinstance(spec, specs.DiscreteArray):
+        return action(seed, timestep, spec.num_values)
+    return _noise(spec, f"action {seed} {timestep}")
+
+
+def _entry(episode: int, number: int, lives: int, path: str, spec: specs.Array) -> Any:
+    label = f"framestep {episode} {number}{path.removeprefix('[0]')}"
+    if path == "[1]" and not spec.shape:
+        return np.int32(lives)
+    if spec.shape[2:] == (3,) and spec.dtype == np.uint8 and np.all(getattr(spec, "maximum", 255) == 255):
+        return _frame(label, number, *spec.shape[:2]).copy()
+    return "" if isinstance(spec, specs.StringArray) else _noise(spec, label)
+
+
+def _noise(spec: specs.Array, label: str) -> Any:
+    """Values within the spec's bounds. Without bounds, they span 255 from 0, or 1 for floats."""
+    words = np.frombuffer(hashlib.shake_128(label.encode()).digest(4 * int(np.prod(spec.shape))), "<u4")
+    shares, is_float = words.reshape(spec.shape) / 2**32, spec.dtype.kind == "f"
+    low, high = np.float64(getattr(spec, "minimum", -np.inf)), np.float64(getattr(spec, "maximum", np.inf))
+    low = np.where(low > -_HUGE, low, np.minimum(high - 1, 0))
+    high = np.where(high < _HUGE, high, low + (1 if is_float else 255))
+    values = low + shares * (high - low) if is_float else low + np.floor(shares * (high - low + 1))
+    return np.asarray(values).astype(np.float64 if is_float else np.int64).astype(spec.dtype)[()]
+
+
 @functools.lru_cache(NUM_FRAMES)
-def _frame(episode: int, number: int, height: int, width: int) -> np.ndarray:
+def _frame(label: str, number: int, height: int, width: int) -> np.ndarray:
     """Noise, with three bands for the cases that noise would rarely hit."""
-    noise = hashlib.shake_128(f"framestep {episode} {number}".encode()).digest(height * width * 3)
+    noise = hashlib.shake_128(label.encode()).digest(height * width * 3)
     frame = np.frombuffer(noise, np.uint8).reshape(height, width, 3).copy()
     columns = np.arange(width)
     # Every pure gray, where formulas round differently.

@@ -1,8 +1,10 @@
 """Usage: framestep golden record FILE [--pipeline=module:function] [--overwrite] [--recipe=...]
        framestep golden verify [FILE ...] [--pipeline=module:function | --recipe=module:name]
+                               [--environment_name=module:function]
 
 `record` writes the hashes of every stage, on fixed synthetic frames and on a seeded game. `verify` plays
 each file again, names the first timestep and layer that differ, and exits with 0 if none does or else 1.
+Code of your own that a file was recorded from is named again, since a golden file imports none.
 Without a file it checks this installation against the golden files that ship for every recipe.
 """
 
@@ -16,6 +18,8 @@ from absl import flags as absl_flags
 
 from .. import flags, golden
 from .._internal import checks, loading
+from .._tracing.configuration import configure
+from ..environments.sources import is_reference
 from ..recipes.recipe import has_code
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
@@ -59,9 +63,13 @@ def _record(paths: list[str]) -> int:
 
 
 def _verify(paths: list[str]) -> int:
+    given = flags.FLAGS
+    # Only what is the user's own code is named again.
+    game = given.environment_name if paths and is_reference(given.environment_name) else None
+    recipe = flags.recipe_from_flags() if paths and given["recipe"].present else None
+    code = {"environment_name": game is not None, "recipe": recipe is not None and has_code(recipe)}
     for name in (*SHARED_FLAGS, "steps", "overwrite"):
-        # A recipe with a stage of one's own is named again in place of --pipeline.
-        if flags.FLAGS[name].present and not (name == "recipe" and paths and has_code(flags.recipe_from_flags())):
+        if given[name].present and not code.get(name):
             raise ValueError(f"verify takes its settings from the file: leave out --{name}")
     if not paths:
         if (reference := flags.FLAGS.pipeline) is not None:
@@ -70,10 +78,11 @@ def _verify(paths: list[str]) -> int:
         print(*verdicts, sep="\n")
         return 0 if all(verdicts) else 1
 
-    pipeline, status = _pipeline() or (flags.recipe_from_flags() if flags.FLAGS["recipe"].present else None), 0
+    pipeline, status = _pipeline(), 0
+    own = pipeline if recipe is None else configure(pipeline, recipe=recipe).recipe
     for path in paths:
         try:
-            verdict = golden.verify(path, pipeline)
+            verdict = golden.verify(path, own, game=game)
         except (ValueError, TypeError, OSError) as error:  # One bad file should not hide the verdict on the others.
             print("framestep:", " ".join(str(error).split()), file=sys.stderr)
             status = 1

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import environments, recipes
+from .. import recipes
 from .._internal import checks
 from .._internal.files import Path
 from .._tracing.configuration import MAX_STEPS, describe_recipe
+from ..environments.sources import Game, game_label, is_function
 from ..recipes.table import differences, table
 from . import drawing, pixels, playing, recognition
 from .differences import excused_pictures, first_difference
@@ -32,8 +33,8 @@ class Comparison:
 
     Attributes:
         report: What was found, in words.
-        kind: The kind of the first difference: "actions", "shape", "axis order", "start", "pixels", "reward",
-            "discount" or "ending". Between two recipes it is "settings". None if nothing differs.
+        kind: The kind of the first difference: "actions", "shape", "axis order", "start", "pixels", "entry",
+            "reward", "discount" or "ending". Between two recipes it is "settings". None if nothing differs.
         timestep: The number of the first timestep that differs.
         recipe: The recipe that an environment was compared with.
         pixel_difference: For two recipes, the mean difference between their pixels, from 0 to 255.
@@ -56,7 +57,7 @@ def compare(
     one: Side,
     other: Side | None = None,
     *,
-    game: str | None = None,
+    game: Game | None = None,
     seed: int = 1,
     steps: int = 500,
     output: Path | None = None,
@@ -68,18 +69,16 @@ def compare(
         one: A recipe, its name, or a function that returns a Gymnasium, dm_env or Stable-Baselines3 environment. The
             function may take arguments named `game` and `seed`.
         other: The second side, in the same forms. Without it, `one` is compared with every recipe.
-        game: The game's name. The default is the environment's own game, or else Pong.
+        game: A game's name, or a function that builds an environment, for the recipes to play. The default is the
+            environment's own game, or else Pong.
         seed: Seeds the game and the random actions.
         steps: How many steps to play.
         output: A .png file in which to draw both sides and their difference.
         **overrides: Replace fields of every recipe in the comparison.
-
-    Returns:
-        A comparison, which is true if nothing differs.
     """
     path = None if output is None else drawing.output_path(output, ".png")
     seed, steps = checks.integer("seed", seed, 0), checks.integer("steps", steps, 1, MAX_STEPS)
-    game = None if game is None else environments.game_name(game)
+    game = game if game is None or callable(game) else game_label(game)
     sides = [_side(side, overrides) for side in ([one] if other is None else [one, other])]
     builders = [side for side in sides if callable(side)]
     if not builders:
@@ -91,6 +90,11 @@ def compare(
 
     played = [playing.play(_name(build), build, game or _DEFAULT_GAME, seed, steps) for build in builders]
     known_game = _game_of(played, game)
+    if known_game is None and len(played) == 1 and not hasattr(played[0].actions, "num_values"):
+        raise ValueError(
+            f"{played[0].name} has no discrete actions, so it is no Atari game: name the function that builds the "
+            "game without its preprocessing, with --environment_name=module:function or game=..."
+        )
     game = known_game or _DEFAULT_GAME
     if other is None:
         played.append(recognition.nearest(played[0], game, seed, overrides).run)
@@ -102,7 +106,7 @@ def compare(
     if path is not None:
         timestep = steps if comparison.timestep is None else comparison.timestep
         stacks = (pixels.split(run.steps[timestep].observation) for run in played)
-        _draw(path, f"{game}, seed {seed}, timestep {timestep}", first.name, second.name, *stacks)
+        _draw(path, f"{game_label(game)}, seed {seed}, timestep {timestep}", first.name, second.name, *stacks)
     return comparison
 
 
@@ -118,20 +122,21 @@ def _name(build: Any) -> str:
     return f"{build.__module__}:{build.__name__}" if hasattr(build, "__name__") else "your environment"
 
 
-def _game_of(played: list[Run], given: str | None) -> str | None:
+def _game_of(played: list[Run], given: Game | None) -> Game | None:
+    if is_function(given):
+        return given
     game = given
     for run in played:
-        if run.emulator.game is not None:
-            found = environments.game_name(run.emulator.game)
+        if (found := run.emulator.game) is not None:
             if game not in (None, found):
                 raise ValueError(f"{run.name} plays {found}, not {game}: both sides must play one game")
             game = found
     return game
 
 
-def _compare_runs(one: Run, other: Run, game: str | None, seed: int, searched: bool) -> Comparison:
+def _compare_runs(one: Run, other: Run, game: Game | None, seed: int, searched: bool) -> Comparison:
     recipe, difference = other.recipe or one.recipe, first_difference(one, other)
-    where = f"{game or _DEFAULT_GAME}, seed {seed}" if game or recipe else f"seed {seed}"
+    where = f"{game_label(game or _DEFAULT_GAME)}, seed {seed}" if game or recipe else f"seed {seed}"
     if difference is None:
         lines = [f"{one.name} {'matches the recipe' if searched else 'equals'} {other.name} ({where})"]
         return Comparison("\n  ".join([*lines, *_coverage(one, other)]), recipe=recipe)
@@ -174,7 +179,7 @@ def _suspects(one: Run, other: Run) -> Iterator[str]:
 
 
 def _compare_recipes(
-    one: recipes.Recipe, other: recipes.Recipe, game: str, seed: int, steps: int, path: pathlib.Path | None
+    one: recipes.Recipe, other: recipes.Recipe, game: Game, seed: int, steps: int, path: pathlib.Path | None
 ) -> Comparison:
     means: list[float] = []
     shares, largest = [], 0
@@ -185,10 +190,12 @@ def _compare_recipes(
         means.append(gap.mean())
         shares.append(np.count_nonzero(gap) / gap.size)
 
-    number, first, second = worst
-    mean, settings = float(np.mean(means)), differences([one, other])
+    label, settings = game_label(game), differences([one, other])
     lines = [table([one, other]) if settings else "No setting differs.", ""]
-    lines.append(f"{len(means)} pictures of the same raw frames of {game}, seed {seed}, upright and unstacked:")
+    if not means:
+        raise ValueError(f"{one.name} and {other.name} give no arrays of numbers to compare")
+    (number, first, second), mean = worst, float(np.mean(means))
+    lines.append(f"{len(means)} pictures of the same raw frames of {label}, seed {seed}, upright and unstacked:")
     if first.shape != second.shape:
         lines.append(f"  the shapes differ, {first.shape} against {second.shape}, so the second is stretched to fit")
     amount = (
@@ -196,7 +203,7 @@ def _compare_recipes(
     )
     lines.append(f"  {amount if largest else 'every pixel is equal'}")
     if path is not None:
-        heading = f"{game}, seed {seed}, frame {number}, which has the largest difference"
+        heading = f"{label}, seed {seed}, frame {number}, which has the largest difference"
         _draw(path, heading, describe_recipe(one), describe_recipe(other), [first], [second])
     return Comparison("\n".join(lines), "settings" if settings else None, pixel_difference=mean)
 

@@ -21,7 +21,7 @@ _GAP, _LINE = 10, 18
 _TITLE_SIZE, _TEXT_SIZE = 15, 13
 _SHEET_WIDTH = 1280
 _PICTURE_SIDE = 240
-_MOST_PICTURES = 6
+MOST_PICTURES = 6
 _MOST_CHARACTERS = 110
 
 
@@ -70,7 +70,7 @@ def sheet(heading: str, cards: Sequence[Card]) -> Image.Image:
 
 
 def _draw_card(card: Card) -> Image.Image:
-    shown = [_draw_picture(picture) for picture in card.pictures[-_MOST_PICTURES:]]
+    shown = [_draw_picture(picture) for picture in card.pictures[-MOST_PICTURES:]]
     notes = [
         *card.notes,
         *[f"the last {len(shown)} of {len(card.pictures)} pictures"] * (len(shown) < len(card.pictures)),

@@ -39,7 +39,8 @@ class Emulator:
             self.settings["sticky_actions"] = round(self._ale.getFloat("repeat_action_probability"), 6)
 
     def _read(self, arguments: dict[str, Any]) -> None:
-        self.game = arguments.get("game", self.game)
+        with contextlib.suppress(KeyError, ValueError):  # Other emulators have a `game` too.
+            self.game = environments.game_name(arguments["game"])
         self.frameskip = arguments.get("frameskip", self.frameskip)
         for theirs, ours in ("repeat_action_probability", "sticky_actions"), ("mode",) * 2, ("difficulty",) * 2:
             if self.game and arguments.get(theirs) is not None:

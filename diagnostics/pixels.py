@@ -8,23 +8,33 @@ import numpy as np
 
 from .._tracing.hashing import leaves
 
+_ROW = 16
+
 
 def split(observation: Any, *, color: bool = True) -> list[np.ndarray]:
-    """Each picture, (height, width) or (height, width, 3), in the order of its stack.
+    """Each picture of the observation's largest array, (height, width) or (height, width, 3), in its stack's order.
 
     The two longest axes are taken for height and width, and one of length 3 for colours unless `color` is off.
     """
-    pictures: list[np.ndarray] = []
-    for _, array in leaves(observation):
-        if array.ndim == 0 or array.size == 0 or array.dtype.kind not in "buif":
-            continue
-        array = np.atleast_2d(array)
-        sides = sorted(np.argsort(array.shape, kind="stable")[-2:].tolist())
-        threes = [axis for axis in range(array.ndim) if color and axis not in sides and array.shape[axis] == 3]
-        inner = sides + sorted(threes, key=lambda axis: (axis != sides[1] + 1, -axis))[:1]
-        array = np.moveaxis(array, inner, range(-len(inner), 0))
-        pictures.extend(array.reshape(-1, *array.shape[-len(inner) :]))
-    return pictures
+    array = largest(observation)
+    if array is None:
+        return []
+    if array.ndim == 1:  # Such as the RAM.
+        array = array.reshape(-1, _ROW if array.size % _ROW == 0 else array.size)
+    sides = sorted(np.argsort(array.shape, kind="stable")[-2:].tolist())
+    threes = [axis for axis in range(array.ndim) if color and axis not in sides and array.shape[axis] == 3]
+    inner = sides + sorted(threes, key=lambda axis: (axis != sides[1] + 1, -axis))[:1]
+    array = np.moveaxis(array, inner, range(-len(inner), 0))
+    return list(array.reshape(-1, *array.shape[-len(inner) :]))
+
+
+def largest(observation: Any) -> np.ndarray | None:
+    """Of equally large arrays it gives the last, which in a tuple of frames is the newest."""
+    return max(reversed([array for _, array in leaves(observation) if is_drawable(array)]), key=np.size, default=None)
+
+
+def is_drawable(array: np.ndarray) -> bool:
+    return array.ndim > 0 and array.size > 0 and array.dtype.kind in "buif"
 
 
 def as_bytes(picture: np.ndarray) -> np.ndarray:

@@ -12,19 +12,22 @@ from typing import Any
 import dm_env
 import gymnasium
 import numpy as np
+from dm_env import specs
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from .. import environments, recipes
 from .._tracing import hashing, synthetic
 from .._tracing.configuration import describe_recipe
+from ..environments.adapters.spaces import spec_of
 from ..environments.base import ending_of
+from ..environments.sources import Game
 from ..processors.structures import map_structure
 from ..recipes.making import make
 from .inspection import Emulator
 
 _MAX_BYTES = 1 << 30
 
-_Choose = Callable[[], int]
+_Choose = Callable[[], Any]
 
 
 @dataclasses.dataclass
@@ -45,7 +48,7 @@ class Step:
 @dataclasses.dataclass
 class Run:
     name: str
-    num_actions: int
+    actions: specs.Array
     steps: list[Step]
     emulator: Emulator
     seeded: bool
@@ -57,7 +60,7 @@ class Run:
         return None if before is None or after is None else after - before
 
 
-def play(name: str, build: Callable[..., Any], game: str, seed: int, steps: int) -> Run:
+def play(name: str, build: Callable[..., Any], game: Game, seed: int, steps: int) -> Run:
     """Builds an environment, plays `steps` after its first timestep, and closes it. `build` may take game and seed."""
     offered = {"game": game, "seed": seed}
     arguments = {key: value for key, value in offered.items() if key in inspect.signature(build).parameters}
@@ -68,10 +71,10 @@ def play(name: str, build: Callable[..., Any], game: str, seed: int, steps: int)
     env = build(**arguments)
     player = _player(name, env)
     with contextlib.closing(env):
-        num_actions, emulator = _num_actions(name, env), Emulator(env)
+        actions, emulator = _action_spec(name, env), Emulator(env)
         played: list[Step] = []
         for step in itertools.islice(
-            player(env, seed, lambda: synthetic.action(seed, len(played), num_actions)), steps + 1
+            player(env, seed, lambda: synthetic.action_in(actions, seed, len(played))), steps + 1
         ):
             if not played:
                 _check_size(step.observation, steps)
@@ -79,10 +82,10 @@ def play(name: str, build: Callable[..., Any], game: str, seed: int, steps: int)
             step.frames_played = None if step.overtaken else emulator.frames_played()
             played.append(step)
     seeded = "seed" in arguments or player is not _play_dm_env or hasattr(env, "reseed")
-    return Run(name, num_actions, played, emulator, seeded)
+    return Run(name, actions, played, emulator, seeded)
 
 
-def play_recipe(recipe: recipes.Recipe, game: str, seed: int, steps: int) -> Run:
+def play_recipe(recipe: recipes.Recipe, game: Game, seed: int, steps: int) -> Run:
     run = play(describe_recipe(recipe), lambda: make(game, recipe=recipe), game, seed, steps)
     return dataclasses.replace(run, recipe=recipe)
 
@@ -97,12 +100,12 @@ def _player(name: str, env: Any) -> Callable[[Any, int, _Choose], Iterator[Step]
     raise TypeError(f"{name} must return a Gymnasium, dm_env or Stable-Baselines3 environment, got {env!r:.100}")
 
 
-def _num_actions(name: str, env: Any) -> int:
-    space = getattr(env, "single_action_space", None) or getattr(env, "action_space", None) or env.action_spec()
-    count = int(space.n) if isinstance(space, gymnasium.spaces.Discrete) else getattr(space, "num_values", None)
-    if count is None:
-        raise ValueError(f"{name} must have discrete actions, as Atari games do, got {space!r:.100}")
-    return count
+def _action_spec(name: str, env: Any) -> specs.Array:
+    space = getattr(env, "single_action_space", getattr(env, "action_space", None))
+    spec = spec_of(space, "action") if isinstance(space, gymnasium.Space) else env.action_spec()
+    if not isinstance(spec, specs.Array):
+        raise ValueError(f"{name} must take one number or one array as its action, got {space or spec!r:.100}")
+    return spec
 
 
 def _check_size(observation: Any, steps: int) -> None:
@@ -152,7 +155,7 @@ def _play_vector(envs: VectorEnv, seed: int, choose: _Choose) -> Iterator[Step]:
     mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
     yield Step(_member(envs.reset(seed=seed)[0]), first=True)
     while True:
-        observations, rewards, terminated, truncated, info = envs.step(np.full(envs.num_envs, choose()))
+        observations, rewards, terminated, truncated, info = envs.step(np.array([choose()] * envs.num_envs))
         ending = _ending(terminated[0], truncated[0])
         overtaken = ending is not None and mode is AutoresetMode.SAME_STEP
         last = info["final_obs"][0] if overtaken else _member(observations)
@@ -160,7 +163,7 @@ def _play_vector(envs: VectorEnv, seed: int, choose: _Choose) -> Iterator[Step]:
         if mode is AutoresetMode.DISABLED and np.any(ended := terminated | truncated):
             observations = envs.reset(options={"reset_mask": ended})[0]
         elif mode is AutoresetMode.NEXT_STEP and ending:
-            observations = envs.step(np.zeros(envs.num_envs, np.int64))[0]
+            observations = envs.step(np.array([choose()] * envs.num_envs))[0]
         if ending:
             yield Step(_member(observations), first=True)
 
@@ -170,7 +173,7 @@ def _play_sb3(envs: Any, seed: int, choose: _Choose) -> Iterator[Step]:
     envs.seed(seed)
     yield Step(_member(envs.reset()), first=True)
     while True:
-        observations, rewards, dones, (info, *_) = envs.step(np.full(envs.num_envs, choose()))
+        observations, rewards, dones, (info, *_) = envs.step(np.array([choose()] * envs.num_envs))
         if dones[0]:
             ending = _ending(not info.get("TimeLimit.truncated"), True)
             yield Step(info["terminal_observation"], reward=float(rewards[0]), ending=ending, overtaken=True)

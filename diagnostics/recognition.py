@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from dm_env import specs
 
 from .. import environments, processors, recipes
 from .._tracing.configuration import changed_settings
+from .._tracing.synthetic import ATARI_SPEC
+from ..environments.sources import Game, is_function
+from ..environments.wrappers import observe
+from ..processors.pictures import RESIZE_METHODS
 from . import pixels
 from .differences import Difference, first_difference, same_events
 from .playing import Run, play_recipe
@@ -22,7 +25,6 @@ _NUM_STARTING_POINTS = 2
 _MOST_REMEDIES = 12  # For each starting point.
 _ALL_ACTIONS = 18
 _TWO_PRESSES = 8  # The most frames that a reset plays without no-ops: two presses of four frames.
-_ANY_FRAME = specs.Array((210, 160, 3), np.uint8), specs.Array((), np.int32)
 
 _PADDINGS = [{"stack_padding": padding} for padding in ("repeat_first", "zeros_before")]
 # The overrides that may remove each kind of difference.
@@ -31,7 +33,7 @@ _REMEDIES: dict[str, list[dict[str, Any]]] = {
     "axis order": [{"layout": "chw"}, {"layout": "cwh"}],
     "pixels": [
         *({"gray_method": method} for method in ("fixed_point", "emulator", "float64", "bt709")),
-        *({"resize_method": method} for method in ("area", "bilinear")),
+        *({"resize_method": method} for method in RESIZE_METHODS),
         *({"num_pooled_frames": count} for count in (1, 2)),
     ],
     "reward": [{"max_abs_reward": None}, {"max_abs_reward": 1.0}, {"reward_rule": "sign"}],
@@ -61,13 +63,19 @@ class Trial:
         return (self.standing, self.pixel_gap * 2) < (other.standing, other.pixel_gap)
 
 
-def nearest(theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Trial:
+def nearest(theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Trial:
     """Tries every recipe. If none matches, it goes on from the nearest ones, an override at a time."""
-    trials = []
+    trials, refusal = [], None
     for recipe in _candidates(theirs, game, overrides):
-        trials.append(_try(recipe, theirs, game, seed))
+        try:
+            trials.append(_try(recipe, theirs, game, seed))
+        except (TypeError, ValueError) as error:  # Not every recipe suits a game that is not Atari's.
+            refusal = refusal or error
+            continue
         if trials[-1].difference is None:
             return trials[-1]
+    if not trials:
+        raise ValueError(f"no built-in recipe can play this game ({refusal}): give yours as the second side")
     starts = _nearest_first(trials)[:_NUM_STARTING_POINTS]
     return _nearest_first([_improve(trial, theirs, game, seed, overrides) for trial in starts])[0]
 
@@ -88,16 +96,25 @@ def _plainness(recipe: recipes.Recipe) -> tuple[int, int]:
     ].index(recipe.name)
 
 
-def _candidates(theirs: Run, game: str, overrides: dict[str, Any]) -> list[recipes.Recipe]:
+def _candidates(theirs: Run, game: Game, overrides: dict[str, Any]) -> list[recipes.Recipe]:
     """The recipes to try. The plainest come first, so that the first match is the best one to report."""
     settings = dict(theirs.emulator.settings)
-    if theirs.num_actions == _ALL_ACTIONS:
+    if _observed(theirs.steps[0].observation):
+        settings["observe"] = _observed(theirs.steps[0].observation)
+    if getattr(theirs.actions, "num_values", None) == _ALL_ACTIONS and isinstance(game, str) and not is_function(game):
         with environments.GymAtari(game) as emulator:
             settings["full_action_space"] = emulator.action_spec().num_values != _ALL_ACTIONS
     candidates = _fitted(theirs, settings, overrides)
     if "max_noops" not in settings | overrides and (theirs.steps[0].frames_played or 0) <= _TWO_PRESSES:
         candidates += [recipe.replace(max_noops=0) for recipe in candidates if recipe.max_noops]
     return sorted(candidates, key=_plainness)
+
+
+def _observed(observation: Any) -> tuple[str, ...]:
+    """The value of `observe=` that gives a dict with these keys, if any does."""
+    if not isinstance(observation, dict) or "observation" not in observation:
+        return ()
+    return tuple(name for name in observe.NAMES if name in observation)
 
 
 def _fitted(theirs: Run, settings: dict[str, Any], overrides: dict[str, Any]) -> list[recipes.Recipe]:
@@ -110,7 +127,7 @@ def _fitted(theirs: Run, settings: dict[str, Any], overrides: dict[str, Any]) ->
         except ValueError as error:
             refusal = refusal or error
             continue
-        shaped = list(dict.fromkeys(_shaped(recipe, theirs.steps[0].observation, overrides)))
+        shaped = list(dict.fromkeys(_shaped(recipe, pixels.largest(theirs.steps[0].observation), overrides)))
         fitted += [recipe] if recipe in shaped or not shaped else shaped
     if refusal and not fitted:
         raise refusal
@@ -119,7 +136,7 @@ def _fitted(theirs: Run, settings: dict[str, Any], overrides: dict[str, Any]) ->
 
 def _shaped(recipe: recipes.Recipe, observation: Any, overrides: dict[str, Any]) -> Iterator[recipes.Recipe]:
     """The variants of `recipe` that give the shape of `observation`. An axis of 3 may be colours or a stack."""
-    if not isinstance(observation, np.ndarray) or observation.ndim < 2:
+    if observation is None or observation.ndim < 2:
         return
     for color in False, True:
         stack = pixels.split(observation, color=color)
@@ -128,7 +145,7 @@ def _shaped(recipe: recipes.Recipe, observation: Any, overrides: dict[str, Any])
         for size, layout in itertools.product(sizes, (recipe.layout, "hwc", "chw")):
             with contextlib.suppress(ValueError):
                 variant = recipe.replace(**{**wanted, **size, "layout": layout, **overrides})
-                if _long_axes(processors.output_spec(variant.processor(), _ANY_FRAME)) == _long_axes(observation):
+                if _long_axes(processors.output_spec(variant.processor(), ATARI_SPEC)) == _long_axes(observation):
                     yield variant
                     break
 
@@ -137,7 +154,7 @@ def _long_axes(array: Any) -> list[int]:
     return [length for length in np.shape(array) if length != 1]
 
 
-def _improve(best: Trial, theirs: Run, game: str, seed: int, overrides: dict[str, Any]) -> Trial:
+def _improve(best: Trial, theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Trial:
     tried = {best.recipe}
     while best.difference is not None and len(tried) <= _MOST_REMEDIES:
         recipe = next((recipe for recipe in _remedied(best, theirs, overrides) if recipe not in tried), None)
@@ -160,7 +177,7 @@ def _remedied(trial: Trial, theirs: Run, overrides: dict[str, Any]) -> Iterator[
                 yield trial.recipe.replace(**remedy)
 
 
-def _try(recipe: recipes.Recipe, theirs: Run, game: str, seed: int) -> Trial:
+def _try(recipe: recipes.Recipe, theirs: Run, game: Game, seed: int) -> Trial:
     steps = len(theirs.steps) - 1
     ours = _in_their_form(play_recipe(recipe, game, seed, steps), theirs.steps[0].observation)
     if (difference := first_difference(theirs, ours)) is None:

@@ -2,34 +2,51 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 import numpy as np
 
-from .. import environments, processors, recipes
+from .. import processors, recipes
 from .._tracing import synthetic
+from .._tracing.tracer import layers_of
+from ..environments.sources import Game
 from ..recipes import assembly
 from . import pixels
 
+_ARRANGING = (processors.FrameStack, processors.SwapAxes, processors.MergeChannels)
+_OF_EPISODES = (recipes.Noops, recipes.Fire, recipes.Lives)
+
 
 def picture_pairs(
-    one: recipes.Recipe, other: recipes.Recipe, game: str, seed: int, steps: int
+    one: recipes.Recipe, other: recipes.Recipe, game: Game, seed: int, steps: int
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """The number of each frame at which both give a timestep, and their newest pictures, upright.
+    """The number of each frame at which both give a picture, and their newest ones, upright.
 
-    The game has no wrappers, and lasts for `steps` of the first recipe.
+    The game has none of the wrappers that start and end episodes, and lasts for `steps` of the first recipe.
     """
-    pipelines, (repeat, _) = (_unstacked(one), _unstacked(other)), assembly.action_repeat(one)
-    with environments.GymAtari(game, seed) as emulator:
-        num_actions = emulator.action_spec().num_values
+    sides = [(_bare(recipe), _unstacked(recipe, seed)) for recipe in (one, other)]
+    repeat, _ = assembly.action_repeat(one)
+    with contextlib.ExitStack() as stack:
+        # Equal games are played once, since some emulators allow one in a process.
+        games = {bare: stack.enter_context(bare.environment(game, seed)) for bare in dict(sides)}
         for number in range(steps * repeat + 1):
-            frame = emulator.step(synthetic.action(seed, (number - 1) // repeat + 1, num_actions))
-            first, second = (pipeline(frame) for pipeline in pipelines)
+            step = (number - 1) // repeat + 1
+            frames = {bare: env.step(synthetic.action_in(env.action_spec(), seed, step)) for bare, env in games.items()}
+            outputs = [pipeline(frames[bare]) for bare, pipeline in sides]
             # A last picture follows each recipe's rule for a short repeat, and dqn_zoo's may be black.
-            if first is not None and second is not None and not frame.last():
-                yield number, pixels.split(first.observation)[-1], pixels.split(second.observation)[-1]
+            first, second = (pixels.split(t.observation) if t and not t.last() else [] for t in outputs)
+            if first and second:
+                yield number, first[-1], second[-1]
 
 
-def _unstacked(recipe: recipes.Recipe) -> processors.Sequential:
-    arranging = processors.FrameStack | processors.SwapAxes | processors.MergeChannels
-    return processors.Sequential(*(stage for stage in recipe.processor() if not isinstance(stage, arranging)))
+def _bare(recipe: recipes.Recipe) -> recipes.Recipe:
+    wrappers = [wrapper for wrapper in recipe.wrappers or () if not isinstance(wrapper, _OF_EPISODES)]
+    return recipes.Recipe(max_episode_frames=None, wrappers=wrappers)
+
+
+def _unstacked(recipe: recipes.Recipe, seed: int) -> processors.Sequential:
+    layers = [layer for layer in layers_of(recipe.processor()) if not isinstance(layer.stage, _ARRANGING)]
+    pipeline = processors.Sequential(*(layer.processor() for layer in layers))
+    processors.reseed(pipeline, seed)
+    return pipeline

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import itertools
 import re
@@ -16,9 +17,9 @@ from .. import recipes
 from .._internal.files import Path
 from .._tracing import hashing
 from .._tracing.configuration import Configuration, Pipeline, configure, describe_recipe
-from .._tracing.tracer import Game, Stages, name_of
-from ..processors.repeat import MAX_REPEATS
-from ..recipes.recipe import has_code
+from .._tracing.tracer import Tracer, parts_of
+from ..environments.sources import Game, game_label
+from ..processors._fast.kernels import definitions_only
 from . import drawing, pixels
 from .drawing import Card
 
@@ -28,13 +29,16 @@ _SHORTEST_GIF_FRAME = 20  # Milliseconds. Browsers slow anything shorter down.
 
 # What each layer gave on the way to one timestep: the raw frames, then each stage's outputs.
 _Layers = list[list[dm_env.TimeStep]]
+# One layer's pictures, by the key of their entry. A plain observation has the key "".
+_Entries = dict[str, list[np.ndarray]]
 
 
+@definitions_only()
 def show(
     output: Path,
     pipeline: Pipeline | None = None,
     *,
-    game: str = "pong",
+    game: Game = "pong",
     recipe: str | recipes.Recipe = "dqn_zoo",
     seed: int = 1,
     steps: int = 100,
@@ -46,8 +50,7 @@ def show(
         output: A .png file for a sheet of every stage's output at the last step, or a .gif file for an animation of
             the game beside what the agent sees.
         pipeline: Your own processor, or a function that builds one. The recipe then only starts and ends episodes.
-        game: The game's name.
-        recipe: A recipe, or its name.
+        game: A game's name, or a function that builds an environment.
         seed: Seeds the game and the random actions.
         steps: How many steps of the game to play.
         **overrides: Replace the recipe's fields.
@@ -57,71 +60,118 @@ def show(
     animated = path.suffix.lower() == ".gif"
     if animated and steps > _MAX_GIF_STEPS:
         raise ValueError(f"steps={steps} is past the limit of {_MAX_GIF_STEPS:,} for a GIF: use fewer")
-    stages = Stages(configuration.processor())
-    own = has_code(configuration.recipe)
-    heading = (
-        f"{configuration.game}, {'your own pipeline' if own else f'recipe {describe_recipe(configuration.recipe)}'}"
-    )
+    own = configuration.recipe.pipeline is not None
+    heading = f"{game_label(game)}, {'your own pipeline' if own else f'recipe {describe_recipe(configuration.recipe)}'}"
+    descriptions = configuration.stages() + ["Observe"] * bool(getattr(configuration.recipe, "observe", ()))
 
     images, durations = [], []
-    for timestep, layers in enumerate(_play(configuration, stages)):
+    for timestep, layers in enumerate(_play(configuration)):
         if animated:
+            entries = _entries(layers)
             # No text here may change, so that every image has the size of the first.
-            cards = [Card("The game", (), _pictures(layers, 0)[-1:]), Card("The agent sees", (), _pictures(layers, -1))]
+            cards = [Card("The game", (), _largest(entries[0])[-1:]), *_what_the_agent_sees(entries[-1])]
             images.append(_with_palette(drawing.sheet(heading, cards)))
             durations.append(max(_SHORTEST_GIF_FRAME, round(100 * len(layers[0]) / _FRAMES_PER_SECOND) * 10))
         elif timestep == steps:
-            drawing.save(drawing.sheet(f"{heading}, seed {seed}, timestep {steps}", _cards(stages, layers)), path)
+            cards = _cards(descriptions, layers)
+            drawing.save(drawing.sheet(f"{heading}, seed {seed}, timestep {steps}", cards), path)
     if animated:
         drawing.save(images[0], path, save_all=True, append_images=images[1:], duration=durations, loop=0)
 
 
-def _play(configuration: Configuration, stages: Stages) -> Iterator[_Layers]:
-    with configuration.recipe.environment(configuration.game, configuration.seed) as environment:
-        game = Game(environment, configuration.seed, stages)
-        for timestep in range(configuration.steps + 1):
-            layers: _Layers = [[] for _ in range(len(stages.descriptions) + 1)]
-            for frame in itertools.islice(game.frames(timestep), MAX_REPEATS):
-                for outputs, output in zip(layers, stages.layers(frame), strict=True):
-                    if output is not None:
-                        outputs.append(copy.deepcopy(output))
-                if stages.output is not None or not frame.mid():
-                    break
-            if stages.output is None:
-                silent = stages.descriptions[layers.index([]) - 1]
-                raise ValueError(f"{name_of(silent)} gave None in place of timestep {timestep}: it must return one")
+def _play(configuration: Configuration) -> Iterator[_Layers]:
+    # `observe=` goes around the pipeline, so only the whole environment gives its entries.
+    beside = (
+        [_without_the_observation(t) for t in configuration.timesteps()]
+        if getattr(configuration.recipe, "observe", ())
+        else []
+    )
+    tracer = Tracer(configuration.processor(), _keep)
+    with configuration.frames() as environment:
+        for number, (_, layers) in enumerate(tracer.play(environment, configuration.seed, configuration.steps)):
+            if beside:
+                (output,) = layers[-1]
+                layers.append([output._replace(observation={"observation": output.observation} | beside[number])])
             yield layers
 
 
-def _pictures(layers: _Layers, index: int) -> list[np.ndarray]:
-    # After a stage has turned the pictures gray, an axis of length 3 is a stack and not colours.
-    earlier = (picture for outputs in layers[:index] for picture in pixels.split(outputs[-1].observation))
-    color = all(picture.ndim == 3 for picture in earlier)
-    return [picture for output in layers[index] for picture in pixels.split(output.observation, color=color)]
+def _without_the_observation(timestep: dm_env.TimeStep) -> dict[str, Any]:
+    return {key: value for key, value in timestep.observation.items() if key != "observation"}
 
 
-def _cards(stages: Stages, layers: _Layers) -> list[Card]:
+def _keep(output: dm_env.TimeStep | None, earlier: list[dm_env.TimeStep] | None) -> list[dm_env.TimeStep] | None:
+    return earlier if output is None else [*(earlier or ()), copy.deepcopy(output)]
+
+
+def _arrays(timestep: dm_env.TimeStep) -> Iterator[tuple[str, np.ndarray]]:
+    """Each array, with the keys that lead to it through dictionaries."""
+    for path, array in hashing.leaves(timestep.observation):
+        yield " ".join(key for key in re.findall(r"\[(.*?)\]", path) if not key.isdigit()), array
+
+
+def _entries(layers: _Layers) -> list[_Entries]:
+    # After a stage has turned an entry gray, an axis of length 3 is a stack and not colours.
+    in_color: dict[str, bool] = {}
+    result = []
+    for outputs in layers:
+        entries: _Entries = {}
+        for key, array in itertools.chain.from_iterable(map(_arrays, outputs)):
+            pictures = pixels.split(array, color=in_color.get(key, all(in_color.values())))
+            if array.ndim > 1 and pictures:
+                in_color[key] = pictures[0].ndim == 3
+            if pictures:
+                entries.setdefault(key, []).extend(pictures)
+        result.append(entries)
+    return result
+
+
+def _largest(entries: _Entries) -> list[np.ndarray]:
+    return max(entries.values(), key=lambda pictures: pictures[0].size, default=[])
+
+
+def _what_the_agent_sees(entries: _Entries) -> list[Card]:
+    cards = [Card(f"The agent sees{f': {key}' * bool(key)}", (), pictures) for key, pictures in entries.items()]
+    return cards or [Card("The agent sees", ["no arrays"])]
+
+
+def _cards(descriptions: list[str], layers: _Layers) -> list[Card]:
     """Each stage's settings, and what it changed."""
-    cards = [Card("Raw frames", _notes(layers[0]), _pictures(layers, 0))]
-    before = cards[0].pictures
-    for number, description in enumerate(stages.descriptions, 1):
-        now = _pictures(layers, number)
-        unchanged = len(now) == len(before) and all(map(np.array_equal, now, before))
-        settings = re.split(r", (?=\w+=)", description.partition("(")[2].removesuffix(")"))
-        changes = [note for note in _notes(layers[number]) if note not in _notes(layers[number - 1])]
-        notes = [*filter(None, settings), *changes, *["pictures unchanged"] * unchanged]
-        cards.append(Card(f"{number}. {name_of(description)}", notes, () if unchanged else now))
-        before = now
+    entries, notes = _entries(layers), list(map(_notes, layers))
+    cards = [Card("Raw frames", notes[0], _last_of_each(list(entries[0].values())))]
+    for number, description in enumerate(descriptions, 1):
+        earlier = entries[number - 1].values()
+        changed = [now for now in entries[number].values() if not any(_same(now, before) for before in earlier)]
+        name, settings, place = parts_of(description)
+        lines = [*filter(None, re.split(r", (?=\w+=)", settings))]
+        lines += [note for note in notes[number] if note not in notes[number - 1]]
+        lines += ["pictures unchanged"] * bool(entries[number] and not changed)
+        cards.append(Card(f"{number}. {name}{place}", lines, _last_of_each(changed)))
     return cards
 
 
+def _same(pictures: list[np.ndarray], others: list[np.ndarray]) -> bool:
+    return len(pictures) == len(others) and all(map(np.array_equal, pictures, others))
+
+
+def _last_of_each(entries: list[list[np.ndarray]]) -> list[np.ndarray]:
+    """The pictures of a lone entry. Several entries share a card's room, so that none pushes another out."""
+    room = max(drawing.MOST_PICTURES // len(entries), 1) if len(entries) > 1 else 0
+    return [picture for pictures in entries for picture in pictures[-room:]]
+
+
 def _notes(outputs: list[dm_env.TimeStep]) -> list[str]:
-    arrays = (array for _, array in hashing.leaves(outputs[-1].observation))
-    kinds = itertools.groupby(f"{array.dtype} {array.shape}" for array in arrays if array.ndim)
-    counted = ((len(list(same)), kind) for kind, same in kinds)
-    shapes = ", ".join(f"{count} x {kind}" if count > 1 else kind for count, kind in counted)
+    forms: dict[str, list[str]] = {}
+    for key, array in _arrays(outputs[-1]):
+        if array.ndim or key:  # The count of lives has no key.
+            forms.setdefault(key, []).append(f"{array.dtype} {array.shape}" if array.ndim else str(array))
     _, rewards, discounts = (" ".join(column) for column in zip(*map(hashing.scalars, outputs), strict=True))
-    return [shapes, f"reward {rewards}", f"discount {discounts}"]
+    shapes = [f"{key}: " * bool(key) + _counted(kinds) for key, kinds in forms.items()]
+    return [*shapes, f"reward {rewards}", f"discount {discounts}"]
+
+
+def _counted(kinds: list[str]) -> str:
+    counts = collections.Counter(kinds)
+    return ", ".join(f"{count} x {kind}" if count > 1 else kind for kind, count in counts.items())
 
 
 def _with_palette(image: Image.Image) -> Image.Image:

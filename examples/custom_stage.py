@@ -34,9 +34,7 @@ class KeepMotion:
 
 
 def motion_pipeline() -> processors.Sequential:
-    stages = processors.atari()
-    place = [processors.stage_name(stage) for stage in stages].index("FrameStack")
-    return processors.Sequential(*stages[:place], KeepMotion(), *stages[place:])
+    return processors.atari().insert_before("FrameStack", KeepMotion())
 
 
 def main() -> None:

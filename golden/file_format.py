@@ -12,6 +12,7 @@ from .._internal.files import Path
 from .._tracing import synthetic
 from .._tracing.configuration import Configuration, changed_settings, configure, recipe_with
 from .._tracing.tracer import name_of
+from ..environments.sources import game_label
 from ..processors.repeat import MAX_REPEATS
 from .checksums import MAX_GOLDEN_FRAMES, SOURCES, Row, Trace
 
@@ -27,10 +28,11 @@ _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false",
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """What a golden file holds. Of the user's pipeline it knows only the names of the stages."""
+    """What a golden file holds. Of the user's code it knows only the names of the game, stages and wrappers."""
 
     configuration: Configuration
     own_pipeline: bool
+    own_wrappers: list[str]
     versions: dict[str, str]
     stages: list[str]
     traces: dict[str, Trace]
@@ -47,12 +49,13 @@ def to_text(record: Record) -> str:
         "format": _FORMAT,
         "version": _VERSION,
         "configuration": {
-            "game": configuration.game,
+            "game": game_label(configuration.game),
             "seed": configuration.seed,
             "steps": configuration.steps,
             "recipe": recipe,
             "overrides": overrides,
             "own_pipeline": record.own_pipeline,
+            **({"own_wrappers": record.own_wrappers} if record.own_wrappers else {}),
         },
         "versions": record.versions,
         "stages": record.stages,
@@ -127,7 +130,8 @@ def _parse(data: dict[str, Any]) -> Record:
     if len(traces["game"]) != configuration.steps + 1:
         raise ValueError(f'"steps" is {configuration.steps}, but "game" has {len(traces["game"]) - 1}')
     versions = {name: str(version) for name, version in _field(data, "versions", dict).items()}
-    return Record(configuration, _field(settings, "own_pipeline", bool), versions, stages, traces)
+    wrappers = _texts(settings, "own_wrappers") if "own_wrappers" in settings else []
+    return Record(configuration, _field(settings, "own_pipeline", bool), wrappers, versions, stages, traces)
 
 
 def _parse_trace(name: str, block: dict[str, Any], stages: list[str]) -> Trace:

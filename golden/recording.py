@@ -9,11 +9,11 @@ from typing import Any
 from .. import recipes
 from .._internal import files
 from .._internal.files import Path
-from .._tracing.configuration import Pipeline, configure
-from .._tracing.tracer import Stages
+from .._tracing.configuration import Pipeline, configure, own_wrappers
+from ..environments.sources import Game
 from ..recipes.recipe import has_code
 from . import file_format, verifying, versions
-from .checksums import trace_inputs
+from .checksums import SOURCES, trace
 from .file_format import Record
 
 
@@ -21,7 +21,7 @@ def record(
     path: Path,
     pipeline: Pipeline | None = None,
     *,
-    game: str = "pong",
+    game: Game = "pong",
     recipe: str | recipes.Recipe = "dqn_zoo",
     seed: int = 1,
     steps: int = 100,
@@ -33,8 +33,7 @@ def record(
     Args:
         path: The JSON file to write.
         pipeline: Your own processor, or a function that builds one. The recipe then only starts and ends episodes.
-        game: The game's name.
-        recipe: A recipe, or its name.
+        game: A game's name, or a function that builds an environment.
         seed: Seeds the game and the random actions.
         steps: How many steps of the game to play.
         overwrite: Whether an existing file may be replaced.
@@ -47,10 +46,13 @@ def record(
     configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
     _check_target(pathlib.Path(path), overwrite)
     own = has_code(configuration.recipe)
-    stages = Stages(configuration.processor()).descriptions
-    recorded = Record(configuration, own, versions.installed(own), stages, dict(trace_inputs(configuration)))
+    traces = {name: trace(configuration, name) for name in SOURCES}
+    wrappers = own_wrappers(configuration.recipe)
+    recorded = Record(configuration, own, wrappers, versions.installed(own), configuration.stages(), traces)
 
     again = verifying.check(str(path), recorded, configuration)
+    if again.layer == verifying.ENGINE:
+        raise ValueError(again.report)
     if not again:
         raise ValueError(
             f"two runs differ in {again.layer} at timestep {again.timestep}, so no golden file could verify: "

@@ -8,17 +8,20 @@ import pathlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .. import processors, recipes
 from .._internal.files import Path
-from .._tracing.configuration import Configuration, Pipeline, describe_recipe
-from .._tracing.tracer import StageError, Stages, name_of
+from .._tracing.configuration import Configuration, Pipeline, describe_recipe, own_wrappers
+from .._tracing.tracer import StageError, name_of
+from ..environments.sources import Game, game_label
 from ..recipes.catalog import BUILT_IN
 from ..recipes.recipe import without_code
 from . import file_format, versions
-from .checksums import SOURCES, Row, trace_inputs
+from .checksums import SOURCES, Row, Trace, outputs, trace
 from .file_format import Record
 
 SHIPPED = pathlib.Path(__file__).parent / "data"
 
+ENGINE = "engine"
 _INPUTS = {"synthetic": "the synthetic frames", "game": "the game"}
 
 
@@ -31,7 +34,8 @@ class Verdict:
         input: The input on which the first difference appeared: "synthetic" or "game". None if nothing differs.
         timestep: The number of the first timestep that differs.
         layer: Where the difference begins: "input", "emulator" or a stage's name. It is "output" if each stage is
-            right when run alone, and only the whole pipeline differs.
+            right when run alone, and only the whole differs, and "engine" if the definitions are right,
+            but the engine gives something else.
     """
 
     report: str
@@ -55,23 +59,38 @@ class _Layer(NamedTuple):
     explanation: str
 
 
-def verify(path: Path, pipeline: Pipeline | None = None) -> Verdict:
+def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = None) -> Verdict:
     """Checks that the game and pipeline described in a golden file still give its hashes.
+
+    A golden file holds no code and imports none, so whatever of your own it was recorded from is needed again.
 
     Args:
         path: A file that `record` wrote.
-        pipeline: Your own processor, or a function that builds one. A golden file holds no code, so a file that was
-            recorded from your own pipeline needs that pipeline again.
-
-    Returns:
-        A verdict, which is true if nothing differs.
+        pipeline: Your own processor, a function that builds one, or the recipe with your own stages or wrappers.
+        game: Your function that builds the environment.
 
     Raises:
         ValueError: If the file is not a valid golden file.
     """
     record = file_format.read(path)
-    configuration = record.configuration if pipeline is None else record.configuration.with_pipeline(pipeline)
-    if record.own_pipeline and pipeline is None:
+    configuration = record.configuration
+    if game is not None:
+        configuration = dataclasses.replace(configuration, game=game)
+    elif ":" in (label := game_label(configuration.game)):
+        raise ValueError(
+            f"{path} was recorded from the function {label:.100}, and a golden file imports no code: "
+            "give the function again, with --environment_name=module:function or game=..."
+        )
+    if isinstance(pipeline, recipes.Recipe) and (record.own_wrappers or own_wrappers(pipeline)):
+        configuration = dataclasses.replace(configuration, recipe=pipeline)
+    elif record.own_wrappers:
+        raise ValueError(
+            f"{path} was recorded with your own {', '.join(record.own_wrappers):.100}, and a golden file holds no "
+            "code: give the whole recipe again, with --recipe=module:name or pipeline=recipe"
+        )
+    elif pipeline is not None:
+        configuration = configuration.with_pipeline(pipeline)
+    elif record.own_pipeline:
         raise ValueError(
             f"{path} was recorded from your own pipeline, and a golden file holds no code: "
             "give the pipeline again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
@@ -80,27 +99,20 @@ def verify(path: Path, pipeline: Pipeline | None = None) -> Verdict:
 
 
 def verify_installation() -> dict[str, Verdict]:
-    """Checks every built-in recipe against the golden files that ship with framestep.
-
-    Returns:
-        The verdict on each recipe, by its name.
-    """
+    """Checks every built-in recipe against the golden files that ship with framestep, and gives verdicts by name."""
     records = {name: file_format.read(SHIPPED / f"{name}.json") for name in BUILT_IN}
     return {name: check(name, record, record.configuration) for name, record in records.items()}
 
 
 def check(label: str, record: Record, configuration: Configuration) -> Verdict:
-    """Plays `configuration` and compares it with `record`. The two must have the same number of steps."""
-    stages = Stages(configuration.processor()).descriptions
+    """Compares the definitions with `record`, and then the engine with them. The numbers of steps must be equal."""
+    stages = configuration.stages()
     rearranged = list(map(name_of, stages)) != list(map(name_of, record.stages))
-
-    traces = trace_inputs(configuration, like=record.traces)
-    for name in SOURCES:
+    for name, recorded in record.traces.items():
         try:
-            _, trace = next(traces)
+            rows = list(zip(recorded, trace(configuration, name, like=recorded), strict=True))
         except StageError as error:
             return Verdict(f"{label}: on {_INPUTS[name]}, {error}", name, error.timestep, error.name)
-        rows = list(zip(record.traces[name], trace, strict=True))
         # Renaming, merging or reordering stages is no regression, if both ends of the pipeline stay the same.
         if rearranged and all(_ends(old) == _ends(new) for old, new in rows):
             continue
@@ -112,7 +124,23 @@ def check(label: str, record: Record, configuration: Configuration) -> Verdict:
                 heading = f"{label}: first difference at timestep {timestep} of {_INPUTS[name]}, in {layer.explanation}"
                 report = "\n  ".join([heading, *_evidence(record, configuration, stages, old, new)])
                 return Verdict(report, name, timestep, layer.name)
+
+    for name, recorded in record.traces.items():
+        if (departure := _where_the_engine_departs(configuration, name, recorded)) is not None:
+            report = (
+                f"{label}: first difference at timestep {departure} of {_INPUTS[name]}, in the engine "
+                f"({processors.kernel_variant()}), although every definition agrees\n"
+                "  this is a fault of framestep: please report it, and set FRAMESTEP_KERNELS=numpy until it is fixed"
+            )
+            return Verdict(report, name, departure, ENGINE)
     return Verdict(f"{label}: ok" + " (other stages, the same output)" * rearranged)
+
+
+def _where_the_engine_departs(configuration: Configuration, name: str, defined: Trace) -> int | None:
+    if processors.kernel_variant() == "numpy":
+        return None
+    rows = zip(defined, outputs(configuration, name, [row.frames for row in defined]), strict=True)
+    return next((number for number, (old, new) in enumerate(rows) if old.checksums[-1] != new.checksums[-1]), None)
 
 
 def _ends(row: Row) -> tuple[object, ...]:
@@ -145,9 +173,11 @@ def _evidence(record: Record, configuration: Configuration, stages: list[str], o
         if line[0] in "-+":
             yield f"{'recorded with' if line[0] == '-' else 'now with':13} {line[2:]}"
     was, now = (
-        f"{c.game}, seed {c.seed}, {describe_recipe(without_code(c.recipe))}"
+        f"{game_label(c.game)}, seed {c.seed}, {describe_recipe(without_code(c.recipe))}"
         for c in (record.configuration, configuration)
     )
     if was != now:
         yield f"the configuration was {was}, and is {now}"
+    if record.own_wrappers != (wrappers := own_wrappers(configuration.recipe)):
+        yield f"your own wrappers were {record.own_wrappers}, and are {wrappers}"
     yield f"versions that changed: {', '.join(versions.changes(record.versions, record.own_pipeline)) or 'none'}"

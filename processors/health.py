@@ -86,4 +86,5 @@ class HealthReward:
 
     def set_state(self, state: dict[str, Any]) -> None:
         states.require(state["health"] is None or len(state["health"]) == 2, "it lacks a fighter's health")
-        self._health, self._count = state["health"] and tuple(state["health"]), state["count"]
+        health = state["health"] and tuple(map(states.number, state["health"]))
+        self._health, self._count = health, states.count(state["count"], most=self.num_frames - 1)

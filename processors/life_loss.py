@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any
 
 import dm_env
 
+from .._internal import states
 from . import inputs
 
 
@@ -31,4 +33,4 @@ class ZeroDiscountOnLifeLoss:
         return {"lives": self.lives}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.lives = state["lives"]
+        self.lives = None if state["lives"] is None else states.count(state["lives"], least=-math.inf)

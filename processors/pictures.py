@@ -83,7 +83,7 @@ class EmulatorGrayscale:
     """Gives what ALE's `getScreenGrayscale` gives. Put it before ActionRepeat, where frames are the emulator's own.
 
     In a few games, such as `air_raid`, ALE's gray does not follow from the colours. A frame that comes straight from
-    `GymAtari` gets ALE's values there. Any other picture, a copy too, gets those of `Grayscale("emulator")`.
+    `GymAtari` gets ALE's values there. Any other picture gets those of `Grayscale("emulator")`.
     """
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:

@@ -95,7 +95,9 @@ class ActionRepeat:
         state = states.decode(state)
         frames = tuple(state["frames"])
         form = None if state["shape"] is None else (state["shape"], np.dtype(state["dtype"]))
-        sums = state["count"], state["reward"], state["discount"]
-        states.require_frames(frames, len(frames))
+        count = states.count(state["count"], most=self.num_repeats - 1)
+        # A foreign environment's rewards and discounts may be arrays.
+        sums = [s if isinstance(s, np.ndarray) else states.number(s) for s in (state["reward"], state["discount"])]
+        states.require_frames(frames, *range(self.num_kept_frames + 1))
         states.require(not frames or inputs.form(frames[0]) == form, "a repeat's frames do not fit its shape")
-        self.form, self.frames, (self.count, self.reward, self.discount) = form, frames, sums
+        self.form, self.frames, self.count, (self.reward, self.discount) = form, frames, count, sums

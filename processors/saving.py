@@ -47,20 +47,16 @@ def _state_of(stage: Any) -> Any:
 @contextlib.contextmanager
 def restoring(stages: Sequence[Any], state: dict[str, Any]) -> Iterator[None]:
     """Gives `stages` a saved state, and takes that back if a stage refuses its part or the block fails."""
-    undo = None
-    try:
+    with states.undone_on_error(lambda: prepare_undo(stages), lambda undo: undo()):
         with states.reading(_kind(stages), state):
             states.require(len(state["stages"]) == len(stages), "it lacks a stage")
             _warn_of_other_code(stages, state)
-            undo = prepare_undo(stages)
             for stage, saved in zip(stages, state["stages"], strict=True):
                 if _can_save(stage):
                     stage.set_state(saved if is_built_in(stage) else states.decode(saved))
+                else:
+                    states.require(saved is None or not is_built_in(stage), f"{stage_name(stage)} has no state")
         yield
-    except BaseException:
-        if undo:
-            undo()
-        raise
 
 
 def prepare_undo(stages: Sequence[Any]) -> Callable[[], None]:

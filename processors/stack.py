@@ -77,8 +77,8 @@ class FrameStack:
     def set_state(self, state: dict[str, Any]) -> None:
         frames = states.decode(state["frames"])
         states.require_frames(frames, 0, self.num_frames)
-        states.require(state["trailing_zeros"] in range(max(len(frames), 1)), "its stack has too much padding")
-        self.frames = tuple(frames[: len(frames) - state["trailing_zeros"]])
+        padding = states.count(state["trailing_zeros"], most=max(len(frames) - 1, 0))
+        self.frames = tuple(frames[: len(frames) - padding])
 
 
 class Resumed(dm_env.TimeStep):
