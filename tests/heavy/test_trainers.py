@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import pathlib
+import re
 import subprocess
 import sys
 
@@ -18,6 +19,7 @@ import framestep
 pytestmark = pytest.mark.heavy
 
 GAME = "SpaceInvadersNoFrameskip-v4"
+MANUAL = (pathlib.Path(__file__).parents[2] / "docs" / "trainers.md").read_text(encoding="utf-8")
 SMALL = {"resize_shape": (36, 36)}  # The least that the usual network takes. It spares the CPU.
 
 
@@ -125,6 +127,15 @@ def test_torchrl():
         assert steps["episode_reward"][-1] == shown_score(game.ale.getRAM()) > steps["reward"].sum()
 
 
+def test_torchrl_builds_a_game_by_its_id():
+    from torchrl.envs import GymEnv
+
+    env = GymEnv("framestep.registration:framestep/pong", recipe="sb3", categorical_action_encoding=True)
+    env.set_seed(3)
+    first = env.rollout(3)["pixels" if "pixels" in env.observation_keys else "observation"][0]
+    np.testing.assert_array_equal(first, framestep.make("pong", recipe="sb3", seed=3).reset().observation)
+
+
 def test_torchrl_with_lives_as_episodes():
     from torchrl.envs import GymWrapper
 
@@ -167,6 +178,53 @@ def test_tianshous_training_buffer():
     games = infos[infos.episode.l > 0]
     assert games.episode.r.tolist() == list(map(shown_score, games.ram)) and 1 <= len(games) <= 2
     assert collector.buffer.rew.max() == 1
+
+
+def block_of_the_manual(first_words):
+    return re.search(f"^```py\n({re.escape(first_words)}.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_loop_like_cleanrls_logs_each_whole_games_raw_score(as_list):
+    settings = {"autoreset_mode": "SameStep", "episode_statistics": True, "ram": True, "num_workers": 1}
+    envs = framestep.make_vector(GAME, 2, recipe="cleanrl", **settings)
+    to_list = gymnasium.wrappers.vector.DictInfoToList(envs)._convert_info_to_list
+    logged, shown, clipped, lives = [], [], np.zeros(2), 0
+    with contextlib.closing(envs):
+        envs.reset(seed=1), envs.action_space.seed(1)
+        while len(shown) < 3:
+            _, rewards, terminations, _, infos = envs.step(envs.action_space.sample())
+            clipped, lives = clipped + rewards, lives + terminations.sum()
+            if as_list:
+                names = {"infos": to_list(infos), "print": lambda *game: logged.append(game)}
+                exec(block_of_the_manual("for info in"), names)
+            elif "final_info" in infos and "episode" in infos["final_info"]:
+                final = infos["final_info"]
+                for index in np.flatnonzero(final["_episode"]):
+                    logged.append((final["episode"]["r"][index], final["game"]["frames"][index]))
+            for index in np.flatnonzero(terminations):
+                if infos["final_info"]["lives"][index] == 0:
+                    shown.append(shown_score(infos["final_info"]["ram"][index]))
+    assert [score for score, _ in logged] == shown and sum(shown) > clipped.sum() and lives >= 9
+    assert min(frames for _, frames in logged) > 1000
+
+
+def test_minari_keeps_every_pixel_and_rebuilds_a_listed_recipe(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    names = {"framestep": framestep}
+    exec(block_of_the_manual("import minari"), names)
+    env = names["env"]
+    for seed in range(2):
+        env.reset(seed=seed)
+        while not (result := env.step(1))[3]:
+            pass
+    env.create_dataset("space_invaders/fire-v0")
+
+    dataset = names["minari"].load_dataset("space_invaders/fire-v0")
+    again, episode = dataset.recover_environment(), dataset[1]
+    replayed = [again.reset(seed=1)[0], *(again.step(action)[0] for action in episode.actions)]
+    np.testing.assert_array_equal(episode.observations, replayed, strict=True)
+    assert episode.infos["raw_reward"].sum() == result[4]["game"]["score"] == shown_score(again.ale.getRAM()) > 0
 
 
 def test_an_inner_record_video_writes_one_clip_of_every_frame(tmp_path):

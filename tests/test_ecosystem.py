@@ -1,0 +1,166 @@
+"""What Gymnasium's ecosystem relies on, for every recipe and every way to make an environment."""
+
+import contextlib
+import copy
+import pickle
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import wrappers
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.utils.env_checker import check_env
+from peers import raw_game
+
+import framestep
+from framestep import processors, recipes
+
+GAME = "pong"  # It loads faster than most.
+
+
+def its_game(recipe):
+    recipe = recipes.get(recipe)
+    return raw_game(GAME, recipe.sticky_actions, full_action_space=recipe.full_action_space, render_mode="rgb_array")
+
+
+def by_name(recipe, **settings):
+    return framestep.make_gymnasium(GAME, recipe=recipe, **settings)
+
+
+def by_id(recipe, **settings):
+    return gymnasium.make(f"framestep.registration:framestep/{GAME}", recipe=recipe, **settings)
+
+
+def by_wrap(recipe, **settings):
+    return framestep.wrap(its_game(recipe), recipe=recipe, seeding="gymnasium", **settings)
+
+
+def plain_game():
+    return its_game("sb3")
+
+
+def by_function(recipe, **settings):
+    own = {"sticky_actions": 0, "full_action_space": False, "seeding": "gymnasium"}
+    return framestep.make_gymnasium(plain_game, recipe=recipe, **own, **settings)
+
+
+def observing(recipe, **settings):
+    return by_name(recipe, observe=("action", "reward", "ram", "lives"), **settings)
+
+
+WAYS = by_name, by_id, by_wrap, by_function, observing
+
+
+def every_recipe_and_way(test):
+    """A step of 21 through 100 cases meets each way once, each time with another recipe."""
+    cases = [(name, way) for name in recipes.names() for way in WAYS]
+    return pytest.mark.sample(every=21)(pytest.mark.parametrize(("recipe", "make"), cases)(test))
+
+
+def play(env, seed=None, num_steps=8):
+    """Observations, rewards and endings, from a reset with `seed` or else from where the game is."""
+    run = [] if seed is None else [env.reset(seed=seed)[0]]
+    return run + [env.step(action % 6)[:4] for action in range(num_steps)]
+
+
+@every_recipe_and_way
+def test_gymnasiums_own_check_passes(recipe, make):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        # Gymnasium says so of any wrapper, and of any number without bounds, such as a reward.
+        warnings.filterwarnings("ignore", ".*(different from the unwrapped version|value is -?infinity)")
+        check_env(make(recipe), skip_render_check=make is by_wrap)  # ale-py's modes have a window among them.
+
+
+@every_recipe_and_way
+def test_the_spec_through_json_and_a_pickle_in_mid_game_give_the_same_run(recipe, make):
+    env = make(recipe)
+    again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
+    assert (again.observation_space, again.action_space) == (env.observation_space, env.action_space)
+    np.testing.assert_equal(play(again, seed=1), play(env, seed=1))
+    np.testing.assert_equal(play(pickle.loads(pickle.dumps(env))), play(env))
+
+
+@every_recipe_and_way
+def test_make_vec_gives_the_run_of_one_environment(recipe, make):
+    env = make(recipe)
+    settings = {"vectorization_mode": "sync"} if make is by_wrap else {"num_workers": 0}
+    with contextlib.closing(gymnasium.make_vec(env.spec, 2, **settings)) as envs:
+        batches = [envs.reset(seed=0)[0], envs.step(np.array([0, 3]))[0]]
+    for batch, expected in zip(batches, [env.reset(seed=1)[0], env.step(3)[0]], strict=True):
+        assert batch in envs.observation_space
+        np.testing.assert_equal(list(gymnasium.vector.utils.iterate(envs.observation_space, batch))[1], expected)
+
+
+@every_recipe_and_way
+def test_the_standard_wrappers_work(recipe, make):
+    plain = make(recipe)
+    expected = play(plain, seed=1, num_steps=3)[-1][0]
+    env = wrappers.OrderEnforcing(wrappers.TimeLimit(plain, 3))
+    env = wrappers.FrameStackObservation(wrappers.FlattenObservation(env), 2)
+    env = wrappers.Autoreset(wrappers.RecordEpisodeStatistics(wrappers.ClipReward(env, 1, 2)))
+    env.reset(seed=1)
+    observation, *_, truncated, info = list(map(env.step, range(3)))[-1]
+    np.testing.assert_array_equal(observation[-1], gymnasium.spaces.flatten(plain.observation_space, expected))
+    assert truncated and (info["episode"]["r"], info["episode"]["l"]) == (3, 3)
+    assert env.step(2)[0] in env.observation_space
+
+
+def invert(timestep):
+    return timestep._replace(observation=255 - timestep.observation)
+
+
+WITH_CODE = recipes.Recipe("with_code", stages=(processors.SelectPicture(), invert, processors.FrameStack(2)))
+
+
+@pytest.mark.parametrize("make", [by_name, by_wrap])
+def test_a_recipe_with_code_goes_through_json_by_its_reference(make):
+    env = make("test_ecosystem:WITH_CODE", num_stacked_frames=3)
+    again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
+    np.testing.assert_equal(play(again, seed=1), play(env, seed=1))
+    assert again.observation_space.shape == (210, 160, 3, 3)
+
+
+def test_make_vec_takes_gymnasiums_cap_on_steps():
+    envs = gymnasium.make_vec(f"framestep.registration:framestep/{GAME}", 2, max_episode_steps=3, num_workers=0)
+    envs.reset(seed=0)
+    assert [envs.step([0, 0])[3].tolist() for _ in range(3)] == [[False] * 2] * 2 + [[True] * 2]
+
+
+@pytest.mark.parametrize("make", [by_name, by_wrap])
+def test_a_second_logger_of_episodes_is_told_at_the_first_reset(make):
+    env = make("sb3", episode_statistics=True)
+    with pytest.warns(UserWarning, match="episode_statistics=True.*stats_key"):
+        wrappers.RecordEpisodeStatistics(wrappers.TimeLimit(env, 5)).reset()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        wrappers.RecordEpisodeStatistics(env, stats_key="life").reset()
+
+
+@pytest.mark.parametrize("make", WAYS)
+def test_the_pipeline_is_within_reach(make):
+    assert repr(make("sb3").processor) == repr(recipes.get("sb3").processor())
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_copy_of_a_wrap_goes_on_alike_through_lost_lives_and_into_the_next_game(duplicate, seed):
+    env = framestep.wrap(raw_game("breakout", 0.25), recipe="sb3", sticky_actions=0.25, max_episode_frames=400)
+    env = wrappers.Autoreset(env)
+    env.reset(seed=seed)
+    actions = np.random.RandomState(0).randint(4, size=120)
+    for action in actions[:40]:
+        env.step(action)
+    twin = duplicate(env)
+    expected = list(map(env.step, actions))
+    np.testing.assert_equal(list(map(twin.step, actions)), expected)
+    assert any("game" in info for *_, info in expected)
+
+
+def test_a_copy_that_could_not_go_on_alike_is_refused():
+    env = framestep.wrap(wrappers.TransformAction(raw_game(GAME), lambda action: 5 - action, None))
+    copy.deepcopy(env)
+    play(env, seed=1, num_steps=30)
+    with pytest.raises(RuntimeError, match="cannot be copied while it runs"):
+        copy.deepcopy(env)
