@@ -188,7 +188,7 @@ def block_of_the_manual(first_words):
 def test_a_loop_like_cleanrls_logs_each_whole_games_raw_score(as_list):
     settings = {"autoreset_mode": "SameStep", "episode_statistics": True, "ram": True, "num_workers": 1}
     envs = framestep.make_vector(GAME, 2, recipe="cleanrl", **settings)
-    to_list = gymnasium.wrappers.vector.DictInfoToList(envs)._convert_info_to_list
+    envs = gymnasium.wrappers.vector.DictInfoToList(envs) if as_list else envs
     logged, shown, clipped, lives = [], [], np.zeros(2), 0
     with contextlib.closing(envs):
         envs.reset(seed=1), envs.action_space.seed(1)
@@ -196,15 +196,15 @@ def test_a_loop_like_cleanrls_logs_each_whole_games_raw_score(as_list):
             _, rewards, terminations, _, infos = envs.step(envs.action_space.sample())
             clipped, lives = clipped + rewards, lives + terminations.sum()
             if as_list:
-                names = {"infos": to_list(infos), "print": lambda *game: logged.append(game)}
-                exec(block_of_the_manual("for info in"), names)
+                exec(block_of_the_manual("for info in"), {"infos": infos, "print": lambda *game: logged.append(game)})
             elif "final_info" in infos and "episode" in infos["final_info"]:
                 final = infos["final_info"]
                 for index in np.flatnonzero(final["_episode"]):
                     logged.append((final["episode"]["r"][index], final["game"]["frames"][index]))
             for index in np.flatnonzero(terminations):
-                if infos["final_info"]["lives"][index] == 0:
-                    shown.append(shown_score(infos["final_info"]["ram"][index]))
+                last = infos[index]["final_info"] if as_list else infos["final_info"]
+                left, ram = (last[key] if as_list else last[key][index] for key in ("lives", "ram"))
+                shown += [] if left else [shown_score(ram)]
     assert [score for score, _ in logged] == shown and sum(shown) > clipped.sum() and lives >= 9
     assert min(frames for _, frames in logged) > 1000
 
