@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+from typing import Any
 
 import dm_env
+from dm_env import specs
 
 
 class Ending(enum.Flag):
@@ -55,3 +57,11 @@ def ending_of(environment: dm_env.Environment, last: dm_env.TimeStep) -> Ending:
     if isinstance(ending, Ending):
         return ending
     return Ending.CAP if last.discount > 0 else Ending.GAME_OVER
+
+
+def has_lives(spec: Any) -> bool:
+    """Whether an observation with this spec is (frame, lives) already."""
+    match spec:
+        case (_, specs.Array() as lives):
+            return lives.shape == () and lives.dtype.kind in "iu"
+    return False

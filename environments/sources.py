@@ -12,8 +12,9 @@ import gymnasium
 
 from .._internal import loading
 from .adapters.atari_frames import AtariFrames
-from .adapters.from_dm_env import FromDmEnv, has_lives
+from .adapters.from_dm_env import FromDmEnv
 from .adapters.from_gymnasium import FromGymnasium
+from .base import has_lives
 from .games import game_name
 
 # An Atari game's name, a function that builds a Gymnasium or dm_env environment, or that function as `module:function`.

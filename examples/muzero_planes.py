@@ -36,7 +36,7 @@ MUZERO = recipes.Recipe(
         OnKey("observation", ActionRepeat(4, 2), MaxPool(), Resize((96, 96), "bilinear"), ScaleToFloat()),
         add_action_plane,
         FrameStack(32, axis=0),
-        MergeChannels(),
+        MergeChannels(axis=0),
     ),
 )
 

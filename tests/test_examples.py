@@ -66,6 +66,41 @@ def test_custom_stage_keeps_what_moved_and_can_be_saved():
 
 
 @pytest.mark.sweep
+def test_r2d2s_inputs_are_the_last_action_and_the_raw_reward():
+    shape, *rows = run_example("r2d2_inputs.py").splitlines()
+    rows = np.loadtxt(rows)
+    assert shape == "pictures: (2, 4, 84, 84)"
+    np.testing.assert_array_equal(rows[:, :-1], np.eye(18)[[1, 11]])
+    assert rows[:, -1].max() in range(5, 35, 5)  # What an invader is worth.
+
+
+def test_muzeros_stack_has_each_picture_with_the_action_that_led_to_it(capsys):
+    example = runpy.run_path(str(EXAMPLES / "muzero_planes.py"), run_name="__main__")
+    assert capsys.readouterr().out == "planes: (128, 96, 96)\nlast actions: 0 2 3 17\n"
+    env = framestep.make("pong", recipe=example["MUZERO"], seed=1)
+    plain = framestep.make(
+        "pong",
+        recipe="dreamerv3_100k",
+        seed=1,
+        sticky_actions=0,
+        seeding="gymnasium",
+        resize_shape=(96, 96),
+        full_action_space=True,
+    )
+    for action in 0, 3, 3, 4:
+        planes, picture = env.step(action).observation, plain.step(action).observation
+    np.testing.assert_array_equal(np.rint(255 * planes[-4:-1]), picture.transpose(2, 0, 1))
+
+
+def test_the_agent_on_ram_returns_the_ball(capsys):
+    runpy.run_path(str(EXAMPLES / "ram_agent.py"), run_name="__main__")
+    output = capsys.readouterr().out
+    [(score, frames)] = games_in(output)
+    assert "Box(0, 255, (128,), uint8)" in output and frames == 3000
+    assert score >= -8  # An agent that rests is at -20 by then.
+
+
+@pytest.mark.sweep
 def test_the_planner_outboxes_random_play():
     (random, _), (planner, frames) = games_in(run_example("planning.py", "600"))
     assert frames == 600

@@ -10,16 +10,9 @@ from dm_env import specs
 
 from ..._internal import checks, states
 from ..actions import checked_action, resting_action
+from ..base import has_lives
 from ..wrappers.base import Wrapper, counted
 from .spaces import picture_in
-
-
-def has_lives(spec: Any) -> bool:
-    """Whether an observation with this spec is (frame, lives) already."""
-    match spec:
-        case (_, specs.Array() as lives):
-            return lives.shape == () and lives.dtype.kind in "iu"
-    return False
 
 
 class FromDmEnv(Wrapper):

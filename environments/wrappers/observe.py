@@ -10,6 +10,7 @@ import numpy as np
 from dm_env import specs
 
 from ..._internal import checks, states
+from ..base import has_lives
 from .base import Wrapper, counted
 
 NAMES = ("action", "reward", "ram", "lives")
@@ -101,6 +102,11 @@ class Observe(Wrapper):
 
 class ObserveFrames(Observe):
     """Does the same to every frame, before a pipeline: (frame, lives) becomes ({"observation": frame, ...}, lives)."""
+
+    def __init__(self, environment: dm_env.Environment, names: str | Iterable[str]) -> None:
+        super().__init__(environment, names)
+        if not has_lives(environment.observation_spec()):
+            raise ValueError("only (frame, lives) can be observed so: put this inside ProcessedEnvironment")
 
     def step(self, action: Any) -> dm_env.TimeStep:
         timestep = self.environment.step(action)

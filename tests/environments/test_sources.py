@@ -1,0 +1,189 @@
+"""A function that builds an environment, in the place of a game's name. tests/heavy has the real games."""
+
+import functools
+import pathlib
+
+import dm_env
+import gymnasium
+import numpy as np
+import pytest
+from dm_env import specs
+from peers import raw_game
+from support import ScriptedGame, assert_refused, assert_same_timestep, random_actions, run_command
+
+import framestep
+from framestep import environments, processors, recipes
+from framestep.environments import sources
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+AS_IT_IS = recipes.Recipe(stages=(processors.SelectPicture(),))
+
+
+class Dial(dm_env.Environment):
+    """Knows nothing of framestep. Its picture shows the sum of its actions, and each of its 10 frames is worth 0.25."""
+
+    def reset(self):
+        self.frame, self.total = 0, 0
+        return dm_env.restart(self.draw())
+
+    def step(self, action):
+        self.frame, self.total = self.frame + 1, self.total + action[0]
+        return (dm_env.termination if self.frame == 10 else dm_env.transition)(0.25, self.draw())
+
+    def draw(self):
+        return np.full((20, 30, 3), self.total, np.uint8)
+
+    def observation_spec(self):
+        return specs.Array((20, 30, 3), np.uint8)
+
+    def action_spec(self):
+        return specs.BoundedArray((1,), np.float32, 1, 5)
+
+
+class SavedDial(Dial):
+    def reseed(self, seed):
+        self.seed = seed
+
+    def get_state(self):
+        return {"frame": self.frame, "total": int(self.total)}
+
+    def set_state(self, state):
+        vars(self).update(state)
+        return dm_env.transition(0.25, self.draw())
+
+
+@pytest.mark.sample(every=2)
+@pytest.mark.parametrize("build", [lambda: raw_game("qbert"), lambda: environments.GymAtari("qbert")])
+def test_an_atari_game_from_a_function_gives_the_run_of_its_name(build):
+    ours, expected = (framestep.make(game, recipe="sb3", seed=3, max_episode_frames=500) for game in (build, "qbert"))
+    for action in random_actions(expected, 150):
+        assert_same_timestep(ours.step(action), expected.step(action))
+    assert ours.tally == expected.tally
+
+
+def test_a_dm_env_gets_lives_a_tally_a_cap_and_a_picture_to_render():
+    env = framestep.make_gymnasium(Dial, recipe="sb3", max_noops=0, max_episode_frames=6, render_mode="rgb_array")
+    assert env.action_space == gymnasium.spaces.Box(1, 5, (1,)) and env.reset()[0].shape == (84, 84, 4)
+    assert env.step([2])[0][0, 0].tolist() == [0, 0, 0, 8]
+    *_, terminated, truncated, info = env.step([1])
+    assert (terminated, truncated, info["lives"]) == (False, True, 0)
+    assert info["game"] == {"score": 1.5, "frames": 6, "steps": 2}
+    np.testing.assert_array_equal(env.render(), np.full((20, 30, 3), 10))
+
+
+def test_noops_on_another_game_are_told_and_stay_within_its_bounds():
+    with pytest.warns(UserWarning, match="max_noops=0"):
+        env = framestep.make(Dial, recipe=AS_IT_IS.replace(min_noops=3, max_noops=3))
+    assert env.reset().observation.max() == 3
+
+
+def test_wrap_tells_of_noops_and_of_ales_settings_in_one_warning():
+    game = ScriptedGame()
+    game.get_action_meanings = list
+    with pytest.warns(UserWarning, match="30 times.*max_noops=0.*sticky_actions=0") as caught:
+        framestep.wrap(game, recipe="gymnasium")
+    assert [warning.filename for warning in caught] == [__file__]
+    framestep.wrap(game, recipe="gymnasium", max_noops=0, sticky_actions=0)
+
+
+def test_a_dm_env_that_can_be_seeded_and_saved_is():
+    game = SavedDial()
+    env = framestep.make(lambda: game, seed=7, max_noops=0)
+    env.reset(), env.step([2])
+    state, expected = env.get_state(), env.step([3])
+    env.set_state(state)
+    assert_same_timestep(env.step([3]), expected)
+    assert (game.seed, env.tally.frames) == (7, 8)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: environments.ToGymnasium(Dial()), lambda: framestep.make_gymnasium(Dial, max_noops=0)]
+)
+def test_a_seed_that_reaches_nothing_is_told(make):
+    with pytest.warns(UserWarning, match="seed=3.*Dial"):
+        make().reset(seed=3)
+
+
+def test_a_reset_option_that_nothing_reads_is_told():
+    env = framestep.make_gymnasium("pong")
+    env.reset(options={}), env.reset(options={"minari_autoseed": False})
+    with pytest.warns(UserWarning, match="'mode'.*make_gymnasium"):
+        env.reset(options={"mode": 4})
+
+
+def test_a_dict_frame_keeps_its_text_and_is_the_agents_own():
+    spaces = gymnasium.spaces
+    space = spaces.Dict(screen=ScriptedGame.observation_space, goal=spaces.Text(9), side=spaces.Discrete(3, start=-1))
+
+    def build():
+        return gymnasium.wrappers.TransformObservation(
+            ScriptedGame(), lambda screen: {"screen": screen, "goal": "left", "side": -1}, space
+        )
+
+    env = framestep.make_gymnasium(build, recipe=AS_IT_IS)
+    first, _ = env.reset()
+    assert env.step(0)[0] in env.observation_space and first in env.observation_space
+    assert (first["goal"], first["side"], first["screen"].max()) == ("left", -1, 0)
+
+
+def test_ales_ram_is_a_frame_like_any_other():
+    stages = processors.SelectPicture(), processors.ActionRepeat(4, 1), processors.MaxPool(), processors.FrameStack(2)
+    env = framestep.wrap(raw_game("pong", obs_type="ram"), recipe=recipes.Recipe(stages=stages))
+    env.reset(seed=0)
+    np.testing.assert_array_equal(env.step(0)[0][:, -1], env.unwrapped.ale.getRAM())
+
+
+def test_actions_that_start_elsewhere_are_counted_from_0():
+    game = ScriptedGame()
+    game.action_space = gymnasium.spaces.Discrete(3, start=-1)
+    env = framestep.make(lambda: game, recipe=AS_IT_IS)
+    env.reset(), env.step(0)
+    assert game.actions == [-1]
+
+
+@pytest.mark.parametrize(
+    ("game", "error", "words"),
+    [
+        (ScriptedGame(), TypeError, "pass a function"),
+        (list, TypeError, "builtins:list must return"),
+        ("test_sources:Dail", ValueError, "Did you mean 'Dial'"),
+        ("test_sources:<lambda>", ValueError, "top level"),
+        (lambda: gymnasium.make("CartPole-v1"), ValueError, "AddRenderObservation"),
+        (lambda: gymnasium.make("ale_py:ALE/Pong-v5"), ValueError, "frameskip=1"),
+    ],
+)
+def test_what_is_no_source_of_frames_is_refused(game, error, words):
+    with pytest.raises(error, match=words):
+        framestep.make(game, max_noops=0)
+
+
+def test_a_game_that_a_recipe_does_not_fit_is_closed():
+    closed = []
+    game = ScriptedGame()
+    game.close = lambda: closed.append(True)
+    with pytest.raises(ValueError, match="Crop"):
+        framestep.make(lambda: game, stages=(processors.SelectPicture(), processors.Crop(rows=(0, 999))))
+    assert closed
+
+
+@pytest.mark.parametrize(
+    ("game", "label", "loads"),
+    [
+        ("ale_py:MsPacman", "ms_pacman", False),
+        ("mine:pong", "mine:pong", True),
+        (ScriptedGame, "support:ScriptedGame", True),
+        (functools.partial(ScriptedGame, 5, lives=abs), "support:ScriptedGame(5, lives=builtins:abs)", False),
+        (lambda: None, "test_sources:<lambda>", False),
+    ],
+)
+def test_labels(game, label, loads):
+    assert sources.game_label(game) == sources.game_label(label) == label
+    assert sources.is_reference(label) == loads
+
+
+def test_run_plays_a_function_with_continuous_actions():
+    arguments, tests = ("run", "--max_noops=0", "--num_episodes=2"), pathlib.Path(__file__).parents[1]
+    result = run_command(*arguments, "--environment_name=environments.test_sources:SavedDial", cwd=tests)
+    assert result.stdout.count("score 2.5 in 10 frames") == 2, result.stderr
+    assert_refused(run_command(*arguments, "--environment_name=CartPole-v1"), "module:function")
