@@ -1,0 +1,44 @@
+"""What it costs to see more than a picture, and to take frames from a function, as shares of the bare emulator."""
+
+from __future__ import annotations
+
+import functools
+
+import gymnasium
+from emulators import emulate, stepping
+from timing import over_games, speeds, timed
+
+import framestep
+from framestep import processors, recipes
+
+BOTH = "action", "reward"
+SB3 = recipes.get("sb3")
+_SELECT, *_PICTURE_STAGES = SB3.processor()
+ON_KEY = SB3.with_wrappers(recipes.Observe("action")).replace(
+    stages=(_SELECT, processors.OnKey("observation", *_PICTURE_STAGES))
+)
+
+
+def gymnasium_game(game: str) -> gymnasium.Env:
+    return gymnasium.make(f"ale_py:{game.title().replace('_', '')}NoFrameskip-v4")
+
+
+def measure(game: str, steps: int = 25) -> dict[str, float]:
+    make, make_gymnasium = (functools.partial(maker, recipe=SB3) for maker in (framestep.make, framestep.make_gymnasium))
+    environments = {
+        "make": make(game),
+        "make, observe action and reward": make(game, observe=BOTH),
+        "make_gymnasium": gymnasium.wrappers.Autoreset(make_gymnasium(game)),
+        "make_gymnasium, observe action and reward": gymnasium.wrappers.Autoreset(make_gymnasium(game, observe=BOTH)),
+        "every frame's action, stages in OnKey": make(game, recipe=ON_KEY),
+        "a function that builds ale-py's environment": make(functools.partial(gymnasium_game, game)),
+    }
+    contenders = {"bare emulator": timed(lambda: emulate(game, steps))}
+    for name, environment in environments.items():
+        environment.reset()
+        contenders[name] = stepping(environment.step, game, steps)
+    return speeds(contenders, 40)
+
+
+if __name__ == "__main__":
+    over_games("Share of the bare emulator", measure)
