@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import zlib
 from typing import Any
 
@@ -33,7 +32,7 @@ class AtariFrames(FromGymnasium):
         return super().reset()
 
     def _play(self, action: Any) -> tuple[Any, int]:
-        self._actions.append(copy.copy(action))
+        self._actions.append(action if type(action) is int else action.copy())
         return super()._play(action)
 
     def _observe(self, frame: Any) -> tuple[Any, np.int32]:

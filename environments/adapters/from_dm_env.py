@@ -22,6 +22,8 @@ class FromDmEnv(Wrapper):
         super().__init__(counted(environment))
         self._has_lives = has_lives(environment.observation_spec())
         self._action_spec = environment.action_spec()
+        if not isinstance(self._action_spec, specs.Array):
+            raise TypeError(f"an action must be one number or array, got {self._action_spec!r:.200}: wrap the game")
         self._running, self._renders = False, hasattr(environment, "render")
         self._frame: Any = None
         self.noop_action = getattr(environment, "noop_action", resting_action(self._action_spec))

@@ -113,12 +113,13 @@ class FromGymnasium(dm_env.Environment):
                 "that: remove the wrapper, so that a step is one frame"
             )
         self._skip_unchecked = False  # A wrapper may play an extra frame now and then, such as FIRE after a lost life.
-        self.tally.score += float(reward)
+        reward = float(reward)
+        self.tally.score += reward
         self.tally.frames += frames
         if not (terminated or truncated):
-            return dm_env.transition(float(reward), self._observe(frame))
+            return dm_env.transition(reward, self._observe(frame))
         self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)
-        return dm_env.truncation(float(reward), self._observe(frame), 0.0 if terminated else 1.0)
+        return dm_env.truncation(reward, self._observe(frame), 0.0 if terminated else 1.0)
 
     def _play(self, action: Any) -> tuple[Any, int]:
         """What the environment's `step` gives, and how many frames it has played."""

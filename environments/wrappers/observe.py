@@ -11,6 +11,7 @@ from dm_env import specs
 
 from ..._internal import checks, states
 from ..base import has_lives
+from ..emulator import AT_REST
 from .base import Wrapper, counted
 
 NAMES = ("action", "reward", "ram", "lives")
@@ -44,11 +45,6 @@ class Observe(Wrapper):
         self._action_is_array = action.shape != ()
         self._no_action = self._action = np.zeros(action.shape, action.dtype)[()]
         self._no_reward = np.zeros(reward.shape, reward.dtype)[()]
-
-    @property
-    def processor(self) -> Any:
-        """The processor that the environment inside runs."""
-        return self.environment.processor
 
     def reset(self) -> dm_env.TimeStep:
         return self._observe(self.environment.reset(), self._no_action)
@@ -111,7 +107,7 @@ class ObserveFrames(Observe):
     def step(self, action: Any) -> dm_env.TimeStep:
         timestep = self.environment.step(action)
         # The no-op of a game whose action 0 is FIRE has no number.
-        return self._observe(timestep, self._no_action if action is self.noop_action else action)
+        return self._observe(timestep, self._no_action if action is AT_REST else action)
 
     def _observe(self, timestep: dm_env.TimeStep, action: Any) -> dm_env.TimeStep:
         step_type, reward, discount, entries = super()._observe(timestep, action)
