@@ -24,7 +24,9 @@ def gymnasium_game(game: str) -> gymnasium.Env:
 
 
 def measure(game: str, steps: int = 25) -> dict[str, float]:
-    make, make_gymnasium = (functools.partial(maker, recipe=SB3) for maker in (framestep.make, framestep.make_gymnasium))
+    make, make_gymnasium = (
+        functools.partial(maker, recipe=SB3) for maker in (framestep.make, framestep.make_gymnasium)
+    )
     environments = {
         "make": make(game),
         "make, observe action and reward": make(game, observe=BOTH),

@@ -1,6 +1,7 @@
 """Usage: framestep run [--environment_name=pong] [--num_episodes=1] [--recipe=dqn_zoo]
 
 Plays whole games with the random agent, and prints each raw score, the speed and the kernels in use.
+For a game of your own, give --environment_name=module:function.
 """
 
 from __future__ import annotations
@@ -12,7 +13,9 @@ import dm_env
 import tqdm
 from absl import flags as absl_flags
 
-from .. import agents, environments, flags, processors
+from .. import agents, flags, processors
+from ..environments.sources import game_label
+from ..recipes.making import make
 from . import refuse_arguments
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
@@ -20,30 +23,31 @@ SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
 def define_flags() -> None:
     absl_flags.DEFINE_integer("num_episodes", 1, "Whole games to play.", lower_bound=1, upper_bound=10**9)
+    absl_flags.DEFINE_string(
+        "record", None, "A folder for a recording of each game, which `framestep replay` verifies."
+    )
 
 
 def main(arguments: list[str]) -> int:
     refuse_arguments(arguments)
     recipe, seed, num_episodes = flags.recipe_from_flags(), flags.FLAGS.seed, flags.FLAGS.num_episodes
-    game, variant = environments.game_name(flags.FLAGS.environment_name), processors.kernel_variant()
-    with recipe.environment(game, seed) as environment:
-        # Settings that do not fit the game's frames should fail before a progress bar is drawn.
-        processors.output_spec(recipe.processor(), environment.observation_spec())
-        with tqdm.tqdm(desc=f"{game}, {recipe.name}", unit=" steps", leave=False) as progress:
-            steps = 0
+    game, variant = game_label(flags.FLAGS.environment_name), processors.kernel_variant()
+    with (
+        make(game, recipe=recipe, seed=seed, record=flags.FLAGS.record) as environment,
+        tqdm.tqdm(desc=f"{game}, {recipe.name}", unit=" steps", leave=False) as progress,
+    ):
+        steps = 0
 
-            def count_step(timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-                nonlocal steps
-                steps += not timestep.first()
-                progress.update()
-                return timestep
+        def count_step(timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+            nonlocal steps
+            steps += not timestep.first()
+            progress.update()
+            return timestep
 
-            processor = processors.Sequential(recipe.processor(), count_step)
-            processors.reseed(processor, seed)
-            agent = agents.RandomAgent(environment.action_spec().num_values, seed, processor=processor)
-            start = time.perf_counter()
-            for number, result in enumerate(itertools.islice(agents.play(agent, environment), num_episodes), 1):
-                progress.write(f"episode {number}: score {result.score:.0f} in {result.frames} frames")
-            seconds = time.perf_counter() - start
+        agent = agents.RandomAgent(environment.action_spec(), seed, processor=count_step)
+        start = time.perf_counter()
+        for number, result in enumerate(itertools.islice(agents.play(agent, environment), num_episodes), 1):
+            progress.write(f"episode {number}: score {round(result.score, 3):.12g} in {result.frames} frames")
+        seconds = time.perf_counter() - start
     print(f"{steps / seconds:.0f} steps per second ({steps} steps), kernels: {variant}")
     return 0

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
@@ -65,3 +67,13 @@ def has_lives(spec: Any) -> bool:
         case (_, specs.Array() as lives):
             return lives.shape == () and lives.dtype.kind in "iu"
     return False
+
+
+@contextlib.contextmanager
+def closed_on_error(environment: Any) -> Iterator[Any]:
+    """For building on `environment`. stable-retro, for one, opens no other game until the last is closed."""
+    try:
+        yield environment
+    except BaseException:
+        environment.close()
+        raise

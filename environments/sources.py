@@ -14,7 +14,7 @@ from .._internal import loading
 from .adapters.atari_frames import AtariFrames
 from .adapters.from_dm_env import FromDmEnv
 from .adapters.from_gymnasium import FromGymnasium
-from .base import has_lives
+from .base import closed_on_error, has_lives
 from .games import game_name
 
 # An Atari game's name, a function that builds a Gymnasium or dm_env environment, or that function as `module:function`.
@@ -67,7 +67,8 @@ def build_frames(game: Game, seed: int | None = None) -> Any:
     built = (game if callable(game) else loading.load_function(game))()
     if not isinstance(built, gymnasium.Env | dm_env.Environment):
         raise TypeError(f"{game_label(game)} must return one Gymnasium or dm_env environment, got {built!r:.100}")
-    frames = frames_of(built)
+    with closed_on_error(built):
+        frames = frames_of(built)
     if seed is not None:
         frames.reseed(seed)
     return frames

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from typing import Any
 
 from dm_env import specs
 from gymnasium import wrappers
 
 from .. import environments, registration
-from .._internal import checks, extras
+from .._internal import checks, extras, files
+from ..environments.base import closed_on_error
 from ..environments.sources import Game
 from . import assembly
 from .lookup import get
 from .recipe import Recipe, has_code
+from .recorded import recorded
 
 _FRAMES_PER_SECOND = 60
 _RENDERING_WRAPPERS: dict[str, Any] = {"rgb_array_list": wrappers.RenderCollection, "human": wrappers.HumanRendering}
@@ -21,8 +24,13 @@ _RENDER_MODES = ["rgb_array", *_RENDERING_WRAPPERS]
 
 
 def make(
-    game: Game, *, recipe: str | Recipe = "dqn_zoo", seed: int | None = None, **overrides: Any
-) -> environments.ProcessedEnvironment:
+    game: Game,
+    *,
+    recipe: str | Recipe = "dqn_zoo",
+    seed: int | None = None,
+    record: files.Path | None = None,
+    **overrides: Any,
+) -> Any:
     """Builds a game as a dm_env environment.
 
     Args:
@@ -30,20 +38,17 @@ def make(
             `module:function`.
         recipe: A recipe, or its name.
         seed: Seeds the game and its no-op starts. None takes a random seed.
+        record: A folder, which gets a small file for each whole game. `framestep.recordings.load` reads them.
         **overrides: Replace the recipe's fields.
 
     Returns:
-        An environment whose step is one repeat, and whose timesteps have been through the recipe's pipeline.
+        A `ProcessedEnvironment`, whose step is one repeat. With `observe=`, it is inside an `Observe`.
     """
     if "render_mode" in overrides:
         raise ValueError(f"make has no render_mode={overrides['render_mode']!r}: call render(), or use make_gymnasium")
     recipe = get(recipe, **overrides)
-    frames = recipe.environment(game, seed)
-    try:
+    with closed_on_error(recorded(recipe.environment(game, seed), recipe, record)) as frames:
         return with_pipeline(frames, recipe)
-    except Exception:
-        frames.close()  # stable-retro allows one open game in a process.
-        raise
 
 
 def make_gymnasium(
@@ -53,6 +58,7 @@ def make_gymnasium(
     render_mode: str | None = None,
     episode_statistics: bool = False,
     ram: bool = False,
+    record: files.Path | None = None,
     **overrides: Any,
 ) -> Any:
     """`make` as a Gymnasium environment. `reset(seed=s)` gives the run of `make(..., seed=s)`.
@@ -61,7 +67,6 @@ def make_gymnasium(
         render_mode: None, "rgb_array", "rgb_array_list", or "human" for a window.
         episode_statistics: Adds `info["episode"]` at the end of each whole game, with its raw score.
         ram: Adds the console's 128 bytes as `info["ram"]`.
-        **overrides: Replace the recipe's fields.
 
     Returns:
         A `ToGymnasium`, which for "rgb_array_list" and "human" is inside Gymnasium's own wrapper for that mode.
@@ -71,7 +76,10 @@ def make_gymnasium(
         extras.require("pygame", extra="window")
     options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
     options["render_mode"] = render_mode and "rgb_array"
-    env = environments.ToGymnasium(make(game, recipe=chosen), **options)
+    with closed_on_error(make(game, recipe=chosen, record=record)) as environment:
+        env = environments.ToGymnasium(environment, **options)
+    if record is not None:
+        options["record"] = os.fspath(record)
     env.metadata["render_fps"] = steps_per_second(chosen)
     spec = registration.spec_of(game)
     env.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, **for_spec(chosen, recipe, overrides), **options})

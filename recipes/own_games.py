@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import warnings
 from typing import Any
@@ -12,16 +13,13 @@ from dm_env import specs
 
 from .. import environments
 from ..environments import sources
+from ..environments.base import closed_on_error
 
 
 def build(recipe: Any, game: sources.Game, seed: int | None) -> dm_env.Environment:
     """What stands in the place of `GymAtari` if the game is a function."""
-    frames = sources.build_frames(game, seed)
-    try:
+    with closed_on_error(sources.build_frames(game, seed)) as frames:
         return fit(recipe, frames)
-    except Exception:
-        frames.close()  # stable-retro allows one open game in a process.
-        raise
 
 
 def fit(recipe: Any, frames: Any) -> dm_env.Environment:
@@ -40,11 +38,19 @@ def fit(recipe: Any, frames: Any) -> dm_env.Environment:
         warnings.warn(
             f"the environment keeps its own settings, so this is not quite the recipe {recipe.name}. "
             + " ".join(remedies),
-            stacklevel=3,
+            stacklevel=_depth_of_the_user(),
         )
     if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
         return environments.FrameCap(frames, recipe.max_episode_frames)
     return frames
+
+
+def _depth_of_the_user() -> int:
+    """The caller's `stacklevel` for the first line outside framestep, whichever function has led here."""
+    frame, depth = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("framestep."):
+        frame, depth = frame.f_back, depth + 1
+    return depth
 
 
 def _for_atari(recipe: Any, frames: Any) -> list[str]:

@@ -38,6 +38,8 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise TypeError(f"expected a Gymnasium environment, such as gymnasium.make gives, got {env!r:.100}")
+        if "record" in overrides:
+            raise ValueError("wrap cannot record, since it does not hold the emulator: use make_gymnasium(record=...)")
         chosen = unseeded(recipe, overrides)
         _check_actions(env.action_space, chosen)
         options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
