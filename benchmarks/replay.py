@@ -21,7 +21,7 @@ from framestep import agents, processors, recipes
 from framestep.agents.references import suites
 
 GAMES = (*timing.GAMES, "yars_revenge")  # The last one packs worst.
-STEPS = 2_000
+STEPS = 1_000
 
 
 def played(game: str) -> list[dm_env.TimeStep]:
@@ -38,17 +38,20 @@ def filled(timesteps: list[dm_env.TimeStep], compress: bool, times: int = 1) -> 
     return replay
 
 
-def memory() -> None:
+def gigabytes_for_a_million(game: str) -> float:
     """Counts all that Python has allocated, and not only the packed bytes."""
-    gigabytes = {}
-    filled(played("pong"), compress=True)  # For its imports.
-    for game in tqdm(suites()["atari57"], leave=False, disable=None):
-        timesteps = played(game)
-        tracemalloc.start()
-        replay = filled(timesteps, compress=True)
-        replay.get_state()  # Packs the open block, whose size does not grow with the replay.
-        gigabytes[game] = tracemalloc.get_traced_memory()[0] / STEPS / 1000
-        tracemalloc.stop()
+    timesteps = played(game)
+    filled(timesteps[:1], compress=True)  # For its imports.
+    tracemalloc.start()
+    replay = filled(timesteps, compress=True)
+    replay.get_state()  # Packs the open block, whose size does not grow with the replay.
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return used / len(replay) / 1000
+
+
+def memory() -> None:
+    gigabytes = {game: gigabytes_for_a_million(game) for game in tqdm(suites()["atari57"], leave=False, disable=None)}
     print(f"GB for a million steps of random play. The median of 57 games: {statistics.median(gigabytes.values()):.2f}")
     for game in sorted(gigabytes, key=gigabytes.__getitem__)[-5:]:
         print(f"{game:20}{gigabytes[game]:.2f}")
@@ -58,7 +61,7 @@ def sample() -> None:
     print(f"{'Milliseconds for sample(32)':30}{'plain':>8}{'packed':>8}")
     for game in GAMES:
         timesteps, rng = played(game), np.random.default_rng(0)
-        replays = [filled(timesteps, compress, times=10) for compress in (False, True)]  # Larger than the caches.
+        replays = [filled(timesteps, compress, times=20) for compress in (False, True)]  # Larger than the caches.
         contenders = [timing.timed(functools.partial(replay.sample, 32, rng)) for replay in replays]
         rounds = [[contender() for contender in contenders] for _ in range(100)]
         print(f"{game:30}" + "".join(f"{1000 * seconds:8.2f}" for seconds in np.median(rounds, axis=0)))
@@ -67,7 +70,7 @@ def sample() -> None:
 def learner(game: str, preset: str, compress: bool) -> Callable[[], None]:
     """A DQN past its warm-up. Each call plays four steps and makes one update."""
     recipe = recipes.get("dqn_zoo")
-    settings = agents.DQNSettings.preset(preset, warmup_steps=600, replay_capacity=10_000, compress_replay=compress)
+    settings = agents.DQNSettings.preset(preset, warmup_steps=200, replay_capacity=10_000, compress_replay=compress)
     environment = recipe.environment(game, 1)
     spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
     agent = agents.DQNAgent(recipe.processor(), spec, num_actions, settings, seed=1, device="cpu")
@@ -88,7 +91,7 @@ def train() -> None:
 
     def measure(game: str) -> list[dict[str, float]]:
         speeds = {}
-        for preset, rounds in ("small", 60), ("nature", 20):
+        for preset, rounds in ("small", 40), ("nature", 15):
             contenders = {str(compress): timing.timed(learner(game, preset, compress)) for compress in (False, True)}
             speeds[preset] = timing.speeds(contenders, rounds)["True"]
         return [speeds]
