@@ -21,19 +21,28 @@ MODULES := $(filter-out setup __init__,$(basename $(wildcard *.py)))
 # Test processes. 0 runs the tests in one, as a debugger needs.
 JOBS ?= auto
 
+FINGERPRINTS := processors/_fast/fingerprints.py
+PROOF_TESTS := tests/environments/test_engine.py
+
 # The part of the tests that `make test-oldest` runs.
 OLDEST_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
 	tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
 	tests/environments/vector/test_vector_wrappers.py tests/diagnostics/test_show.py tests/agents/reports/test_report.py \
 	tests/environments/test_state.py::test_a_run_goes_on_in_another_process
 
-.PHONY: run test test-all test-oldest docs lint format sanitize test-arm bench clean
+.PHONY: run test prove test-all test-oldest docs lint format sanitize test-arm bench clean
 
 run: $(VENV)/.core
 	$(VENV)/bin/framestep run $(ARGS)
 
 test: $(VENV)/.test
 	$(VENV)/bin/pytest -n $(JOBS) --ignore=tests/heavy -m "not sweep"
+
+# Lets the engine stand in for edited definitions again, if it still gives their bytes. Otherwise nothing changes.
+prove: $(VENV)/.test
+	cp $(FINGERPRINTS) $(VENV)/fingerprints.before
+	$(VENV)/bin/python tests/fingerprints.py
+	$(VENV)/bin/pytest -n $(JOBS) -q $(PROOF_TESTS) || { cp $(VENV)/fingerprints.before $(FINGERPRINTS); false; }
 
 test-all: $(VENV_ALL)/.all
 	$(VENV_ALL)/bin/pytest -n $(JOBS) $(TESTS)

@@ -6,18 +6,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .environments._fast.report import explain
     from .recipes.making import make, make_gymnasium
     from .recipes.vectors import make_sb3, make_vector
     from .recipes.wrapping import wrap
 
-__all__ = ["make", "make_gymnasium", "make_sb3", "make_vector", "wrap"]
+__all__ = ["explain", "make", "make_gymnasium", "make_sb3", "make_vector", "wrap"]
 
 _HOMES = {
-    "make": "making",
-    "make_gymnasium": "making",
-    "make_sb3": "vectors",
-    "make_vector": "vectors",
-    "wrap": "wrapping",
+    "explain": "environments._fast.report",
+    "make": "recipes.making",
+    "make_gymnasium": "recipes.making",
+    "make_sb3": "recipes.vectors",
+    "make_vector": "recipes.vectors",
+    "wrap": "recipes.wrapping",
 }
 _SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes", "registration")
 
@@ -25,7 +27,7 @@ _SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes", "re
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `import framestep` loads neither NumPy nor the emulator."""
     if name in __all__:
-        return getattr(importlib.import_module(f".recipes.{_HOMES[name]}", __name__), name)
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
     if name in _SUBPACKAGES:
         return importlib.import_module(f".{name}", __name__)
     if name == "__version__":

@@ -37,7 +37,6 @@ def feeding(build: Callable[[], processors.Processor], frames: list[np.ndarray],
     def contender() -> float:
         os.environ[kernels.ENVIRONMENT_VARIABLE] = variant
         kernels.kernel_variant.cache_clear()
-        kernels.native.cache_clear()
         processor, seconds = build(), 0.0
         processor(dm_env.restart((frames[0], 1)))
         for frame in frames:

@@ -1,6 +1,6 @@
 """Usage: framestep run [--environment_name=pong] [--num_episodes=1] [--recipe=dqn_zoo]
 
-Plays whole games with the random agent, and prints each raw score, the speed and the kernels in use.
+Plays whole games with the random agent, and prints each raw score, the speed, and which parts the engine plays.
 For a game of your own, give --environment_name=module:function.
 """
 
@@ -14,6 +14,7 @@ import tqdm
 from absl import flags as absl_flags
 
 from .. import agents, flags, processors
+from ..environments._fast.report import explain
 from ..environments.sources import game_label
 from ..recipes.making import make
 from . import refuse_arguments
@@ -49,5 +50,6 @@ def main(arguments: list[str]) -> int:
         for number, result in enumerate(itertools.islice(agents.play(agent, environment), num_episodes), 1):
             progress.write(f"episode {number}: score {round(result.score, 3):.12g} in {result.frames} frames")
         seconds = time.perf_counter() - start
+        progress.write(explain(environment).summary())
     print(f"{steps / seconds:.0f} steps per second ({steps} steps), kernels: {variant}")
     return 0

@@ -1,5 +1,6 @@
 """Atari games, wrappers that act on a game, and adapters to and from Gymnasium."""
 
+from ..processors._fast import proof
 from .adapters.from_gymnasium import FromGymnasium
 from .adapters.to_gymnasium import ToGymnasium
 from .atari_wrapper import AtariEnvironmentWrapper
@@ -36,3 +37,5 @@ __all__ = [
     "game_name",
     "games",
 ]
+
+proof.remember(__name__)

@@ -109,7 +109,7 @@ class Emulator:
             self.ale.setInt("max_num_frames_per_episode", settings.max_episode_frames)
         self.seed(seed)
         self.actions = self.ale.getLegalActionSet() if settings.full_action_space else self.ale.getMinimalActionSet()
-        self.screen_reader = ScreenReader(self.ale, screen.picture)
+        self.screen_reader = ScreenReader(self.ale)
 
     def seed(self, seed: int | None) -> None:
         """Loads the game anew, since ALE takes its seed only then."""
@@ -150,7 +150,8 @@ class Emulator:
         return self.picture(), ale.lives(), reward, ending
 
     def picture(self) -> np.ndarray:
-        return self.screen_reader.picture()
+        picture = self.screen_reader.picture()
+        return screen.picture(self.ale) if picture is None else picture
 
     def get_state(self) -> dict[str, Any]:
         return self.history.save().as_state()

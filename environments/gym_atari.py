@@ -116,9 +116,9 @@ class GymAtari(dm_env.Environment):
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
         return game_state.save(self)
 
-    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
-        """Goes on from a saved state, and returns the timestep last given, if any. A refused state changes nothing."""
-        return game_state.restore(self, state)
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
+        """Goes on from a saved state, with other random draws if `seed` is given. Returns the timestep last given."""
+        return game_state.restore(self, state, seed)
 
     def __repr__(self) -> str:
         return f"GymAtari({self.game!r}, {self.emulator.settings})"

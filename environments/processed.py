@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-from collections.abc import Iterable, Iterator
+import types
+from collections.abc import Iterator
 from typing import Any
 
 import dm_env
@@ -14,6 +14,7 @@ from .. import processors
 from .._internal import states
 from ..processors import inputs
 from ..processors.sequential import restoring
+from ._fast.stepping import Engine
 from .base import Ending, ending_of
 from .wrappers.base import EpisodeWrapper
 
@@ -33,8 +34,8 @@ class ProcessedEnvironment(EpisodeWrapper):
         self._pipeline = processors.Sequential(processor)
         processors.reseed(processor, getattr(environment, "given_seed", None))
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
-        # The step's latest frames, for `render`. Each item has one or more observations.
-        self._played: collections.deque[Iterable[Any]] = collections.deque(maxlen=2)
+        self._played = types.SimpleNamespace(observations=())  # Of the step's last two frames, for `render`.
+        self.engine = Engine(ProcessedEnvironment, self.inner, self._pipeline, self._played)
         self._in_step = False  # Stays set after Ctrl-C, when some parts have seen a frame that others have not.
 
     @property
@@ -43,23 +44,34 @@ class ProcessedEnvironment(EpisodeWrapper):
         return self._pipeline[0]
 
     def reset(self) -> dm_env.TimeStep:
-        self.running = False
-        self._played.clear()
+        self._in_step, self.running = True, False
+        self._played.observations = ()
         frame = self.inner.reset()
         self._pipeline.reset()
         if (first := self._pipeline(frame)) is None:
             raise RuntimeError("the processor gave None for a FIRST timestep: it must return a timestep for it")
+        self._begin(first)
         self._in_step = False
-        return self._begin(first)
+        return first
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
             return self.reset()
         self._in_step = True
-        self._played.clear()
+        self._played.observations = ()
         try:
-            while (timestep := self._play_frame(action)) is None:
-                pass
+            while (timestep := self.engine.play_repeat(action)) is None:
+                frame = self.inner.step(action)
+                self._played.observations = (*self._played.observations, frame.observation)[-2:]
+                timestep = self._pipeline(frame)
+                if frame.step_type == LAST and (timestep is None or timestep.last()):
+                    self.running, self.ending = False, ending_of(self.environment, frame)
+                    if timestep is None:
+                        raise RuntimeError(
+                            "the processor gave None for a LAST timestep: it must return a timestep for it"
+                        )
+                if timestep is not None:
+                    break
         except Exception:  # Such as a refused action, after which the environment goes on.
             self._in_step = False
             raise
@@ -69,32 +81,17 @@ class ProcessedEnvironment(EpisodeWrapper):
         self._in_step = False
         return timestep
 
-    def _play_frame(self, action: Any) -> dm_env.TimeStep | None:
-        frame = self.inner.step(action)
-        self._played.append((frame.observation,))
-        timestep = self._pipeline(frame)
-        if frame.step_type == LAST and (timestep is None or timestep.last()):
-            self.running, self.ending = False, ending_of(self.environment, frame)
-            if timestep is None:
-                raise RuntimeError("the processor gave None for a LAST timestep: it must return a timestep for it")
-        return timestep
-
     def render(self) -> np.ndarray:
-        """Shows the game. After a MID step of an Atari game it pools the last two frames, since many sprites flicker.
-
-        Returns:
-            The screen in RGB.
-        """
+        """The screen in RGB. After an Atari game's MID step it pools the last two frames, as sprites flicker."""
         screen = self.environment.render()
-        observations = [observation for run in self._played for observation in run]
+        observations = list(self._played.observations)
         if self.ale is None or not self.running or len(observations) < 2:
             return screen
         before = observations[-2][0] if isinstance(observations[-2], tuple) else observations[-2]
         alike = isinstance(screen, np.ndarray) and inputs.form(screen) == inputs.form(np.asarray(before))
         return np.maximum(screen, before) if alike else screen
 
-    def reseed(self, seed: int) -> None:
-        super().reseed(seed)
+    def _seed(self, seed: int) -> None:
         processors.reseed(self.processor, seed)
 
     def observation_spec(self) -> Any:
@@ -106,7 +103,7 @@ class ProcessedEnvironment(EpisodeWrapper):
     def _own_state(self) -> dict[str, Any]:
         if self._in_step:
             raise RuntimeError(
-                "the environment cannot be saved here, since a step was interrupted, as by Ctrl-C: "
+                "the environment cannot be saved here, since a step was interrupted, or a reset, as by Ctrl-C: "
                 "let a signal handler only set a flag, and save between steps"
             )
         return {"pipeline": states.Plain(self._pipeline.get_state())}
@@ -116,4 +113,4 @@ class ProcessedEnvironment(EpisodeWrapper):
         with restoring(self._pipeline, state["pipeline"]):
             yield
         self._in_step = False
-        self._played.clear()
+        self._played.observations = ()

@@ -1,5 +1,6 @@
 """Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
 
+from ._fast import proof
 from ._fast.kernels import kernel_variant
 from .arrays import (
     AddAxis,
@@ -71,3 +72,5 @@ __all__ = [
     "stage_name",
     "stream",
 ]
+
+proof.remember(__name__)

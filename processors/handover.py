@@ -1,4 +1,4 @@
-"""Calls a stage that may be a user's: checks its result, and hands on what a copy of its input has lost.
+"""Calls stages. It checks the result of one that may be a user's, and hands on what a copy of its input has lost.
 
 A picture may carry an origin, and a FIRST may be `Resumed`. No stage needs to know of either, and yet a stage that
 changes nothing must change nothing.
@@ -6,13 +6,26 @@ changes nothing must change nothing.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import dm_env
 
 from . import picture_metadata
 from .stack import Resumed
-from .stage import Processor, stage_name
+from .stage import Processor, is_built_in, stage_name
+
+# The built-in stages that give a mere copy with some settings.
+_MAY_COPY = ("MapObservation", "Crop", "Thin", "SwapAxes", "Resize", "Grayscale")
+
+
+def run_stages(stages: Sequence[Processor], timestep: Any) -> Any:
+    """Hands a timestep from stage to stage, and stops at the first that gives None."""
+    for stage in stages:
+        is_trusted = is_built_in(stage) and type(stage).__name__ not in _MAY_COPY
+        if (timestep := stage(timestep) if is_trusted else call(stage, timestep)) is None:
+            break
+    return timestep
 
 
 def call(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:

@@ -26,23 +26,23 @@ class OnKey(Composite):
 
     def __init__(self, key: str, *given: Processor, stages: Sequence[Processor] = ()) -> None:
         self.key = inputs.key(self, key)
-        self._pipeline = Sequential(*given, *stages)
-        self.stages = tuple(flatten(self._pipeline))
+        self.pipeline = Sequential(*given, *stages)
+        self.stages = tuple(flatten(self.pipeline))
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
         entry = inputs.entry(self, timestep, self.key)
-        if (result := self._pipeline(timestep._replace(observation=entry))) is None:
+        if (result := self.pipeline(timestep._replace(observation=entry))) is None:
             return None
         return result._replace(observation={**timestep.observation, self.key: result.observation})
 
     def reset(self) -> None:
-        self._pipeline.reset()
+        self.pipeline.reset()
 
     def get_state(self) -> dict[str, Any]:
-        return self._pipeline.get_state()
+        return self.pipeline.get_state()
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._pipeline.set_state(state)
+        self.pipeline.set_state(state)
 
     def inner_stages(self) -> tuple[Processor, ...]:
         return self.stages

@@ -4,26 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 
 from dm_env import TimeStep
 
-from . import editing, handover, inputs, order, saving
-from ._fast.fusing import fuse
-from .arrays import Crop, SwapAxes, Thin
-from .channel_history import ChannelHistory
-from .mapping import EachFrame, MapObservation
-from .pictures import EmulatorGrayscale, Grayscale, Resize
-from .repeat import ActionRepeat
-from .stack import FrameStack
-from .stage import Composite, Processor, describe, is_built_in, require_stages, reset, walk
-
-# A frame that is refused before any of these has taken it can be sent again.
-_STORING = (ActionRepeat, FrameStack, ChannelHistory)
-# With some settings, these give a mere copy.
-_MAY_COPY = (Crop, Thin, SwapAxes, Resize, Grayscale)
+from . import editing, inputs, order, saving
+from ._fast.fusing import Fused
+from .stage import Composite, Processor, describe, require_stages, reset, walk
+from .undoing import with_undoing
 
 
 class Sequential(Composite, Sequence[Processor]):
@@ -42,29 +31,12 @@ class Sequential(Composite, Sequence[Processor]):
 
     def _prepare(self) -> None:
         self._flat: list[Any] = [part for stage in self._stages for part in flatten(stage)]
-        stored = next((i + 1 for i, stage in enumerate(self._flat) if _stores(stage)), len(self._flat))
-        reads_origins = any(isinstance(stage, EachFrame | EmulatorGrayscale) for stage in self._flat)
-        checked = [_checked(stage, reads_origins and i < stored) for i, stage in enumerate(self._flat)]
-        self.fused = fuse(checked[:stored], checked[stored:])
-        self._counters = [s for s in self.fused.head if is_built_in(s) and hasattr(s, "reset") and not _stores(s)]
+        self.fused = Fused(with_undoing(self._flat))
 
     def __call__(self, timestep: TimeStep) -> TimeStep | None:
         if not isinstance(timestep, TimeStep):
             raise inputs.not_a_timestep(self, timestep)
-        until_stored, rest, _, _ = self.fused
-        undo = self._counters and saving.prepare_undo(self._counters)
-        try:
-            for stage in until_stored:
-                if (timestep := stage(timestep)) is None:
-                    return None
-        except Exception:
-            if undo:
-                undo()
-            raise
-        for stage in rest:
-            if (timestep := stage(timestep)) is None:
-                return None
-        return timestep
+        return self.fused.run(timestep)
 
     def reset(self) -> None:
         """Makes every stage forget its episode."""
@@ -126,23 +98,11 @@ class Sequential(Composite, Sequence[Processor]):
         return "Sequential(" + "".join(f"\n{line}," for line in lines).replace("\n", "\n    ") + "\n)"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_flat", "_counters", "fused")}
+        return {name: value for name, value in vars(self).items() if name not in ("_flat", "fused")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._prepare()
-
-
-def _checked(stage: Processor, origin_is_needed: bool) -> Processor:
-    if not is_built_in(stage) or type(stage) is MapObservation:
-        return functools.partial(handover.call, stage)
-    if origin_is_needed and type(stage) in _MAY_COPY:
-        return functools.partial(handover.call, Sequential(stage))
-    return stage
-
-
-def _stores(stage: Processor) -> bool:
-    return any(isinstance(inner, _STORING) for inner in walk(stage))
 
 
 def restoring(pipeline: Sequential, state: dict[str, Any]) -> contextlib.AbstractContextManager[None]:

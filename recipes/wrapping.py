@@ -46,9 +46,9 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         gymnasium.utils.RecordConstructorArgs.__init__(self, **for_spec(chosen, recipe, overrides), **options)
         gymnasium.Wrapper.__init__(self, env)
         self._source = sources.frames_of(env)
-        self._game = with_pipeline(assembly.add_wrappers(chosen, own_games.fit(chosen, self._source)), chosen)
+        self.environment = with_pipeline(assembly.add_wrappers(chosen, own_games.fit(chosen, self._source)), chosen)
         self._cap, self._warn_of_cap = chosen.max_episode_frames, _has_users_wrapper(env)
-        self._adapter = environments.ToGymnasium(self._game, **options)
+        self._adapter = environments.ToGymnasium(self.environment, **options)
         self.observation_space = self._adapter.observation_space
         self.metadata = {**env.metadata, "render_fps": steps_per_second(chosen)}
 
@@ -72,7 +72,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         return result
 
     def render(self) -> Any:
-        return self._game.render()
+        return self.environment.render()
 
 
 # A class, and not a function, because RL Zoo takes only classes from a configuration that is written in Python.

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from .._fast.report import explain
+from .._fast.sharing import Share
 from ..adapters.to_gymnasium import GAME_KEY, ToGymnasium
 from ..base import Ending
 from . import structure
@@ -34,6 +36,7 @@ class Batch:
         self._latest: dict[int, Any] = {}
         self._planned_resets: dict[int, dict[str, Any]] = {}
         self._current = 0
+        self._share = Share(shared, self._envs, self._latest)
 
     def run(self, command: str, *arguments: Any) -> Any:
         """The result of the method `command`, or a Failure."""
@@ -72,7 +75,12 @@ class Batch:
 
     def step(self, indices: Sequence[int], page: int) -> Extras:
         """Writes each environment's outcome, and its observation into `page`."""
-        return {index: extras for index in indices if (extras := self._step_member(index, page))}
+        try:
+            indices = self._share.step(indices, page)
+        except Exception:
+            self._current = self._share.current
+            raise
+        return {index: extras for index in indices if (extras := self._step_member(index, page))} if indices else {}
 
     def _step_member(self, index: int, page: int) -> dict[str, Any]:
         self._current, env, shared = index, self._envs[index], self._shared
@@ -89,6 +97,7 @@ class Batch:
             if ended and self._same_step:
                 observation, info = _reset_in_same_step(env, observation, info)
             needs_reset = ended and not self._same_step
+        self._share.plan(index)
         self._latest[index] = observation
         shared.put_observation(page, index, structure.leaves(self._observation_space, observation))
         values = needs_reset, terminated, truncated, game_over, reward, getattr(game, "game_steps", 0)
@@ -139,6 +148,9 @@ class Batch:
 
     def is_wrapped(self, chosen: Mapping[int, None], kind: type) -> dict[int, bool]:
         return {index: any(isinstance(layer, kind) for layer in layers(env)) for index, env in self._each(chosen)}
+
+    def explain(self, chosen: Mapping[int, None]) -> dict[int, Any]:
+        return {index: explain(env) for index, env in self._each(chosen)}
 
     def _each(self, chosen: Iterable[int]) -> Iterable[tuple[int, Any]]:
         for index in chosen:

@@ -290,6 +290,10 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """For each environment, whether one of its Gymnasium wrappers is of that class."""
         return self._ask("is_wrapped", dict.fromkeys(self._everyone), wrapper_class)
 
+    def explain(self) -> Any:
+        """Which parts of the first environment the engine plays, as `framestep.explain` says."""
+        return self._ask("explain", {0: None})[0]
+
     def _ask(self, command: str, each: dict[int, Any], *common: Any) -> tuple[Any, ...]:
         self._check_idle()
         return self._members.ask(command, each, *common)

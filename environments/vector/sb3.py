@@ -52,6 +52,9 @@ class SB3VecEnv(VecEnv):
         self._reset_options()
         return self._arranged(observations)
 
+    def explain(self) -> Any:
+        return self._envs.explain()
+
     def step_async(self, actions: np.ndarray) -> None:
         self._envs.step_async(actions)
         self._stepping = True

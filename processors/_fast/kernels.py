@@ -14,14 +14,20 @@ from collections.abc import Iterator
 from typing import Any
 
 ENVIRONMENT_VARIABLE = "FRAMESTEP_KERNELS"
+OFF = "the native kernels are not in use"
 _ENGINE_IS_OFF = contextvars.ContextVar("engine_is_off", default=False)
+
+
+@functools.cache
+def module() -> Any:
+    return importlib.import_module("._native", __package__)
 
 
 @functools.cache
 def variants() -> dict[str, Any]:
     """The variants that run here, best first. "numpy" has no native kernels."""
     try:
-        return importlib.import_module("._native", __package__).VARIANTS | {"numpy": None}
+        return module().VARIANTS | {"numpy": None}
     except ImportError as error:
         if not os.environ.get(ENVIRONMENT_VARIABLE):
             message = f"framestep's native kernels are missing ({error}). Results are the same, but slower. {_advice()}"

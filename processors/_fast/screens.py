@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from . import kernels
-
 
 class Palette:
     """The colour, or the gray, of each index in pictures of `shape`. An entry never changes once it is filled in."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
+    def __init__(self, native: Any, shape: tuple[int, ...]) -> None:
+        self._native, self.shape = native, shape
         self.colors = np.zeros((256, *shape[2:]), np.uint8)
 
     @functools.cached_property
     def renderer(self) -> Any:
-        return kernels.native().renderer(self.shape, floats=False)
+        return self._native.renderer(self.shape, self.shape, floats=False)
 
     def look_up(self, indices: np.ndarray) -> np.ndarray:
         return self.renderer.indices((indices,), self.colors)

@@ -8,11 +8,11 @@ import dm_env
 import numpy as np
 
 from framestep import processors
-from framestep.processors._fast.table import KERNELS
+from framestep.processors._fast.kernel_options import KERNELS
 
 # In the order of the native enumerations.
 GRAYS = ["none", "float64", "float32", "fixed_point", "emulator", "bt709"]
-RESIZES = ["none", "bilinear", "area", "blocks"]
+RESIZES = ["none", "bilinear", "area", "blocks", "linear"]
 
 
 def cases(random):
@@ -21,8 +21,8 @@ def cases(random):
         yield np.stack([colors, np.zeros_like(colors)]), [processors.Grayscale(gray)]
     sizes = [((210, 160), (84, 84)), ((250, 160), (110, 84)), ((210, 160), (105, 80)), ((210, 160), (70, 32))]
     sizes += [(tuple(random.randint(1, 200, 2)), tuple(random.randint(1, 200, 2))) for _ in range(30)]
-    for (source, target), gray, resize in itertools.product(sizes, GRAYS, ["bilinear", "area"]):
-        if (gray, resize) != ("float32", "bilinear"):
+    for (source, target), gray, resize in itertools.product(sizes, GRAYS, ["bilinear", "area", "linear", "nearest"]):
+        if gray != "float32" or resize == "area":
             stages = [processors.Grayscale(gray)] if gray != "none" else []
             stages.append(processors.Resize(np.minimum(source, target) if resize == "area" else target, resize))
             yield random.randint(256, size=(2, *source, 3), dtype=np.uint8), stages
@@ -31,7 +31,7 @@ def cases(random):
 def define(frames, stages):
     picture, options = frames.max(axis=0), {"gray": "none", "resize": "none"}
     for stage in stages:
-        options |= KERNELS[type(stage)][1](stage, picture)
+        options |= KERNELS[type(stage).__name__][1](stage, picture)
         picture = stage(dm_env.restart(picture)).observation
     return np.frombuffer(picture.tobytes(), np.uint8), options
 

@@ -35,7 +35,7 @@ int main() {
   const size_t size = renderer.result().height * renderer.result().row_bytes();
   const auto table = read<u8>(256 * 3), indices = read<u8>(2 * pixels), rgb = read<u8>(6 * pixels);
   std::vector<u8> out(6 * size);
-  renderer.take_indices({indices.data(), indices.data() + pixels}, table.data());
+  renderer.take_indices({indices.data(), indices.data() + pixels}, {}, table.data());
   renderer.finish(out.data());
   renderer.take_pixels({rgb.data(), rgb.data() + 3 * pixels});
   renderer.finish(out.data() + size);

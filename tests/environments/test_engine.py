@@ -1,6 +1,7 @@
 """Seeded random compositions: the engine gives what the definitions give with FRAMESTEP_KERNELS=numpy."""
 
 import copy
+import functools
 import gc
 import json
 import os
@@ -23,7 +24,7 @@ from framestep.recipes.wrapper_declarations import LIFE_RULES
 
 def engine_and_definitions(make):
     engine = make()
-    with mock.patch.object(kernels, "native", lambda: None):
+    with kernels.definitions_only():
         return engine, make()
 
 
@@ -37,7 +38,7 @@ def some(random, stages):
 
 def random_stages(random):
     gray = p.Grayscale(pick(random, ["float64", "fixed_point", "bt709", "emulator"]))
-    resize = p.Resize(random.randint(12, 20, size=2), pick(random, ["area", "bilinear"]))
+    resize = p.Resize(random.randint(12, 20, size=2), pick(random, ["area", "bilinear", "linear", "nearest"]))
     pictures = some(random, [gray, resize, p.SwapAxes(), p.FillRows((3,), 7), p.MapObservation(np.flipud)])
     split = random.randint(len(pictures) + 1)
     each = [stage for stage in pictures[:split] if type(stage) is not p.MapObservation]
@@ -45,12 +46,17 @@ def random_stages(random):
         *some(random, [p.ZeroDiscountOnLifeLoss()]),
         p.SelectPicture(),
         *[p.EmulatorGrayscale()] * (random.rand() < 0.3),
+        *[stage for stage in (p.SignReward(), p.Crop((0, 28)), p.Thin(1)) if random.rand() < 0.15],
         p.ActionRepeat(*pick(random, [(4, 2), random.randint(1, 6, size=2)]), pick(random, ["last_frames", "black"])),
         *[p.EachFrame(each) for _ in each[:1]],
         p.MaxPool(),
         *pictures[split:],
         *some(random, [p.Crop((1, 11)), pick(random, [p.ScaleToFloat(), p.Rescale(128, 2, -1)])]),
-        *some(random, [p.FrameStack(3, pick(random, p.stack.PADDINGS), -random.randint(2)), p.SignReward()]),
+        *[p.AddAxis(0)] * (random.rand() < 0.2),
+        *some(
+            random,
+            [p.FrameStack(3, pick(random, p.stack.PADDINGS), -random.randint(2), random.rand() < 0.3), p.SignReward()],
+        ),
         *some(random, [p.ScaleDiscount(0.5), p.ClipReward(0.5), p.MapReward({1: 3}, at_end=-1)]),
     ]
 
@@ -92,6 +98,28 @@ def test_a_random_recipe_on_a_real_game(seed):
     cap = {"max_episode_frames": random.randint(200, 400), "cap_from": pick(random, ["reset", "first"])}
     recipe = recipes.Recipe(stages=random_stages(random), wrappers=wrappers, sticky_actions=0.25, **cap)
     assert_engine_equals_definitions(pick(random, ["breakout", "breakout", "air_raid"]), recipe, 120)
+
+
+@pytest.mark.sample(every=4)
+@pytest.mark.parametrize("cap_from", ["reset", "first"])
+@pytest.mark.parametrize("name", ["dqn_zoo", "sb3", "envpool", "bbf", "diamond", "rllib", "envpool_lives"])
+def test_a_cap_on_every_frame_of_an_opening_and_of_a_repeat(name, cap_from):
+    """Each game is a few steps long, so that every one reaches its cap."""
+    for cap in range(1, 26):
+        recipe = recipes.get(name, max_episode_frames=cap, cap_from=cap_from, min_noops=1, max_noops=3)
+        outcomes = []
+        for env in engine_and_definitions(functools.partial(framestep.make, "pong", recipe=recipe, seed=cap)):
+            try:
+                outcomes.append([(env.step(2), env.ending, copy.copy(env.tally)) for _ in range(9)])
+            except RuntimeError as error:  # The cap leaves no room for the opening.
+                outcomes.append(str(error))
+        if isinstance(outcomes[1], str):
+            assert outcomes[0] == outcomes[1] and "opening" in outcomes[0] and cap <= 20
+            continue
+        assert any(ending and ending.truncated for _, ending, _ in outcomes[1])
+        for actual, expected in zip(*outcomes, strict=True):
+            assert_same_timestep(actual[0], expected[0])
+            assert actual[1:] == expected[1:]
 
 
 @pytest.mark.sweep
@@ -149,18 +177,26 @@ def test_changed_buttons_take_effect_under_a_cap_of_any_size():
 
 
 def test_an_interrupted_step_leaves_nothing_for_the_next_game():
-    env = framestep.make("breakout", recipe="gymnasium")
+    env = framestep.make("breakout")
 
     def start():
         env.reseed(7)
         env.reset()
         return env.ale.getEpisodeFrameNumber()
 
+    def interrupted(action):
+        if (timestep := play_repeat(action)) is None:
+            raise KeyboardInterrupt
+        return timestep
+
     expected = start()
-    with mock.patch.object(env, "_play_frame", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+    env.step(0)
+    play_repeat = env.engine.play_repeat
+    with mock.patch.object(env.engine, "play_repeat", interrupted), pytest.raises(KeyboardInterrupt):
         for _ in range(200):  # The frame that loses a life is played by the engine, and counted by the definitions.
             env.step(1)
-    assert start() == expected
+    assert env.environment.inner.inner.emulator.played_ahead
+    assert start() == expected and env.step(0).discount == 0.99
 
 
 def test_a_native_step_leaves_bad_actions_and_outside_changes_to_the_definitions():

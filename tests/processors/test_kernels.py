@@ -13,14 +13,14 @@ from support import assert_same_timestep, random_actions, run_python
 import framestep
 from framestep import processors
 from framestep.processors._fast import kernels
-from framestep.processors._fast.screens import Palette, Screens
+from framestep.processors._fast.passes import Pass
 
 NATIVE = [name for name in kernels.variants() if name != "numpy"]
 
 
 def apply(stage, observation):
     """In a Sequential, where the engine runs it. Each stage keeps one, and with it the engine's cache."""
-    if not hasattr(stage, "pipeline"):
+    if "pipeline" not in vars(stage):
         vars(stage)["pipeline"] = processors.Sequential(stage)
     return stage.pipeline(dm_env.restart(observation)).observation
 
@@ -122,6 +122,19 @@ def test_area_equals_opencv(variant, channels, dtype):
             assert_equal(actual, expected)
 
 
+@pytest.mark.sample(every=3)
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize("method", ["linear", "nearest"])
+def test_linear_and_nearest_equal_opencv(variant, channels, method):
+    random, interpolation = np.random.RandomState(8), getattr(cv2, f"INTER_{method.upper()}")
+    for source, target in random_sizes(random, 150, shrinking=False):
+        frame, stage = random.randint(256, size=source + channels, dtype=np.uint8), processors.Resize(target, method)
+        for _ in range(2):
+            expected = cv2.resize(frame, (int(target[1]), int(target[0])), interpolation=interpolation)
+            assert_equal(apply(stage, frame), expected)
+            frame[: len(frame) // 2] ^= 85
+
+
 @pytest.mark.parametrize("method", ["bilinear", "area"])
 def test_one_channel_keeps_its_axis(variant, method):
     frame = np.random.RandomState(3).randint(256, size=(210, 160, 1), dtype=np.uint8)
@@ -173,16 +186,19 @@ def test_redoing_only_changed_rows_is_exact(variant):
     for _ in range(120):
         shape = tuple(random.randint(1, random.choice([9, 60, 200]), size=2))
         pipeline, check = random_chain(random, shape)
-        palette, indices = Palette((*shape, 3)), random.randint(256, size=(3, *shape), dtype=np.uint8)
+        native = kernels.native() and Pass(kernels.native(), pipeline)
+        colors, indices = np.zeros((256, 3), np.uint8), random.randint(256, size=(3, *shape), dtype=np.uint8)
         for step in range(12):
             if step % 8 == 0:
-                palette.colors[:] = random.randint(256, size=(256, 3))
+                colors[:] = random.randint(256, size=(256, 3))
             for _ in range(random.randint(3)):
                 indices[tuple(map(random.randint, indices.shape))] = random.randint(256)
             chosen = indices[: random.randint(1, 4)].copy()
-            frames = palette.colors[chosen]
-            given = tuple(frames) if random.rand() < 0.4 or variant == "numpy" else Screens(tuple(chosen), palette)
-            check(apply(pipeline, given), frames)
+            frames = colors[chosen]
+            if native and native.renderer and random.rand() < 0.6:
+                check(native.renderer.indices(tuple(chosen), colors), frames)
+            else:
+                check((native or pipeline)(dm_env.restart(tuple(frames))).observation, frames)
 
 
 def test_arranging_in_the_native_pass_equals_numpy(variant):
@@ -258,10 +274,9 @@ def test_a_game_played_natively_equals_its_rgb_frames(variant, recipe):
 
 
 @pytest.mark.parametrize("name", NATIVE)
-def test_a_player_notices_any_new_index_anywhere(name):
+def test_a_screen_reader_notices_any_new_index_anywhere(name):
     class Game:
         index = position = 0
-        act = lives = game_over = staticmethod(lambda *_: 0)
         getScreenDims = staticmethod(lambda: (3, 135))
 
         def getScreen(self, screen):
@@ -269,12 +284,12 @@ def test_a_player_notices_any_new_index_anywhere(name):
             screen.flat[self.position] = self.index
 
     game, known, noticed = Game(), np.ones(256, np.uint8), []
-    player = kernels.variants()[name].player(game, known, lambda _: noticed.append(game.index))
+    reader = kernels.variants()[name].screen_reader(game, known, lambda _: noticed.append(game.index))
     for game.index in range(256):
         game.position = game.index * 7 % 405
         for flag in 0, 1:
             known[game.index] = flag
-            player.play(0, 1, 0, 1, 0)
+            reader.read()
     assert noticed == list(range(256))
 
 
@@ -299,6 +314,10 @@ TAPS = [0], [2], [0.5, 0.5]
         {"filled_rows": [0], "floats": True},
         {"values": [0.0] * 256, "floats": True},
         {"axes": "sideways"},
+        {"result_shape": (4, 5)},
+        {"result_shape": (-4, -4)},
+        {"resize": "linear", "across": ([0], [2], [2048, 2048]), "down": TAPS},
+        {"resize": "linear", "across": TAPS, "down": ([0], [1], [2048])},
         {"resize": "area"},
         {"resize": "area", "across": ([3], [2], [0.5, 0.5]), "down": TAPS},
         {"resize": "area", "across": TAPS, "down": ([-1], [2], [0.5, 0.5])},
@@ -310,18 +329,18 @@ TAPS = [0], [2], [0.5, 0.5]
     ],
 )
 def test_native_code_refuses_a_plan_that_does_not_fit(name, options):
+    size = (len(options["down"][0]), len(options["across"][0])) if "down" in options else (4, 4)
     with pytest.raises(ValueError):
-        kernels.variants()[name].renderer(**{"shape": (4, 4), "floats": False, **options})
+        kernels.variants()[name].renderer(**{"shape": (4, 4), "result_shape": size, "floats": False, **options})
 
 
 @pytest.mark.parametrize("name", NATIVE)
 def test_native_code_declines_arrays_that_do_not_fit(name):
     native, good, table = kernels.variants()[name], np.zeros((4, 6), np.uint8), np.zeros(256, np.uint8)
-    renderer = native.renderer((4, 6), floats=False)
+    renderer = native.renderer((4, 6), (4, 6), floats=False)
     for bad in good[:3], good.T, np.zeros((4, 12), np.uint8)[:, ::2], good.astype(np.int8), good[..., None], None:
         assert renderer.pixels((good, bad)) is None
         assert renderer.indices((good, bad), table) is None
-        assert native.stack((good, bad), True) is None
     assert renderer.pixels(()) is None
     assert renderer.indices((good,), table[:255]) is None
 

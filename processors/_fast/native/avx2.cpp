@@ -38,22 +38,19 @@ AVX2 bool pool(const u8* const* frames, size_t num_frames, size_t offset, size_t
   return true;
 }
 
-AVX2 void find_changes(const u8* now, u8* seen, size_t size, u8* changed) {
+AVX2 void find_changes(const u8* now, const u8* before, size_t size, u8* changed) {
   size_t i = 0;
   // Branches cost most here, so five blocks, one Atari row, share one.
   for (; i + 5 * kBlock <= size; i += 5 * kBlock) {
     __m256i differences[5], all = _mm256_setzero_si256();
     for (size_t b = 0; b < 5; ++b) {
-      differences[b] = _mm256_xor_si256(load(now + i + b * kBlock), load(seen + i + b * kBlock));
+      differences[b] = _mm256_xor_si256(load(now + i + b * kBlock), load(before + i + b * kBlock));
       all = _mm256_or_si256(all, differences[b]);
     }
     if (!any(all)) continue;
-    for (size_t b = 0; b < 5; ++b) {
-      store(seen + i + b * kBlock, load(now + i + b * kBlock));
-      changed[i / kBlock + b] |= any(differences[b]);
-    }
+    for (size_t b = 0; b < 5; ++b) changed[i / kBlock + b] |= any(differences[b]);
   }
-  kPortable.find_changes(now + i, seen + i, size - i, changed + i / kBlock);
+  kPortable.find_changes(now + i, before + i, size - i, changed + i / kBlock);
 }
 
 AVX2 bool all_known(const u8* indices, size_t size, const u8* known) {
@@ -94,14 +91,14 @@ AVX2 inline __m256i eight_colors(const u8* at, const std::uint32_t* colors) {
                            colors[at[6]], colors[at[7]]);
 }
 
-AVX2 void look_up(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
-                  u8* out) {
+AVX2 void look_up(const u8* const* frames, size_t num_frames, size_t offset, const std::uint32_t* colors,
+                  size_t channels, u8* out) {
   const __m256i three_of_four =
       _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
   for (size_t i = 0; i < kBlock; i += 8) {
-    __m256i maximum = eight_colors(indices + i, colors);
+    __m256i maximum = eight_colors(frames[0] + offset + i, colors);
     for (size_t f = 1; f < num_frames; ++f) {
-      maximum = _mm256_max_epu8(maximum, eight_colors(indices + f * stride + i, colors));
+      maximum = _mm256_max_epu8(maximum, eight_colors(frames[f] + offset + i, colors));
     }
     if (channels == 1) {
       store_bytes(out + i, maximum);

@@ -179,7 +179,7 @@ class VectorArithmetic {
 
   AVX2 static void area_across(const Taps& taps, const u8* row, float* out) {
     if (taps.lanes.window.empty()) return kPortable.arithmetic.area_across(taps, row, out);
-    taps.most == 3 ? area_lanes<3>(taps, row, out) : area_lanes<0>(taps, row, out);
+    (taps.most == 3 ? area_lanes<3> : taps.most == 2 ? area_lanes<2> : area_lanes<0>)(taps, row, out);
   }
 
   // Four outputs of three taps each, at either width: their sources are loaded one by one, which takes the time.
@@ -211,6 +211,21 @@ class VectorArithmetic {
     }
   }
 
+  AVX2 static Ints linear_part(const float* sums, std::int32_t weight) {
+    return Lanes::dot(Lanes::rounded(load<Floats>(sums)) >> 4, Ints{} + weight) >> 16;
+  }
+
+  AVX2 static void linear_down(const float* upper, const float* lower, const std::int32_t* weights, size_t size,
+                               u8* out) {
+    for (size_t i = 0; i < size; i += 2 * kLanes) {
+      Ints results[2];
+      for (size_t part = 0, at = i; part < 2; ++part, at += kLanes) {
+        results[part] = (linear_part(upper + at, weights[0]) + linear_part(lower + at, weights[1]) + 2) >> 2;
+      }
+      Lanes::store_bytes(out + i, results[0], results[1]);
+    }
+  }
+
   AVX2 static void round(const float* values, size_t size, u8* out) {
     for (size_t i = 0; i < size; i += 2 * kLanes) {
       Lanes::store_bytes(out + i, Lanes::rounded(load<Floats>(values + i)),
@@ -219,8 +234,8 @@ class VectorArithmetic {
   }
 
  public:
-  static constexpr Arithmetic kTable = {
-      gray, bilinear_across, bilinear_down, area_across, area_across_floats, area_down, round};
+  static constexpr Arithmetic kTable = {gray,      bilinear_across, bilinear_down, area_across, area_across_floats,
+                                        area_down, linear_down,     round};
 };
 
 }  // namespace framestep

@@ -2,14 +2,15 @@
 #include <map>
 #include <memory>
 
-#include "collected.h"
-#include "cruise.h"
+#include "pipeline.h"
+#include "share.h"
 
 using namespace py::literals;
 
 namespace framestep {
 namespace {
 
+using Shape = ArrayRenderer::Shape;
 using TapLists = std::tuple<std::vector<std::int32_t>, std::vector<std::int32_t>, std::vector<float>>;
 using RecolorValues = std::tuple<std::array<u8, 3>, std::array<u8, 3>, int>;
 
@@ -20,10 +21,10 @@ Value named(const std::map<std::string, Value>& values, const std::string& name)
   return found->second;
 }
 
-std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape& shape, bool floats,
-                                             const std::optional<RecolorValues>& recolor, const std::string& gray,
-                                             const std::string& resize, const std::optional<TapLists>& across,
-                                             const std::optional<TapLists>& down,
+std::unique_ptr<ArrayRenderer> make_renderer(const Kernels& kernels, const Shape& shape, const Shape& result_shape,
+                                             bool floats, const std::optional<RecolorValues>& recolor,
+                                             const std::string& gray, const std::string& resize,
+                                             const std::optional<TapLists>& across, const std::optional<TapLists>& down,
                                              const std::optional<std::array<size_t, 4>>& crop, bool truncate,
                                              const std::vector<size_t>& filled_rows, u8 fill_value,
                                              const std::optional<std::array<float, 256>>& values,
@@ -41,9 +42,12 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
                            {"emulator", Gray::kEmulator},
                            {"bt709", Gray::kBt709}},
                           gray);
-  plan.resize = named<Resize>(
-      {{"none", Resize::kNone}, {"bilinear", Resize::kBilinear}, {"area", Resize::kArea}, {"blocks", Resize::kBlocks}},
-      resize);
+  plan.resize = named<Resize>({{"none", Resize::kNone},
+                               {"bilinear", Resize::kBilinear},
+                               {"area", Resize::kArea},
+                               {"blocks", Resize::kBlocks},
+                               {"linear", Resize::kLinear}},
+                              resize);
   auto taps = [](size_t source_size, size_t channels, const TapLists& lists) {
     return Taps(source_size, channels, std::get<0>(lists), std::get<1>(lists), std::get<2>(lists));
   };
@@ -57,7 +61,23 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
       values,
       named<Axes>({{"upright", Axes::kUpright}, {"swapped", Axes::kSwapped}, {"channels_first", Axes::kChannelsFirst}},
                   axes)};
-  return std::make_unique<BoundRenderer>(kernels, shape, std::move(plan));
+  return std::make_unique<ArrayRenderer>(kernels, std::move(plan), shape, result_shape);
+}
+
+template <typename Kind, typename... Arguments>
+std::unique_ptr<Operation> make_operation(Arguments... arguments) {
+  return std::make_unique<Kind>(arguments...);
+}
+
+// A new `Owner`, as the function that its `method` is.
+template <typename Owner, Object (Owner::*method)(Handle), typename... Arguments>
+Object make_function(Arguments... arguments) {
+  return Keeper::direct<Owner, method>(py::cast(std::make_unique<Owner>(arguments...)));
+}
+
+template <typename Owner>
+py::class_<Owner> keeper_class(py::module_& module, const char* name) {
+  return py::class_<Owner>(module, name, Keeper::collected<Owner>());
 }
 
 }  // namespace
@@ -65,27 +85,51 @@ std::unique_ptr<BoundRenderer> make_renderer(const Kernels& kernels, const Shape
 
 PYBIND11_MODULE(_native, module) {
   using namespace framestep;
-  py::class_<BoundRenderer>(module, "Renderer", "Its methods return None for frames that it was not made for.")
-      .def("pixels", &BoundRenderer::pixels)
-      .def("indices", &BoundRenderer::indices);
-  py::class_<Player>(module, "Player", collected<Player>()).def("play", &Player::play).def("read", &Player::read);
-  py::class_<Tail>(module, "Tail", collected<Tail>()).def("call", &Tail::call);
-  py::class_<Cruise>(module, "Cruise", collected<Cruise>()).def("play", &Cruise::play);
+  Constants::loaded = new Constants();  // Never freed, since Python ends before C++ does.
+
+  module.def("watch_namespace", &Namespaces::watch).def("namespaces_version", &Namespaces::version);
+  keeper_class<Guard>(module, "Guard")
+      .def(py::init<const std::vector<std::pair<Object, std::vector<Object>>>&>())
+      .def("holds", &Guard::holds);
+
+  keeper_class<Operation>(module, "Operation");
+  keeper_class<Pipeline>(module, "Pipeline");
+  module.def("as_written", &make_operation<Operation, Handle>)
+      .def("all_or_nothing", &make_operation<AllOrNothing, Handle, py::tuple>)
+      .def("same_lives", &make_operation<SameLives, Handle, Handle>)
+      .def("select_picture", &make_operation<SelectPicture, Handle>)
+      .def("repeat", &make_operation<Repeat, Handle, Handle>)
+      .def("picture_pass", &make_operation<Pass, Handle, bool, bool>)
+      .def("each_frame", &make_operation<EachFrame, Handle, py::tuple, Handle>)
+      .def("scalars", &make_operation<Scalars, Handle>)
+      .def("pipeline", &make_function<Pipeline, &Pipeline::run, py::tuple, Handle, Handle>);
+
+  keeper_class<ScreenReader>(module, "ScreenReader").def("read", [](ScreenReader& reader) {
+    Object screen = reader.read();
+    ScreenReader::offer(screen);
+    return screen;
+  });
+  keeper_class<Stepper>(module, "Stepper").def(py::init<Handle>());
+  keeper_class<Player>(module, "Player");
+  module.def("player", &make_function<Player, &Player::play_repeat, Handle, Handle, Handle>);
+  keeper_class<Member>(module, "Member").def(py::init<Handle, Handle, Handle, Handle, Handle>());
+  keeper_class<Share>(module, "Share")
+      .def(py::init<const py::array&, const py::array&, const std::vector<py::array>&, const py::dict&>())
+      .def("place", &Share::place)
+      .def_readonly("current", &Share::current);
+  module.def("share_step", &Keeper::direct<Share, &Share::step>);
+
+  py::class_<ArrayRenderer>(module, "Renderer")
+      .def("pixels", &ArrayRenderer::pixels)
+      .def("indices", &ArrayRenderer::indices);
   py::class_<Kernels>(module, "Kernels")
-      .def("tail",
-           [](const Kernels& kernels, std::vector<Object> processors, size_t num_passes, bool pools, Object stack,
-              Object scalars, Object mid, Object timestep_type) {
-             return std::make_unique<Tail>(kernels, std::move(processors), num_passes, pools, stack, scalars, mid,
-                                           timestep_type);
-           })
-      .def("cruise", [](const Kernels&, const Object& plan) { return std::make_unique<Cruise>(plan); })
-      .def("renderer", &make_renderer, "shape"_a, "floats"_a, "recolor"_a = py::none(), "gray"_a = "none",
-           "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none(), "crop"_a = py::none(),
-           "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0, "values"_a = py::none(),
-           "axes"_a = "upright")
-      .def("stack", &stack, "Like numpy.stack, or None unless the frames are equal-shaped contiguous bytes or float32.")
-      .def("player", [](const Kernels& kernels, py::object game, py::object known, py::object learn) {
-        return Player(kernels, game, std::move(known), std::move(learn));
+      .def("renderer", &make_renderer, "shape"_a, "result_shape"_a, "floats"_a, "recolor"_a = py::none(),
+           "gray"_a = "none", "resize"_a = "none", "across"_a = py::none(), "down"_a = py::none(),
+           "crop"_a = py::none(), "truncate"_a = false, "filled_rows"_a = py::tuple(), "fill_value"_a = 0,
+           "values"_a = py::none(), "axes"_a = "upright")
+      .def("stack", &make_operation<Stack, const Kernels&, Handle, Handle>)
+      .def("screen_reader", [](const Kernels& kernels, Handle ale, Handle known, Handle learn) {
+        return std::make_unique<ScreenReader>(kernels, ale, known, learn);
       });
 
   std::vector<const Kernels*> best_first = avx2_kernels();

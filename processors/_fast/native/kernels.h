@@ -30,6 +30,8 @@ struct Arithmetic {
   void (*area_across)(const Taps& taps, const u8* row, float* out);
   void (*area_across_floats)(const Taps& taps, const float* row, float* out);
   void (*area_down)(const float* rows, size_t stride, const float* weights, size_t num_rows, size_t size, float* out);
+  // The second half of OpenCV's linear resize. The rows are whole numbers, from `area_across` with weights in 2048ths.
+  void (*linear_down)(const float* upper, const float* lower, const std::int32_t* weights, size_t size, u8* out);
   // Rounds values within 0..255, half to even.
   void (*round)(const float* values, size_t size, u8* out);
 };
@@ -38,14 +40,14 @@ struct Kernels {
   const char* name;
   // Stores the maximum of `frames`, from `offset` on, in `pooled`. Returns whether that changed it.
   bool (*pool)(const u8* const* frames, size_t num_frames, size_t offset, size_t size, u8* pooled);
-  // Copies the blocks of `now` that differ into `seen`, and sets their bytes in `changed`.
-  void (*find_changes)(const u8* now, u8* seen, size_t size, u8* changed);
+  // Sets the byte in `changed` of each block in which `now` differs from `before`.
+  void (*find_changes)(const u8* now, const u8* before, size_t size, u8* changed);
   // Whether `known`, 256 flags, is set for every index.
   bool (*all_known)(const u8* indices, size_t size, const u8* known);
-  // The maximum, over frames that lie `stride` apart, of the colours of one block of indices. A colour is the
+  // The maximum, over `frames`, of the colours of the block of indices at `offset`. A colour is the
   // first 1 or 3 bytes of its entry in `colors`, whose other bytes are 0. Writes exactly one block.
-  void (*look_up)(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
-                  u8* out);
+  void (*look_up)(const u8* const* frames, size_t num_frames, size_t offset, const std::uint32_t* colors,
+                  size_t channels, u8* out);
   // out[i * num_frames + f] = frames[f][i]
   void (*interleave)(const u8* const* frames, size_t num_frames, size_t size, u8* out);
   Arithmetic arithmetic;

@@ -28,13 +28,12 @@ bool pool(const u8* const* frames, size_t num_frames, size_t offset, size_t size
   return changed;
 }
 
-void find_changes(const u8* now, u8* seen, size_t size, u8* changed) {
+void find_changes(const u8* now, const u8* before, size_t size, u8* changed) {
   for (size_t start = 0; start < size; start += kBlock) {
     const size_t run = std::min(kBlock, size - start);
     // A constant length lets the compiler inline the comparison.
-    if (run == kBlock && std::memcmp(now + start, seen + start, kBlock) == 0) continue;
-    std::memcpy(seen + start, now + start, run);
-    changed[start / kBlock] = 1;
+    changed[start / kBlock] |= (run == kBlock ? std::memcmp(now + start, before + start, kBlock)
+                                              : std::memcmp(now + start, before + start, run)) != 0;
   }
 }
 
@@ -49,10 +48,11 @@ bool all_known(const u8* indices, size_t size, const u8* known) {
   return true;
 }
 
-void look_up(const u8* indices, size_t stride, size_t num_frames, const std::uint32_t* colors, size_t channels,
+void look_up(const u8* const* frames, size_t num_frames, size_t offset, const std::uint32_t* colors, size_t channels,
              u8* out) {
   u8 maximum[3 * kBlock] = {}, found[3 * kBlock + 1] = {};
-  for (size_t f = 0; f < num_frames; ++f, indices += stride) {
+  for (size_t f = 0; f < num_frames; ++f) {
+    const u8* indices = frames[f] + offset;
     for (size_t i = 0; i < kBlock; ++i) std::memcpy(found + channels * i, &colors[indices[i]], 4);
     for (size_t i = 0; i < 3 * kBlock; ++i) maximum[i] = std::max(maximum[i], found[i]);
   }
@@ -135,6 +135,12 @@ void area_down(const float* rows, size_t stride, const float* weights, size_t nu
   }
 }
 
+void linear_down(const float* upper, const float* lower, const std::int32_t* weights, size_t size, u8* out) {
+  auto part = [](float sum, std::int32_t weight) { return ((static_cast<std::int32_t>(sum) >> 4) * weight) >> 16; };
+  for (size_t i = 0; i < size; ++i)
+    out[i] = static_cast<u8>((part(upper[i], weights[0]) + part(lower[i], weights[1]) + 2) >> 2);
+}
+
 void round(const float* values, size_t size, u8* out) {
   constexpr float kNoFraction = 1 << 23;  // Floats this large are whole, so adding it rounds half to even.
   for (size_t i = 0; i < size; ++i) {
@@ -164,8 +170,8 @@ void interleave(const u8* const* frames, size_t num_frames, size_t size, Value* 
   }
 }
 
-constexpr Arithmetic kArithmetic = {
-    gray, bilinear_across, bilinear_down, area_across<u8>, area_across<float>, area_down, round};
+constexpr Arithmetic kArithmetic = {gray,      bilinear_across, bilinear_down, area_across<u8>, area_across<float>,
+                                    area_down, linear_down,     round};
 
 }  // namespace
 

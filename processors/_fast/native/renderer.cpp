@@ -19,6 +19,14 @@ bool fits(const Taps& taps, size_t source_size) {
   return taps.size() >= 1 && taps.size() <= kMaxSide;
 }
 
+// Rounding may leave the sum one off. These bounds keep every product within 16 bits by 16.
+bool is_linear(const Taps& taps) {
+  for (size_t i = 0; taps.most == 2 && i < taps.size(); ++i) {
+    if (taps.weights[2 * i] + taps.weights[2 * i + 1] > 2049) return false;
+  }
+  return taps.most == 2;
+}
+
 Plan checked(Plan plan) {
   require(plan.height >= 1 && plan.height <= kMaxSide && plan.width >= 1 && plan.width <= kMaxSide,
           "frame sides must be within 1..8192");
@@ -36,6 +44,8 @@ Plan checked(Plan plan) {
   require(
       plan.resize != Resize::kBlocks || (plan.height % plan.down.size() == 0 && plan.width % plan.across.size() == 0),
       "blocks need whole factors");
+  require(plan.resize != Resize::kLinear || (is_linear(plan.across) && is_linear(plan.down)),
+          "linear taps are two weights that add up to 2048");
   return plan;
 }
 
@@ -49,7 +59,6 @@ Renderer::Renderer(const Kernels& kernels, Plan unchecked)
              plan.gray == Gray::kNone ? plan.channels : 1, plan.floats || plan.gray == Gray::kFloat32},
       arranger_(sized_, plan.arrangement),
       in_row_bytes_(plan.width * plan.channels * (plan.floats ? sizeof(float) : 1)),
-      seen_stride_(stride_of(plan.height * plan.width)),
       pooled_(buffer_of(plan.height * in_row_bytes_ + 3 * kBlock)),
       gray_row_(buffer_of(plan.width * sizeof(float))),
       sum_row_(buffer_of(sized_.width * sized_.channels * sizeof(float))),
@@ -57,7 +66,8 @@ Renderer::Renderer(const Kernels& kernels, Plan unchecked)
       color_row_(in_row_bytes_ + kSlack),
       dirty_rows_(plan.height, 1),
       changed_blocks_((plan.height * plan.width + kBlock - 1) / kBlock) {
-  prepared_stride_ = stride_of(plan.resize == Resize::kArea     ? sized_.width * sized_.channels * sizeof(float)
+  const bool sums_floats = plan.resize == Resize::kArea || plan.resize == Resize::kLinear;
+  prepared_stride_ = stride_of(sums_floats                      ? sized_.width * sized_.channels * sizeof(float)
                                : plan.resize == Resize::kBlocks ? plan.width * sized_.channels
                                                                 : sized_.row_bytes());
   if (plan.resize != Resize::kNone) prepared_ = buffer_of(plan.height * prepared_stride_);
@@ -71,31 +81,37 @@ void Renderer::take_pixels(const std::vector<const u8*>& frames) {
   }
 }
 
-void Renderer::take_indices(const std::vector<const u8*>& frames, const u8* table) {
+void Renderer::take_indices(const std::vector<const u8*>& frames, const std::vector<const u8*>& before,
+                            const u8* table) {
   require(!plan.floats && !frames.empty(), "indices need a plan for bytes, and at least one frame");
   const size_t pixels = plan.height * plan.width, table_size = 256 * plan.channels;
-  if (table_.empty() || std::memcmp(table_.data(), table, table_size) != 0 || frames.size() > num_seen_) {
+  if (before.size() != frames.size() || table_.empty() || std::memcmp(table_.data(), table, table_size) != 0) {
     table_.assign(table, table + table_size);
     for (size_t i = 0; i < 256; ++i) std::memcpy(&colors_[i], table + i * plan.channels, plan.channels);
-    num_seen_ = frames.size();
-    seen_indices_.resize(num_seen_ * seen_stride_ / sizeof(float));
     std::fill(changed_blocks_.begin(), changed_blocks_.end(), 1);
-  }
-  for (size_t f = 0; f < num_seen_; ++f) {
-    // Spare slots repeat the last frame, which leaves the maximum as it is.
-    const u8* frame = frames[std::min(f, frames.size() - 1)];
-    kernels_.find_changes(frame, bytes(seen_indices_) + f * seen_stride_, pixels, changed_blocks_.data());
+  } else {
+    for (size_t f = 0; f < frames.size(); ++f)
+      kernels_.find_changes(frames[f], before[f], pixels, changed_blocks_.data());
   }
   u8 *const begin = changed_blocks_.data(), *const end = begin + changed_blocks_.size();
   for (u8* flag = begin; (flag = static_cast<u8*>(std::memchr(flag, 1, end - flag))); *flag++ = 0) {
-    expand_block(flag - begin);
+    expand_block(frames, flag - begin);
   }
 }
 
-void Renderer::expand_block(size_t block) {
+void Renderer::expand_block(const std::vector<const u8*>& frames, size_t block) {
   const size_t start = block * kBlock, pixels = std::min(kBlock, plan.height * plan.width - start);
-  kernels_.look_up(bytes(seen_indices_) + start, seen_stride_, num_seen_, colors_.data(), plan.channels,
-                   bytes(pooled_) + start * plan.channels);
+  u8* const out = bytes(pooled_) + start * plan.channels;
+  if (pixels == kBlock) {
+    kernels_.look_up(frames.data(), frames.size(), start, colors_.data(), plan.channels, out);
+  } else {  // The kernel reads a whole block, which the frames' last one may not be.
+    std::vector<std::array<u8, kBlock>> padded(frames.size());
+    std::vector<const u8*> blocks;
+    for (size_t f = 0; f < frames.size(); ++f) {
+      blocks.push_back(static_cast<u8*>(std::memcpy(padded[f].data(), frames[f] + start, pixels)));
+    }
+    kernels_.look_up(blocks.data(), blocks.size(), 0, colors_.data(), plan.channels, out);
+  }
   const auto width = static_cast<std::uint32_t>(plan.width);
   for (size_t y = static_cast<std::uint32_t>(start) / width; y * width < start + pixels; ++y) dirty_rows_[y] = 1;
 }
@@ -163,6 +179,10 @@ void Renderer::resize_row(size_t y, const Arithmetic& arithmetic) {
   u8* out = bytes(resized_row_);
   if (plan.resize == Resize::kBilinear) {
     arithmetic.bilinear_down(rows, prepared_stride_, &down.whole_weights[y * down.most], down.count[y], size, out);
+  } else if (plan.resize == Resize::kLinear) {
+    const u8* lower = rows + (down.count[y] - 1) * prepared_stride_;
+    arithmetic.linear_down(reinterpret_cast<const float*>(rows), reinterpret_cast<const float*>(lower),
+                           &down.whole_weights[2 * y], size, out);
   } else if (plan.resize == Resize::kBlocks) {
     average_blocks(bytes(prepared_) + y * (plan.height / sized_.height) * prepared_stride_, out);
   } else {

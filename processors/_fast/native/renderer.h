@@ -15,7 +15,7 @@ namespace framestep {
 constexpr size_t kMaxSide = 8192;
 
 // kBlocks is the area resize of bytes by whole factors, which has a rounding rule of its own.
-enum class Resize { kNone, kBilinear, kArea, kBlocks };
+enum class Resize { kNone, kBilinear, kArea, kBlocks, kLinear };
 
 struct Recolor {
   std::array<u8, 3> color, replacement;
@@ -59,8 +59,9 @@ class Renderer {
 
   // Each frame is height * width * channels contiguous values. Floats come one frame at a time.
   void take_pixels(const std::vector<const u8*>& frames);
-  // Each frame is height * width indices into `table`, which is 256 * channels bytes.
-  void take_indices(const std::vector<const u8*>& frames, const u8* table);
+  // Each frame is height * width indices into `table`, which is 256 * channels bytes. `before` is empty,
+  // or the frames of the call just before this one, unchanged.
+  void take_indices(const std::vector<const u8*>& frames, const std::vector<const u8*>& before, const u8* table);
   // Writes contiguous values in the format of `result`. Returns false if one cannot be truncated to a byte.
   bool finish(u8* out);
   const Format& result() const { return arranger_.result; }
@@ -68,7 +69,7 @@ class Renderer {
   const Plan plan;
 
  private:
-  void expand_block(size_t block);
+  void expand_block(const std::vector<const u8*>& frames, size_t block);
   void prepare_row(size_t y, const Arithmetic& arithmetic);
   void resize_row(size_t y, const Arithmetic& arithmetic);
   void average_blocks(const u8* rows, u8* out) const;
@@ -77,14 +78,12 @@ class Renderer {
   const Kernels& kernels_;
   const Format sized_;  // The picture after the resize.
   Arranger arranger_;
-  const size_t in_row_bytes_, seen_stride_;
+  const size_t in_row_bytes_;
   size_t prepared_stride_;
   Buffer pooled_, prepared_, gray_row_, sum_row_, resized_row_;
   std::vector<u8> color_row_, dirty_rows_, changed_blocks_;
-  Buffer seen_indices_;  // The last `num_seen_` frames of indices, `seen_stride_` apart.
-  size_t num_seen_ = 0;
   std::array<std::uint32_t, 256> colors_{};
-  std::vector<u8> table_;  // Empty unless `pooled_` was made from `seen_indices_`.
+  std::vector<u8> table_;
 };
 
 }  // namespace framestep

@@ -1,0 +1,74 @@
+// Notices when anything changes that a plan was made from. proof.py decides what is watched, and what a change means.
+#pragma once
+
+#include "python.h"
+
+namespace framestep {
+
+// The namespaces of the definitions' modules and classes. Python itself counts the changes to them.
+class Namespaces {
+ public:
+  static void watch(Handle owner) {
+    PyObject* entries = PyType_Check(owner.ptr()) ? reinterpret_cast<PyTypeObject*>(owner.ptr())->tp_dict : owner.ptr();
+    require(entries && PyDict_Check(entries), "only a class or a dict can be watched");
+#if PY_VERSION_HEX >= 0x030C0000
+    static const int watcher = PyDict_AddWatcher([](PyDict_WatchEvent, PyObject*, PyObject*, PyObject*) {
+      ++changes_;
+      return 0;
+    });
+    if (watcher < 0 || PyDict_Watch(watcher, entries) < 0) throw py::error_already_set();
+#else
+    tags_.push_back(&reinterpret_cast<PyDictObject*>(Handle(entries).inc_ref().ptr())->ma_version_tag);
+#endif
+  }
+
+  // A number that grows with each change.
+  static std::uint64_t version() {
+    std::uint64_t sum = changes_;
+    for (const std::uint64_t* tag : tags_) sum += *tag;
+    return sum;
+  }
+
+ private:
+  static inline std::uint64_t changes_ = 0;
+  static inline std::vector<const std::uint64_t*> tags_;
+};
+
+class Guard : public Keeper {
+ public:
+  // Each of `parts` is an object, and the names of its attributes that must keep their values.
+  explicit Guard(const std::vector<std::pair<Object, std::vector<Object>>>& parts) {
+    for (const auto& [part, names] : parts) {
+      const Handle entries = attribute(keep(part), "__class__").entries;
+      parts_.push_back({part, keep(py::type::handle_of(part)), entries, PyDict_GET_SIZE(entries.ptr())});
+      for (const Object& key : names) {
+        const Attribute setting = attribute(part, key);
+        settings_.push_back({setting, keep(setting.get())});
+      }
+    }
+  }
+
+  bool holds() const { return holds_at(Namespaces::version()); }
+
+  bool holds_at(std::uint64_t version) const {
+    bool same = version == version_;
+    for (const Part& part : parts_) {
+      // A method that is patched on an instance is one more entry in its dict.
+      same &= py::type::handle_of(part.object).is(part.kind) && PyDict_GET_SIZE(part.entries.ptr()) == part.size;
+    }
+    for (const auto& [setting, value] : settings_) same &= setting.get().is(value);
+    return same;
+  }
+
+ private:
+  struct Part {
+    Handle object, kind, entries;
+    py::ssize_t size;
+  };
+
+  const std::uint64_t version_ = Namespaces::version();
+  std::vector<Part> parts_;
+  std::vector<std::pair<Attribute, Handle>> settings_;
+};
+
+}  // namespace framestep
