@@ -3,14 +3,14 @@
 import pathlib
 import sys
 
-from framestep import environments
 from framestep.environments._fast import sharing, stepping
+from framestep.environments.recording import recorder
 from framestep.processors._fast import fingerprints, fusing, proof
 
 
 def current():
     """The modules that define what the engine stands in for, and those that they use."""
-    assert environments
+    assert recorder  # Nothing above imports it.
     modules = {
         name: module
         for name, module in sys.modules.items()
