@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..processors import (
     ActionRepeat,
+    AddAxis,
     ChannelsFirst,
     ClipReward,
     EachFrame,
@@ -109,6 +110,32 @@ ENVPOOL_LIVES = Recipe(
     ),
 )
 
+# With OpenCV's linear resize.
+RAINBOW = Recipe(
+    "rainbow",
+    wrappers=(Noops(0, 29), Lives(checked="repeat", compared_with="previous", then="noop_frame")),
+    stages=(
+        SelectPicture(), EmulatorGrayscale(), ActionRepeat(4, 2), EachFrame([Resize((84, 84), "linear")]), MaxPool(),
+        ScaleToFloat(), FrameStackAcrossLives(4, "zeros_before", axis=0), ClipReward(1),
+    ),
+)
+SPR = Recipe(
+    "spr", max_episode_frames=108_004, cap_from="first",
+    wrappers=(Noops(2, 31), Lives(checked="repeat", compared_with="first", then="noop_frame")),
+    stages=(
+        SelectPicture(), EmulatorGrayscale(), ActionRepeat(4, 2), MaxPool(), Resize((84, 84), "linear"), AddAxis(0),
+        FrameStack(4, "zeros_before", axis=0), SignReward(),
+    ),
+)
+SEED_RL = Recipe(
+    "seed_rl", full_action_space=True,
+    wrappers=(Noops(1, 30),),
+    stages=(
+        SelectPicture(), EmulatorGrayscale(), ActionRepeat(4, 2), MaxPool(), Resize((84, 84), "linear"),
+        FrameStack(4, "zeros_before", newest_first=True),
+    ),
+)
+
 # World models.
 DREAMERV3 = Recipe(
     "dreamerv3", sticky_actions=0.25, full_action_space=True, cap_from="first", seeding="default_rng",
@@ -142,6 +169,7 @@ GROUPS = (
     (DEMON_ATTACK, ATLANTIS, PACMAN, DQN_LIGHT),
     (CLEANRL, ENVPOOL_LIVES, TIANSHOU, RLLIB, ACME, BBF),
     (DREAMERV3, DREAMERV3_100K, DIAMOND, IRIS),
+    (RAINBOW, SPR, SEED_RL),
 )
 # fmt: on
 BUILT_IN = {recipe.name: recipe for group in GROUPS for recipe in group}

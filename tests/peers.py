@@ -86,6 +86,15 @@ def beside_cleanrl(game, steps, seed=0, **settings):
     return compare(ours, cleanrl_wrappers(game, **settings), steps, seed, whole_repeat=4)
 
 
+def beside_plain_rules(recipe, game, steps, seed=0, max_episode_frames=100_000):
+    from plain_protocols import PROTOCOLS
+
+    declared = recipes.get(recipe)
+    noops = int(np.random.RandomState(seed).randint(declared.min_noops, declared.max_noops + 1))
+    ours = make_gymnasium(game, recipe=recipe, min_noops=noops, max_noops=noops, max_episode_frames=max_episode_frames)
+    return compare(ours, PROTOCOLS[recipe](game, noops, max_episode_frames), steps, seed, stack_axis=None)
+
+
 def envpool_cropped():
     """The `envpool` pipeline on the top 210 rows, which are all that EnvPool reads of a taller game."""
     stages = recipes.get("envpool").processor()
@@ -101,6 +110,7 @@ BESIDE = {
     "envpool_lives": beside_envpool_lives,
     "cleanrl": beside_cleanrl,
     "envpool_cropped": functools.partial(beside_envpool, pipeline=envpool_cropped),
+    **{recipe: functools.partial(beside_plain_rules, recipe) for recipe in ("rainbow", "spr", "seed_rl")},
 }
 
 
@@ -185,7 +195,7 @@ def compare(ours, peer, steps, seed=0, stack_axis=0, whole_repeat=None):
 
     Everything is compared but the newest picture of a game's last step: peers show an old picture there,
     and framestep the frames last played. Some peers are up to date if that step played `whole_repeat` frames,
-    and then that picture counts too.
+    and then that picture counts too. It always counts with `stack_axis=None`.
     """
     result = Comparison()
     try:
@@ -213,7 +223,7 @@ def _side_by_side(ours, peer, steps, seed, stack_axis, whole_repeat, seen):
             [*outcome, peer_info["lives"]],
         )
         last_picture_counts = "game" in info and whole_repeat and ours.ale.getEpisodeFrameNumber() == repeat_end
-        if "game" in info and not last_picture_counts:
+        if "game" in info and not last_picture_counts and stack_axis is not None:
             got, wanted = np.delete(got, -1, stack_axis), np.delete(wanted, -1, stack_axis)
         yield f"the picture at step {step}", got, wanted
 

@@ -2,6 +2,7 @@
 
 import types
 
+import migration_table
 import numpy as np
 import pytest
 from peers import (
@@ -106,6 +107,22 @@ def test_envpool_starts_from_the_same_set_of_states(game):
 @pytest.mark.parametrize("beside", [beside_cleanrl, beside_envpool_lives])
 def test_cleanrls_two_protocols_through_lost_lives(beside, game):
     assert_equal_through(["reward", "lost life", "game over"], beside(game, 750, seed=3))
+
+
+def test_the_manuals_line_for_cleanrl_on_envpool():
+    ours = migration_table.run("CleanRL on EnvPool", {"game": "breakout", "num_envs": 1}, max_noops=0)
+    pool = envpool_peer("breakout", noop_max=1, episodic_life=True, reward_clip=True).vector
+    np.testing.assert_array_equal(ours.reset(seed=0)[0], pool.reset()[0], strict=True)
+    endings = 0
+    for actions in np.random.RandomState(0).randint(4, size=(400, 1), dtype=np.int32):
+        (got, *outcome, _), (wanted, *peer_outcome, infos) = ours.step(actions), pool.step(actions)
+        np.testing.assert_array_equal(outcome, peer_outcome)
+        if not infos["terminated"][0]:  # EnvPool shows an old picture at a game's end.
+            np.testing.assert_array_equal(got, wanted)
+        endings += outcome[1][0]
+    ours.close()
+    pool.close()
+    assert endings > 5  # Lost lives, and the end of a game.
 
 
 def test_envpools_cap_counts_through_lost_lives():

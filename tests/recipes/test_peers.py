@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
-from peers import ale_vector_peer, assert_equal_through, beside_ale_vector, beside_gymnasium, compare, raw_game
+from peers import (
+    ale_vector_peer,
+    assert_equal_through,
+    beside_ale_vector,
+    beside_gymnasium,
+    beside_plain_rules,
+    compare,
+    raw_game,
+)
 
 from framestep import make_gymnasium, processors, recipes
 
@@ -25,6 +33,21 @@ from framestep import make_gymnasium, processors, recipes
 )
 def test_gymnasium(game, steps, settings, events):
     assert_equal_through(events, beside_gymnasium(game, steps, seed=11, **settings))
+
+
+@pytest.mark.sample(every=5)
+@pytest.mark.parametrize(
+    ("game", "steps", "settings", "events"),
+    [
+        ("breakout", 300, {}, ["reward", "lost life", "game over"]),
+        ("air_raid", 120, {"max_episode_frames": 301}, ["cap"]),  # ALE's reset plays frames, and its grays are odd.
+        ("name_this_game", 120, {"max_episode_frames": 400}, ["cap"]),
+        ("qbert", 500, {"max_episode_frames": 1103}, ["reward", "lost life", "cap"]),
+    ],
+)
+@pytest.mark.parametrize("recipe", ["rainbow", "spr", "seed_rl"])
+def test_the_rules_written_plainly_on_opencv(recipe, game, steps, settings, events):
+    assert_equal_through(events, beside_plain_rules(recipe, game, steps, seed=11, **settings))
 
 
 def scaled_to_float():
