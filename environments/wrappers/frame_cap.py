@@ -7,7 +7,7 @@ from typing import Any
 import ale_py
 import dm_env
 
-from ..._internal import checks
+from ..._internal import checks, states
 from ..base import Ending
 from .base import EpisodeWrapper
 
@@ -53,16 +53,15 @@ class FrameCap(EpisodeWrapper):
         return {"remaining": self.remaining}
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
-        self.remaining = state["remaining"]
+        self.remaining = states.count(state["remaining"], 1 if state.get("running") else 0, self._max_frames)
 
-    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         # Released recipes left to ALE a cap that is now this wrapper's, so their states have the game in its place.
-        capped_by_ale = f"max_episode_frames={self._max_frames},"
-        if not (isinstance(state, dict) and capped_by_ale in str(state.get("kind"))):
-            return super().set_state(state)
-        latest = self.inner.set_state(
-            state | {"kind": state["kind"].replace(capped_by_ale, "max_episode_frames=None,")}
-        )
+        kind, capped_by_ale = isinstance(state, dict) and state.get("kind"), f"max_episode_frames={self._max_frames},"
+        if not (isinstance(kind, str) and capped_by_ale in kind):
+            return super().set_state(state, seed=seed)
+        with states.seeding(seed):
+            latest = self.inner.set_state(state | {"kind": kind.replace(capped_by_ale, "max_episode_frames=None,")})
         self.running, self.ending, self.latest = latest is not None and not latest.last(), self.inner.ending, latest
-        self.remaining = self._max_frames - self.tally.frames
+        self.remaining = max(self._max_frames - self.tally.frames, 1)
         return latest

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import dm_env
 import numpy as np
 
-from ..._internal import checks
+from ..._internal import checks, states
 from ...processors import picture_metadata
 from ...processors.repeat import MAX_REPEATS
 from ...processors.stack import Resumed
@@ -200,12 +201,18 @@ class EpisodicLife(EpisodeWrapper):
         return {"frames": frames, "position": self.position, "lives": self.checked_lives, "life_lost": self.life_lost}
 
     def _set_own_state(self, state: dict[str, Any]) -> None:
-        self.checked_lives = state["lives"]
+        self.checked_lives = states.count(state["lives"], -math.inf)
         if not self._remembers_repeat():
-            self.position, self.life_lost = self.num_frames - state["until_check"], False
+            self.position = self.num_frames - states.count(state["until_check"], 1, self.num_frames)
+            self.life_lost = False
             return
-        self.position, self.life_lost = state["position"], state["life_lost"]
-        self.frames = tuple(on_pictures(_with_gray, gray, frame) for frame, gray in state["frames"])
+        self.position = states.count(state["position"], most=self.num_frames - 1)
+        self.life_lost = states.flag(state["life_lost"])
+        self.frames = frames = tuple(on_pictures(_with_gray, gray, frame) for frame, gray in state["frames"])
+        if frames:
+            on_pictures(lambda *pictures: states.require_frames(pictures, len(frames)), *frames)
+        elif self.rule.keeps_frames:
+            states.require(not (state.get("running") or state.get("ending")), "it lacks the frames of its picture")
 
 
 def _gray_of(picture: np.ndarray) -> np.ndarray | None:
@@ -213,6 +220,8 @@ def _gray_of(picture: np.ndarray) -> np.ndarray | None:
 
 
 def _with_gray(gray: np.ndarray | None, picture: np.ndarray) -> np.ndarray:
+    is_whole = isinstance(picture, np.ndarray) and (gray is None or np.shape(gray) == picture.shape[:2])
+    states.require(is_whole, "a frame is no picture")
     return picture_metadata.with_origin(picture, picture_metadata.Origin(gray))
 
 

@@ -141,14 +141,11 @@ class RandomNoopsEnvironmentWrapper(_Opening):
                 f"use_np_random needs an environment with `np_random`, which {type(environment).__name__} lacks: "
                 "derive your wrappers from environments.Wrapper, which forwards it"
             )
-        self._seed(checks.seed(seed))
+        self._seed(seed)
 
     def _seed(self, seed: int | None) -> None:
+        seed = checks.seed(seed)
         self._random = np.random.RandomState(seed and seed % 2**32)
-
-    def reseed(self, seed: int) -> None:
-        super().reseed(seed)
-        self._seed(checks.seed(seed))
 
     def _play_opening(self, start: dm_env.TimeStep) -> dm_env.TimeStep:
         draw = self.np_random.integers if self._use_np_random else self._random.randint
@@ -175,6 +172,7 @@ class RandomNoopsEnvironmentWrapper(_Opening):
     def _set_own_state(self, state: dict[str, Any]) -> None:
         if not self._use_np_random:
             states.require(len(state["random"]) == 5, "it lacks a part of the no-ops' generator")
+            states.count(state["random"][2], most=len(state["random"][1]))  # Its place among its words.
             self._random.set_state(state["random"])
 
 
