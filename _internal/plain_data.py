@@ -6,11 +6,13 @@ import base64
 import dataclasses
 import math
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 _MAX_BYTES = 1 << 31
+_NUMPY = np.ndarray, np.generic
 _PLAIN = frozenset({type(None), bool, float, str})
 
 
@@ -25,7 +27,9 @@ def encode(value: Any) -> Any:
     """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
     if type(value) in _PLAIN:
         return value
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OV":
+    if type(value) is int and abs(value) < 2**53:
+        return value
+    if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
         tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
         return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
     if isinstance(value, bytes | bytearray):
@@ -48,10 +52,8 @@ def encode(value: Any) -> Any:
 
 
 def decode(value: Any) -> Any:
-    if isinstance(value, list):
-        return [decode(item) for item in value]
     if not isinstance(value, dict):
-        return value
+        return [decode(item) for item in value] if isinstance(value, list) else value
     if not next(iter(value), "").startswith("$"):
         return {key: decode(item) for key, item in value.items()}
     match value:
@@ -82,9 +84,12 @@ def checksum(value: Any) -> int:
     return zlib.crc32("\0".join(words).encode(errors="surrogatepass"))
 
 
-def _spell(values: Any, words: list[str]) -> None:
+def _spell(values: Iterable[Any], words: list[str]) -> None:
     for value in values:
-        if isinstance(value, str):
+        kind = type(value)
+        if kind is int:
+            words.append(str(value))
+        elif isinstance(value, str):
             words += '"', value
         elif isinstance(value, dict):
             keys = sorted(value)
@@ -93,7 +98,7 @@ def _spell(values: Any, words: list[str]) -> None:
             if keys != ["$plain"] or "seal" not in value["$plain"]:
                 _spell(map(value.get, keys), words)
             words.append("}")
-        elif isinstance(value, list | tuple):
+        elif kind is list or kind is tuple:
             words.append("[")
             _spell(value, words)
             words.append("]")

@@ -24,7 +24,7 @@ VERSION = 1
 NEWEST_VERSION = 3  # Versions 1 and 2 have no seal.
 _SEALED = ", sealed"  # Ends the kind, so that a state cannot pass for an older one by losing its seal and version.
 _OF_OTHER_PARTS = ("inner", "envs")  # These may hold whatever users' wrappers give.
-_ANY_SEED = np.random.SeedSequence(0)
+_NUMBERS = int, float, np.number
 _seed: contextvars.ContextVar[int | None] = contextvars.ContextVar("seed", default=None)
 
 
@@ -89,28 +89,31 @@ def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -
 
 
 def count(value: Any, least: float = 0, most: float = math.inf) -> int:
-    require(least <= number(value) <= most and value % 1 == 0, f"it has {value!r} for a count from {least} to {most}")
+    if not least <= number(value) <= most or value % 1:
+        raise damaged(f"it has {value!r} for a count from {least} to {most}")
     return int(value)
 
 
 def number(value: Any) -> Any:
-    is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
-    require(is_number, f"it has {value!r:.50} for a number")
+    if not isinstance(value, _NUMBERS) or isinstance(value, bool):
+        raise damaged(f"it has {value!r:.50} for a number")
     return value
 
 
 def flag(value: Any) -> bool:
-    require(isinstance(value, bool | np.bool_), f"it has {value!r:.50} for true or false")
+    if not isinstance(value, bool | np.bool_):
+        raise damaged(f"it has {value!r:.50} for true or false")
     return bool(value)
 
 
-def generator(state: Any) -> np.random.Generator:
-    """NumPy's default generator, with `state` as that of its `bit_generator`."""
+def generator_state(state: Any) -> Any:
+    """The state of a `bit_generator` of NumPy's default kind, which will then take it without fail."""
+    require(state["bit_generator"] == "PCG64", "it has an unknown generator")
+    count(state["state"]["state"], most=2**128 - 1)
+    count(state["state"]["inc"], most=2**128 - 1)
     count(state["has_uint32"], most=1)
-    count(state["uinteger"])
-    random = np.random.Generator(np.random.PCG64(_ANY_SEED))
-    random.bit_generator.state = state
-    return random
+    count(state["uinteger"], most=2**32 - 1)
+    return state
 
 
 def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:

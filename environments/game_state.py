@@ -28,10 +28,10 @@ def restore(game: Any, state: dict[str, Any], seed: int | None = None) -> dm_env
         latest = None if own["latest"] is None else states.timestep_fields(own["latest"], 3)
         ending = None if own["ending"] is None else Ending(states.count(own["ending"], 1, 7))
         tally = Tally(states.number(own["tally"]["score"]), states.count(own["tally"]["frames"]))
-        states.generator(own["random"])  # Checked first: once the emulator is set, nothing may fail.
+        random = states.generator_state(own["random"])  # Checked first: once the emulator is set, nothing may fail.
         game.emulator.set_state(own["recording"], seed)
     if seed is None:
-        game.np_random.bit_generator.state = own["random"]
+        game.np_random.bit_generator.state = random
     game.latest, game.ending, game.tally = latest, ending, tally
     game.running, game.lives = latest is not None and ending is None, game.ale.lives()
     return latest and dm_env.TimeStep(*latest, (game.emulator.picture(), np.int32(game.lives)))

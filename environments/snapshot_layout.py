@@ -93,12 +93,18 @@ class Layout:
         cartridge = own.game[start : start + _word(own.game, start - 4)]
         self._cartridge = start - 4, _sized(cartridge)
         self._ranges = {**_CHIP_RANGES, cartridge: _CARTRIDGE_RANGES.get(cartridge, {})}
+        self._last_adopted = snapshot, snapshot
         # Up to 0.12.1 this game's counts of strokes are written as true or false, which spoils its rewards.
         self.loses_counters = _MINIATURE_GOLF in own.system and not own.later_word
 
     def adopt(self, snapshot: bytes) -> bytes:
         """`snapshot`, from any known build, as this one reads it. Raises ValueError unless it is safe to restore."""
-        own, parts = self._own, Parts.of(snapshot)
+        if snapshot != self._last_adopted[0]:  # A search goes back to the same point many times.
+            self._last_adopted = snapshot, self._converted(self._checked(Parts.of(snapshot)))
+        return self._last_adopted[1]
+
+    def _checked(self, parts: Parts) -> Parts:
+        own = self._own
         start, cartridge = self._cartridge
         same_rom = parts.system[:-4] == own.system[:-4] and parts.game.startswith(cartridge, start)
         if not same_rom or len(parts.game) != len(own.game):
@@ -108,9 +114,12 @@ class Layout:
             first = _CHIP_STARTS.get(name, _CHIPS_SIZE + 4) + len(name)
             if not all(least <= _word(words, first + 4 * place) <= most for place, (least, most) in ranges.items()):
                 raise ValueError("the snapshot holds a number that is out of range")
+        return parts
+
+    def _converted(self, parts: Parts) -> bytes:
         return parts._replace(
             console_generator=twister.convert(parts.console_generator, with_position=self._with_position),
-            later_word=own.later_word and (parts.later_word or _FALSE),
+            later_word=self._own.later_word and (parts.later_word or _FALSE),
             sticky_generator=parts.sticky_generator
             and twister.convert(parts.sticky_generator, with_position=self._with_position),
         ).joined()

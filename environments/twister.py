@@ -6,6 +6,7 @@ write the 624 words used last. Each misreads the other's text.
 
 from __future__ import annotations
 
+import functools
 import random
 
 import numpy as np
@@ -53,6 +54,7 @@ def convert(text: bytes, *, with_position: bool) -> bytes:
     return _write(words[position : position + _WORDS], with_position)
 
 
+@functools.lru_cache(maxsize=8)  # A search goes back to the same point many times.
 def _words_and_position(text: bytes) -> tuple[int, ...]:
     numbers = np.fromstring(text, np.uint32, sep=" ").tolist()
     return (*numbers, _WORDS)[: _WORDS + 1]

@@ -63,8 +63,10 @@ class FromDmEnv(Wrapper):
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         with states.reading("FromDmEnv", state):
             running, random = states.decode(state["own"])
-            random, inner = states.generator(random), state["inner"]
+            random, inner = states.generator_state(random), state["inner"]
         with states.seeding(seed) as seed:
             timestep = super().set_state(inner)
-        self._running, self.np_random = running, random if seed is None else np.random.default_rng(seed)
+        self._running, self.np_random = running, np.random.default_rng(seed)
+        if seed is None:
+            self.np_random.bit_generator.state = random
         return timestep and self._observe(timestep)

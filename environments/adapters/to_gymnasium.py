@@ -175,11 +175,12 @@ class ToGymnasium(gymnasium.Env):
         with states.reading("ToGymnasium", state):
             states.require(len(state["own"]) == 4, "it lacks a part of ToGymnasium's")
             running, game_goes_on, steps, random = states.decode(state["own"])
-            own = states.flag(running), states.flag(game_goes_on), states.count(steps), states.generator(random)
-            inner = state["inner"]
+            own = states.flag(running), states.flag(game_goes_on), states.count(steps)
+            random, inner = states.generator_state(random), state["inner"]
         with states.seeding(seed) as seed:
             timestep = self.environment.set_state(inner)
-        self.running, self._game_goes_on, self.game_steps, self.np_random = own
+        self.running, self._game_goes_on, self.game_steps = own
+        self.np_random.bit_generator.state = random
         super().reset(seed=seed)  # Gymnasium's way to seed `np_random`, which is all that it does.
         return timestep and self._observation(timestep.observation)
 
