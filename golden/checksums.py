@@ -37,7 +37,7 @@ def trace(configuration: Configuration, name: str, like: Trace | None = None) ->
     With a recorded trace as `like`, each row is fed as many frames as the recorded row was. A changed pipeline that
     gives its timesteps at other moments then still sees the same frames, so the change is not blamed on the input.
     """
-    lengths = like and [row.frames for row in like]
+    lengths = [row.frames for row in like] if like else None
     with definitions_only():
         tracer = Tracer(configuration.processor(), hashing.checksum)
         taken = (_take_synthetic if name == "synthetic" else _take_game)(configuration, tracer, lengths)
