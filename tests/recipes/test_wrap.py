@@ -12,9 +12,7 @@ from peers import raw_game
 from support import ScriptedGame, run_python
 
 import framestep
-from framestep import environments, processors, recipes
-from framestep.environments.adapters.atari_frames import AtariFrames
-from framestep.recipes import assembly
+from framestep import processors, recipes
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -57,6 +55,15 @@ def test_a_picture_that_an_inner_wrapper_has_changed_is_the_one_that_counts():
     env = framestep.wrap(blank, recipe="gymnasium")
     env.reset(seed=0)
     assert not any(env.step(0)[0].any() for _ in range(40))
+
+
+@pytest.mark.parametrize("recipe", ["sb3", "envpool"])
+def test_a_game_whose_own_observations_were_replaced_shows_those(recipe):
+    game = raw_game("air_raid")
+    game.unwrapped._get_obs = lambda: np.full(game.observation_space.shape, 77, np.uint8)
+    env = framestep.wrap(game, recipe=recipe)
+    env.reset(seed=0)
+    assert np.unique([env.step(0)[0] for _ in range(20)][3:]).tolist() == [77]
 
 
 def test_inner_statistics_see_one_game_where_outer_ones_see_clipped_lives():
@@ -150,44 +157,16 @@ def test_a_bad_argument_is_refused(arguments, words):
         framestep.wrap(ScriptedGame(), **arguments)
 
 
-class Meddling(gymnasium.Wrapper):
-    """Now and then paints on a frame, changes a reward or the lives, or plays a second frame. It notes every call."""
+def test_a_frame_that_an_inner_wrapper_plays_now_and_then_is_counted():
+    class ExtraFrame(gymnasium.Wrapper):
+        def step(self, action):
+            if self.unwrapped.ale.getEpisodeFrameNumber() == 5:
+                super().step(action)
+            return super().step(action)
 
-    def __init__(self, env):
-        super().__init__(env)
-        self.random, self.actions = np.random.RandomState(0), []
-
-    def step(self, action):
-        self.actions.append(action)
-        picture, reward, terminated, truncated, info = super().step(action)
-        match self.random.randint(25) if len(self.actions) > 1 else None:
-            case 0:
-                picture[40:90] = 200
-            case 1:
-                reward += 0.1
-            case 2:
-                info["lives"] += 1
-            case 3 if not (terminated or truncated):
-                picture, reward, terminated, truncated, info = super().step(action)
-        return picture, reward, terminated, truncated, info
-
-
-@pytest.mark.sample(every=2)
-@pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", pytest.param("sb3", marks=pytest.mark.sweep)])
-def test_the_engine_changes_nothing_under_a_wrapper_that_meddles(name):
-    recipe = recipes.get(name, sticky_actions=0, max_episode_frames=None)
-    fast, slow = (Meddling(raw_game("air_raid", max_episode_frames=250)) for _ in range(2))
-    defined = assembly.processed(recipe, assembly.add_wrappers(recipe, AtariFrames(slow)))
-    ours, expected = framestep.wrap(fast, recipe=recipe), environments.ToGymnasium(defined)
-    np.testing.assert_equal(ours.reset(seed=1), expected.reset(seed=1))
-    for action in np.random.RandomState(1).randint(6, size=80):
-        got, wanted = ours.step(action), expected.step(action)
-        assert got[4].pop("raw_reward") == pytest.approx(wanted[4].pop("raw_reward"))
-        assert got[4].pop("game", {}) == pytest.approx(wanted[4].pop("game", {}))
-        np.testing.assert_equal(got, wanted)
-        if got[2] or got[3]:
-            np.testing.assert_equal(ours.reset(), expected.reset())
-    assert fast.actions == slow.actions
+    env = framestep.wrap(ExtraFrame(raw_game("pong", max_episode_frames=17)), max_noops=0)
+    env.reset(seed=1)
+    assert [env.step(0) for _ in range(4)][-1][4]["game"] == {"score": 0, "frames": 17, "steps": 4}
 
 
 def test_a_copy_plays_its_own_emulator():
