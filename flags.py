@@ -7,15 +7,16 @@ when the value of that flag overrides the recipe.
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Callable
 from typing import Any
 
 from absl import flags as absl_flags
 
-from . import environments, processors, recipes
+from . import processors, recipes
 from ._internal import checks
+from .environments.sources import game_label
 from .environments.wrappers.starts import MAX_NOOPS
+from .recipes.fields import SETTINGS
 
 __all__ = ["FLAGS", "RECIPE_FLAGS", "given_overrides", "preprocessor_builder", "recipe_from_flags"]
 
@@ -33,31 +34,28 @@ _TAKEN_FROM_SCRIPTS = {
 }
 
 
-class _OrNone(absl_flags.ArgumentParser):
-    """Takes the word `none` besides what `parser` takes."""
+class _FieldParser(absl_flags.ArgumentParser):
+    """Reads a recipe's field by its annotation: `none` for None, and a tuple's values between commas."""
 
-    def __new__(cls, *_: Any) -> _OrNone:
+    def __new__(cls, *_: Any) -> _FieldParser:
         return object.__new__(cls)
 
-    def __init__(self, parser: absl_flags.ArgumentParser) -> None:
-        self._parser = parser
+    def __init__(self, field: dataclasses.Field[Any]) -> None:
+        self._kind, choices = str(field.type), field.metadata["choices"]
+        number = _FLOAT if "float" in self._kind else _INTEGER
+        self._one: Any = absl_flags.EnumParser(choices, case_sensitive=False) if choices else number
 
     def parse(self, argument: Any) -> Any:
-        return None if str(argument).strip().lower() == "none" else self._parser.parse(argument)
-
-    def flag_type(self) -> str:
-        return f"{self._parser.flag_type()} or none"
-
-
-class _Integers(absl_flags.ArgumentParser):
-    """Whole numbers between commas."""
-
-    def parse(self, argument: Any) -> tuple[int, ...]:
+        is_none = str(argument).strip().lower() == "none"
+        if is_none and self._kind.endswith("None"):
+            return None
+        if not self._kind.startswith("tuple"):
+            return self._one.parse(argument)
         items = argument if isinstance(argument, tuple | list) else str(argument).replace(",", " ").split()
-        return tuple(map(int, items))
+        return () if is_none else tuple(map(self._one.parse, items))
 
     def flag_type(self) -> str:
-        return "comma-separated whole numbers"
+        return self._kind
 
 
 class _Serializer(absl_flags.ArgumentSerializer):
@@ -104,26 +102,14 @@ def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[An
     absl_flags.register_validator(name, validate)
 
 
-def _parser_of(field: dataclasses.Field[Any]) -> Any:
-    kind = str(field.type)
-    parser: Any
-    if kind == "bool":
-        return bool
-    if choices := field.metadata["choices"]:
-        parser = absl_flags.EnumParser(choices, case_sensitive=False)
-    else:
-        parser = {"int": _INTEGER, "float": _FLOAT, "tuple": _Integers()}[re.split(r"\W", kind)[0]]
-    return _OrNone(parser) if kind.endswith("None") else parser
-
-
 def _define_field(field: dataclasses.Field[Any]) -> None:
     name, choices = field.name, field.metadata["choices"]
-    text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
+    text = field.metadata["help"] + (f" Choose from: {', '.join(choices)}." if choices else "")
     # A recipe with these settings accepts any valid value. `recipe_from_flags` checks it against the chosen recipe.
     lenient: dict[str, Any] = {"max_noops": MAX_NOOPS, "grayscaling": False}
     _define(
         name,
-        _parser_of(field),
+        bool if field.type == "bool" else _FieldParser(field),
         getattr(_DEFAULT_RECIPE, name),
         text,
         lambda value: recipes.Recipe(**lenient | {name: value}),
@@ -139,7 +125,7 @@ def _check_recipe(recipe: str) -> None:
 _TEXT: absl_flags.ArgumentParser[str] = absl_flags.ArgumentParser()
 _INTEGER, _FLOAT = absl_flags.IntegerParser(), absl_flags.FloatParser()
 
-_define("environment_name", _TEXT, "pong", "The game, such as pong or MsPacman.", environments.game_name)
+_define("environment_name", _TEXT, "pong", "The game, such as pong or MsPacman, or module:function.", game_label)
 _define("seed", _INTEGER, 1, "Seeds the game, the no-op starts and the agent.", checks.seed)
 _define(
     "recipe",
@@ -150,9 +136,8 @@ _define(
 )
 for _name, _side in zip(_SIDES, ("Height", "Width"), strict=True):
     _define(_name, _INTEGER, 84, f"{_side} of the resized picture.", lambda side: processors.Resize((side, side)))
-for _field in dataclasses.fields(recipes.Recipe):
-    if _field.metadata:
-        _define_field(_field)
+for _field in SETTINGS:
+    _define_field(_field)
 
 RECIPE_FLAGS = tuple(name for name in _OURS if name not in ("environment_name", "seed"))
 
@@ -177,11 +162,7 @@ def _given() -> dict[str, Any]:
 
 
 def given_overrides() -> dict[str, Any]:
-    """Collects the recipe fields that were set by flags. The defaults of framestep's own flags override nothing.
-
-    Returns:
-        The value of each such field, by its name.
-    """
+    """The recipe fields that were set by flags, by name. The defaults of framestep's own flags override nothing."""
     overrides = _given()
     recipe = recipes.get(overrides.pop("recipe", _DEFAULT_RECIPE))
     if overrides.keys() & set(_SIDES):
@@ -195,18 +176,10 @@ def given_overrides() -> dict[str, Any]:
 
 
 def recipe_from_flags() -> recipes.Recipe:
-    """Builds the recipe that the flags describe.
-
-    Returns:
-        The recipe that `--recipe` names, with the other given flags applied.
-    """
+    """The recipe that `--recipe` names, with the other given flags applied."""
     return recipes.get(_given().get("recipe", _DEFAULT_RECIPE), **given_overrides())
 
 
 def preprocessor_builder() -> processors.Sequential:
-    """Builds a pipeline from the flags, for an agent to hold.
-
-    Returns:
-        A new pipeline. Without any flags it equals `processors.atari()`.
-    """
+    """A new pipeline from the flags, for an agent to hold. Without any flags it equals `processors.atari()`."""
     return recipe_from_flags().processor()

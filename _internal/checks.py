@@ -48,7 +48,9 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
     if isinstance(value, str) and value in options:
         return value
     message = f"unknown {name} {value!r:.100}."
-    nearest = difflib.get_close_matches(str(value)[:100].lower(), options, n=1, cutoff=0.5)
+    typed = str(value)[:100].lower()
+    completions = sorted((option for option in options if typed and option.lower().startswith(typed)), key=len)
+    nearest = completions or difflib.get_close_matches(typed, options, n=1, cutoff=0.5)
     if nearest:
         message += f" Did you mean {nearest[0]!r}?"
     if len(options) <= 12 or not nearest:

@@ -16,10 +16,11 @@ from .._internal import checks
 from ..environments.sources import Game, game_label
 from ..recipes import parts
 from ..recipes.catalog import BUILT_IN
-from ..recipes.editing import LISTINGS
+from ..recipes.field_views import LISTINGS
 from ..recipes.lookup import built_in_base
 from ..recipes.making import make
-from ..recipes.recipe import changed_fields, has_code, with_fields, without_code
+from ..recipes.overrides import changed_fields, with_fields
+from ..recipes.recipe import has_code, without_code
 from . import synthetic
 from .tracer import layers_of
 

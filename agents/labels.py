@@ -7,7 +7,8 @@ import unicodedata
 
 from .. import golden, recipes
 from ..recipes.lookup import built_in_base
-from ..recipes.recipe import changed_fields, has_code, without_code
+from ..recipes.overrides import changed_fields
+from ..recipes.recipe import has_code, without_code
 
 
 def recipe_label(recipe: recipes.Recipe) -> str:

@@ -25,6 +25,7 @@ _SUMMARIES = {
     "show": "draw what each stage makes of a game",
     "golden": "record and verify golden hashes",
     "compare": "find where two recipes or environments differ",
+    "replay": "verify recorded games, or write one as a video",
     "train": "train the DQN agent",
     "evaluate": "score an agent over games and seeds",
     "report": "compare algorithms over games and training runs",

@@ -12,29 +12,24 @@ from .catalog import BUILT_IN
 from .recipe import FILE_VERSION, Recipe
 
 MAX_FILE_BYTES = 1 << 20
+# A release without these built-in recipes let programs register their names.
+_ONCE_FREE = ("rainbow", "spr", "seed_rl")
 _REGISTERED: dict[str, Recipe] = {}
 
 
 def names() -> tuple[str, ...]:
-    """Lists what `get` takes by name.
-
-    Returns:
-        The names of the built-in recipes, and then those that were registered.
-    """
-    return (*BUILT_IN, *_REGISTERED)
+    """What `get` takes by name: the built-in recipes, and then those that were registered."""
+    return tuple(BUILT_IN | _REGISTERED)
 
 
 def register(recipe: Recipe) -> None:
-    """Makes a recipe known by its name, in this process. A later one of the same name replaces it.
-
-    Args:
-        recipe: Its name must be letters, digits and underscores, and not that of a built-in recipe.
-    """
+    """Makes a recipe known by its name, in this process. A later one of the same name replaces it."""
     if not isinstance(recipe, Recipe):
         raise TypeError(f"register takes a Recipe, got {recipe!r:.100}")
     name = _spelling(recipe.name)
-    if name in BUILT_IN or not re.fullmatch(r"\w+", name):
-        problem = "is the name of a built-in recipe" if name in BUILT_IN else "is not letters, digits and underscores"
+    is_taken = name in BUILT_IN and name not in _ONCE_FREE
+    if is_taken or not re.fullmatch(r"\w+", name):
+        problem = "is the name of a built-in recipe" if is_taken else "is not letters, digits and underscores"
         raise ValueError(f'{recipe.name!r:.100} {problem}: register recipe.replace(name="mine")')
     _REGISTERED[name] = recipe
 
@@ -45,9 +40,6 @@ def get(recipe: str | os.PathLike[str] | Recipe, /, **overrides: Any) -> Recipe:
     Args:
         recipe: A name, the path of a `.json` file, `module:name` for a recipe in your own code, or a recipe.
         **overrides: New values of its fields, as in `Recipe.replace`.
-
-    Returns:
-        The recipe, with the overrides applied.
     """
     if isinstance(recipe, Mapping):  # As `to_dict` gives, and Gymnasium's `EnvSpec.from_json`.
         recipe = Recipe.from_dict(recipe)

@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import processors
 from .._internal import checks
-from ..processors import stage
 from ..processors.sequential import flatten
+from ..processors.stage import Composite, settings, walk
+from . import own_wrappers
+from .observing import Observe
 from .wrapper_declarations import WRAPPERS
 
 MAX_PARTS = 100
+MAX_DEPTH = 10
 _EXPORTED = (getattr(processors, name) for name in processors.__all__)
 STAGES: dict[str, Any] = {
     kind.__name__: kind for kind in _EXPORTED if isinstance(kind, type) and dataclasses.is_dataclass(kind)
 }
 del STAGES["MapObservation"]  # It holds a function, which is code.
-_KINDS = {"stages": STAGES, "wrappers": WRAPPERS}
+_KINDS: dict[str, dict[str, Any]] = {"stages": STAGES, "wrappers": {**WRAPPERS, "Observe": Observe}}
+_DECLARED = {kind for kinds in _KINDS.values() for kind in kinds.values()}
 
 
 class Parts(tuple[Any, ...]):
-    """Stages or wrappers that compare by their settings. A user's own stage compares by identity."""
+    """Stages or wrappers that compare by their settings. A user's own compare by identity."""
 
-    def _key(self) -> tuple[Any, ...]:
-        return tuple(repr(part) if is_data(part) else id(part) for part in self)
+    def _key(self) -> str:
+        return json.dumps(to_data(self), default=id)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, tuple) and self._key() == Parts(other)._key()
@@ -38,64 +43,92 @@ class Parts(tuple[Any, ...]):
     def __hash__(self) -> int:
         return hash(self._key())
 
+    def __repr__(self) -> str:
+        # Score files are labelled with this, so it must be the same in every process.
+        return re.sub(r" at 0x[0-9a-fA-F]+", "", super().__repr__())
+
+
+def each_part(parts: Sequence[Any]) -> Iterator[Any]:
+    """The parts, and those inside `EachFrame` and `OnKey`. A user's own container stays closed."""
+    for part in parts:
+        yield part
+        if isinstance(part, Composite) and type(part) in _DECLARED:
+            yield from each_part(part.inner_stages())
+
+
+def rewritten(parts: Sequence[Any], change: Callable[[Any], Sequence[Any] | None]) -> Iterator[Any]:
+    """`parts`, uncopied, with what `change` gives in the place of each, at any depth. None keeps a part."""
+    for part in parts:
+        if (changed := change(part)) is not None:
+            yield from changed
+        elif not isinstance(part, Composite) or not any(change(inner) is not None for inner in walk(part)):
+            yield part
+        elif remaining := tuple(rewritten(part.inner_stages(), change)):
+            yield part.with_stages(remaining)
+
 
 def is_data(part: Any) -> bool:
-    return type(part) in STAGES.values() or type(part) in WRAPPERS.values()
+    return all(type(inner) in _DECLARED for inner in each_part([part]))
 
 
-def listed(field: str, parts: Any) -> Parts:
+def only_data(parts: Sequence[Any]) -> Parts:
+    return Parts(rewritten(parts, lambda part: None if type(part) in _DECLARED else ()))
+
+
+def listed(field: str, parts: Any, depth: int = 0) -> Parts:
     """Checks the value of the field "stages" or "wrappers". Each part is an object, or what `to_data` makes of one."""
     if not isinstance(parts, tuple | list | processors.Sequential):
         raise ValueError(f"{field} must be a list, got {parts!r:.100}")
-    _check_length(field, parts)
+    if len(parts) > MAX_PARTS:
+        raise ValueError(f"{field} has {len(parts):,} entries, past the limit of {MAX_PARTS}")
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{field} are nested past the limit of {MAX_DEPTH} levels")
     checked = []
     for number, part in enumerate(itertools.chain.from_iterable(map(flatten, parts)), 1):
         try:
-            checked.append(_checked(field, _from_data(field, part) if isinstance(part, Mapping) else part))
+            checked.append(_checked(field, part, depth))
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"entry {number} of {field}: {error}") from error
     return Parts(checked)
 
 
-def _check_length(field: str, parts: Sequence[Any]) -> None:
-    if len(parts) > MAX_PARTS:
-        raise ValueError(f"{field} has {len(parts):,} entries, past the limit of {MAX_PARTS}")
-
-
-def _checked(field: str, part: Any) -> Any:
+def _checked(field: str, part: Any, depth: int) -> Any:
     if type(part) in _KINDS[field].values():
-        return _from_data(field, to_data(part))  # With plain numbers, and without the state of any episode.
-    if field == "stages" and callable(part) and not isinstance(part, type):
+        part = to_data(part)  # It is built anew, with plain numbers and without the state of any episode.
+    if isinstance(part, Mapping):
+        return _from_data(field, part, depth)
+    if callable(part) and field == "wrappers":
+        return own_wrappers.checked(part)
+    if callable(part) and not isinstance(part, type):
         return part
-    example = "processors.MaxPool()" if field == "stages" else "recipes.Noops(1, 30)"
+    example = "processors.MaxPool()" if field == "stages" else "recipes.Noops(1, 30) or a function that wraps a dm_env"
     name = "MaxPool" if field == "stages" else "Noops"
     raise ValueError(f'expected an object such as {example}, or in a file {{"type": "{name}"}}, got {part!r:.100}')
 
 
-def _from_data(field: str, data: Mapping[str, Any], nested: bool = False) -> Any:
+def _from_data(field: str, data: Mapping[str, Any], depth: int) -> Any:
     if "type" not in data:
         raise ValueError(f'{data!r:.100} lacks "type", which names one of the {field}')
     kind = _KINDS[field][checks.choice(field[:-1], data["type"], _KINDS[field])]
     names = [setting.name for setting in dataclasses.fields(kind)]
-    settings = {checks.choice(f"setting of {data['type']}", k, names): plain(v) for k, v in data.items() if k != "type"}
-    if kind is processors.EachFrame and not nested and isinstance(inner := settings.get("stages"), tuple):
-        _check_length(field, inner)
-        settings["stages"] = [_from_data(field, s, nested=True) if isinstance(s, Mapping) else s for s in inner]
-    return kind(**settings)
+    given = {checks.choice(f"setting of {data['type']}", k, names): plain(v) for k, v in data.items() if k != "type"}
+    if "stages" in given:
+        given["stages"] = listed(field, given["stages"], depth + 1)
+    return kind(**given)
 
 
 def to_data(value: Any) -> Any:
-    """`value` as JSON can hold it."""
-    if is_data(value):
-        return {"type": type(value).__name__} | {name: to_data(item) for name, item in stage.settings(value).items()}
+    """`value` as JSON can hold it. A user's code stays as it is."""
+    if type(value) in _DECLARED:
+        return {"type": type(value).__name__} | {name: to_data(item) for name, item in settings(value).items()}
+    if callable(value):
+        return value
     return [to_data(item) for item in value] if isinstance(value, tuple | list) else plain(value)
 
 
 def plain(value: Any) -> Any:
     """NumPy values as Python's, and lists as tuples, so that recipes compare, hash and store alike."""
+    if callable(value):
+        return value
     value = value.tolist() if hasattr(value, "tolist") else value
     return tuple(map(plain, value)) if isinstance(value, list | tuple) else value
-
-
-def new_stages(stages: Sequence[Any]) -> list[processors.Processor]:
-    return [dataclasses.replace(part) if is_data(part) else copy.deepcopy(part) for part in stages]

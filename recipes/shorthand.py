@@ -1,4 +1,4 @@
-"""The stages and wrappers that a recipe's fields stand for, when it lists none."""
+"""A recipe's stages and wrappers: those that it lists, or else those that its fields stand for."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ _FILL_GRAY = 145
 
 
 def stages(recipe: Any) -> list[processors.Processor]:
+    if recipe.stages is not None:
+        return list(recipe.stages)
     gray = recipe.gray_method if recipe.grayscaling else None
     # ALE's table is looked up frame by frame, unless a stage after pooling needs the colours.
     gray_first = gray == "emulator" and not recipe.recolor_eatable_ghosts
@@ -44,6 +46,8 @@ def stages(recipe: Any) -> list[processors.Processor]:
 
 def wrappers(recipe: Any) -> list[Any]:
     """Innermost first."""
+    if recipe.wrappers is not None:
+        return list(recipe.wrappers)
     fire = recipe.fire_style if recipe.fire_reset else None
     lives = recipe.life_check if recipe.episodic_life else None
     noops = Noops(recipe.min_noops, recipe.max_noops, "frame", recipe.noop_generator, recipe.fire_counts_as_noop)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..processors import stage_name
-from ..processors.sequential import flatten
-from .editing import each_stage
+from ..processors.stage import stage_name, walk
+from .fields import FIELDS, disabled_by
 from .lookup import get, names
-from .recipe import FIELDS, Recipe, in_effect
+from .recipe import Recipe
 from .wrapper_declarations import Noops
 
 _LEFT_OUT = ("name", "stages", "wrappers")
@@ -29,13 +28,17 @@ def _noop_unit(recipe: Recipe) -> str | None:
 
 
 def _picture(recipe: Recipe) -> tuple[str, ...]:
-    names = map(stage_name, each_stage(list(flatten(recipe.processor()))))
+    names = map(stage_name, walk(recipe.processor()))
     return tuple(filter(None, map(_PICTURE_WORDS.get, names)))
 
 
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     """Each recipe's value, for each field in which they differ. None for a setting that is not in use."""
-    values = {field: [in_effect(recipe, field) for recipe in recipes] for field in FIELDS if field not in _LEFT_OUT}
+    values = {
+        field: [None if disabled_by(recipe, field) else getattr(recipe, field) for recipe in recipes]
+        for field in FIELDS
+        if field not in _LEFT_OUT
+    }
     # The fields say nothing of the stages' order, nor of stages and settings that no field stands for.
     if any(recipe.stages or recipe.wrappers for recipe in recipes):
         values |= {"noop unit": list(map(_noop_unit, recipes)), "picture": list(map(_picture, recipes))}

@@ -7,7 +7,7 @@ import pytest
 from support import run_command, run_python
 
 from framestep import processors
-from framestep.recipes.recipe import FIELDS
+from framestep.recipes.fields import FIELDS
 
 ROOT = pathlib.Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

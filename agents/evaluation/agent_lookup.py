@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ... import golden, recipes
-from ...recipes.recipe import changed_fields, without_code
+from ...recipes.overrides import changed_fields
+from ...recipes.recipe import without_code
 from ..dqn import checkpoints
 from ..labels import recipe_label
 from ..loop import Agent

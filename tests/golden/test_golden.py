@@ -84,7 +84,7 @@ def test_every_pipeline_setting_moves_the_fingerprint():
         "additional_discount": [0.98],
         "stages": [processors.atari()[:-1]],
     }
-    assert {*changes, "merge_channels"} == set(recipes.recipe.PIPELINE_FIELDS)
+    assert {*changes, "merge_channels"} == set(recipes.fields.PIPELINE_FIELDS)
     variants = [recipes.get("dqn_zoo", **{field: value}) for field, values in changes.items() for value in values]
     variants.append(recipes.get("dqn_zoo", grayscaling=False, merge_channels=True))
     prints = {golden.fingerprint(recipe.processor()) for recipe in variants}

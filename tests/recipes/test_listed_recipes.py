@@ -13,7 +13,7 @@ from framestep import environments, golden, recipes
 from framestep import processors as p
 from framestep.agents.labels import recipe_label
 from framestep.recipes import Fire, Lives, Noops, Recipe, assembly, lookup
-from framestep.recipes.recipe import changed_fields, with_fields
+from framestep.recipes.overrides import changed_fields, with_fields
 
 STAGES = p.SelectPicture(), p.ActionRepeat(2), p.MaxPool(), p.Resize((8, 6)), p.Grayscale(), p.FrameStack(3)
 MINE = Recipe("mine", stages=STAGES, max_noops=5)
@@ -71,7 +71,7 @@ def test_overrides_edit_the_lists(name, overrides, shown, gone):
         ("sb3", {"merge_channels": True}, "merge_channels does nothing"),
         ("sb3", {"repeat_action_probability": 0.25}, "called 'sticky_actions'"),
         ("sb3", {"reward_clip": True}, "called 'max_abs_reward'"),
-        ("sb3", {"wrappers": [environments.EpisodicLife]}, r"entry 1 of wrappers.*Noops\(1, 30\)"),
+        ("sb3", {"wrappers": ["Noops"]}, r"entry 1 of wrappers.*Noops\(1, 30\)"),
     ],
 )
 def test_an_override_that_cannot_apply_is_refused_by_name(name, overrides, message):

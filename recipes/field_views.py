@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import processors as p
 from .._internal import checks
 from . import shorthand
-from .parts import Parts
-from .wrapper_declarations import Fire, Lives, Noops
+from .parts import Parts, each_part, rewritten
+from .wrapper_declarations import LIFE_RULES, Fire, Lives, Noops
 
 _STACKS = (p.FrameStack, p.FrameStackAcrossLives)
-_GRAYS = (p.Grayscale, p.EmulatorGrayscale)
+GRAYS = (p.Grayscale, p.EmulatorGrayscale)
 _REWARDS = (p.ClipReward, p.SignReward, p.MapReward)
 
 
@@ -58,7 +58,7 @@ def _rule_stage(name: str | None) -> Any:
 
 
 def _add_merging(stages: Sequence[Any], _: bool) -> Sequence[Any]:
-    if (stack := _find(stages, _STACKS)) is None or _find(stages, _GRAYS):
+    if (stack := _find(stages, _STACKS)) is None or _find(stages, GRAYS):
         raise ValueError("it needs a stack of colour pictures")
     return [*stages, p.MergeChannels(stack.axis)]
 
@@ -70,8 +70,8 @@ STAGE_VIEWS = {
     "num_pooled_frames": _setting(p.ActionRepeat, "num_kept_frames"),
     "short_repeat": _setting(p.ActionRepeat, "short_repeat"),
     "recolor_eatable_ghosts": _switch((p.Recolor,))._replace(read=shorthand.RECOLOR_EATABLE_GHOSTS.__eq__),
-    "grayscaling": _switch(_GRAYS),
-    "gray_method": _View(_GRAYS, lambda stage: getattr(stage, "method", "emulator"), _with_gray),
+    "grayscaling": _switch(GRAYS),
+    "gray_method": _View(GRAYS, lambda stage: getattr(stage, "method", "emulator"), _with_gray),
     "resize_shape": _setting(p.Resize, "shape", removable=True),
     "resize_method": _setting(p.Resize, "method"),
     "crop_rows": _setting(p.Crop, "rows"),
@@ -92,29 +92,12 @@ WRAPPER_FIELDS = (
 )
 
 
-def each_stage(parts: Sequence[Any]) -> Iterator[Any]:
-    for part in parts:
-        yield from part.stages if type(part) is p.EachFrame else [part]
-
-
 def _find(parts: Sequence[Any], kinds: tuple[type, ...]) -> Any:
-    return next((part for part in each_stage(parts) if type(part) in kinds), None)
+    return next((part for part in each_part(parts) if type(part) in kinds), None)
 
 
-def _swapped(parts: Sequence[Any], old: Any, new: Any) -> Iterator[Any]:
-    for part in parts:
-        if part is old:
-            yield from [] if new is None else [new]
-        elif type(part) is not p.EachFrame:
-            yield part
-        elif inner := tuple(_swapped(part.stages, old, new)):
-            yield p.EachFrame(inner)
-
-
-def crops_resized_rows(stages: Sequence[Any] | None) -> bool:
-    """Whether rows that are cropped or filled would be those of the resized picture, as they are in the shorthand."""
-    kinds = [type(stage) for stage in each_stage(stages or ())]
-    return p.Resize not in kinds or bool({p.Crop, p.FillRows}.intersection(kinds[kinds.index(p.Resize) :]))
+def _swapped(parts: Sequence[Any], old: Any, new: Any) -> Sequence[Any]:
+    return list(rewritten(parts, lambda part: None if part is not old else [] if new is None else [new]))
 
 
 def read_stages(stages: Sequence[Any]) -> dict[str, Any]:
@@ -126,11 +109,11 @@ def edit_stages(stages: Sequence[Any], values: Mapping[str, Any]) -> Parts:
     for field, view in STAGE_VIEWS.items():
         if field not in values or values[field] == read_stages(stages)[field]:
             continue
-        value, parts = values[field], [part for part in each_stage(stages) if type(part) in view.kinds]
+        value, parts = values[field], [part for part in each_part(stages) if type(part) in view.kinds]
         kinds = " or ".join(kind.__name__ for kind in view.kinds)
         try:
             if len(parts) == 1 and (value is not True or field != "recolor_eatable_ghosts"):
-                stages = list(_swapped(stages, parts[0], view.write(parts[0], value)))
+                stages = _swapped(stages, parts[0], view.write(parts[0], value))
             elif not parts and view.add:
                 stages = view.add(stages, value)
             else:
@@ -138,7 +121,7 @@ def edit_stages(stages: Sequence[Any], values: Mapping[str, Any]) -> Parts:
         except ValueError as error:
             raise ValueError(f"{field}={value!r} cannot apply to the listed stages: {error}") from error
     if "layout" in values and (merging := _find(stages, (p.MergeChannels,))) and (stack := _find(stages, _STACKS)):
-        stages = list(_swapped(stages, merging, p.MergeChannels(stack.axis)))
+        stages = _swapped(stages, merging, p.MergeChannels(stack.axis))
     return Parts(stages)
 
 
@@ -149,14 +132,16 @@ def read_wrappers(wrappers: Sequence[Any]) -> dict[str, Any]:
         style = "before_noops" if noops and wrappers.index(fire) < wrappers.index(noops) else "after_noops"
     noops = noops or Noops(0, 0)
     values = noops.least, noops.most, noops.generator, noops.fire_counts, bool(fire), style, bool(lives)
-    return dict(zip(WRAPPER_FIELDS, (*values, lives.rule if lives else "repeat"), strict=True))
+    return dict(zip(WRAPPER_FIELDS, (*values, lives.summary if lives else "repeat"), strict=True))
 
 
 def edit_wrappers(wrappers: Sequence[Any], values: Mapping[str, Any]) -> Parts:
     """A changed wrapper keeps its place, and a new one goes where the shorthand would put it."""
     before = read_wrappers(wrappers)
     changed = {field: value for field, value in values.items() if value != before[field]}
-    usual, edited = shorthand.wrappers(types.SimpleNamespace(**before | changed)), list(wrappers)
+    if before["life_check"] not in LIFE_RULES:  # Such a rule has no name, and the usual one's place.
+        before["life_check"] = "repeat"
+    usual, edited = shorthand.wrappers(types.SimpleNamespace(wrappers=None, **before | changed)), list(wrappers)
     for kind, fields in (Noops, WRAPPER_FIELDS[:4]), (Fire, WRAPPER_FIELDS[4:6]), (Lives, WRAPPER_FIELDS[6:]):
         if not (named := [field for field in fields if field in changed]):
             continue
