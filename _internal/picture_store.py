@@ -19,14 +19,15 @@ _LEVEL = 3
 
 
 class PictureStore:
-    """A growing array of pictures, in zstd blocks. It can be pickled, and read from several threads.
+    """A growing array of pictures, packed `block` at a time. It can be pickled, and read from several threads.
 
     Writing is quickest in order, since only the block that was written last is kept unpacked.
     """
 
-    def __init__(self, shape: Iterable[int], dtype: DTypeLike) -> None:
+    def __init__(self, shape: Iterable[int], dtype: DTypeLike, block: int = BLOCK) -> None:
         _codecs(threading.get_ident())  # A missing extra should fail now, and not at the first full block.
         self.shape, self.dtype = tuple(shape), np.dtype(dtype)
+        self._block = block
         self._length = 0
         self._blocks: list[bytes] = []
         self._open: dict[int, np.ndarray] = {}  # At most one block, which is newer than its entry in `_blocks`.
@@ -47,12 +48,12 @@ class PictureStore:
             raise IndexError(f"cannot write picture {index} of a store of {self._length}")
         if picture.shape != self.shape or picture.dtype != self.dtype:
             raise ValueError(f"expected a {self.dtype} picture of {self.shape}, got {picture.dtype} of {picture.shape}")
-        number, place = divmod(index, BLOCK)
+        number, place = divmod(index, self._block)
         if number not in self._open:
             self.pack()
             if number == len(self._blocks):
                 self._blocks.append(b"")
-                self._open[number] = np.zeros((BLOCK, *self.shape), self.dtype)
+                self._open[number] = np.zeros((self._block, *self.shape), self.dtype)
             else:
                 self._open[number] = self._unpack(number).copy()
         self._open[number][place] = picture
@@ -65,7 +66,7 @@ class PictureStore:
         for row, index in enumerate(indices.ravel().tolist()):
             if not 0 <= index < self._length:
                 raise IndexError(f"there is no picture {index} in a store of {self._length}")
-            wanted.setdefault(index // BLOCK, []).append((row, index % BLOCK))
+            wanted.setdefault(index // self._block, []).append((row, index % self._block))
         pictures = np.empty((indices.size, *self.shape), self.dtype)
         for number, places in wanted.items():
             block = self._open[number] if number in self._open else self._unpack(number)
@@ -88,18 +89,18 @@ class PictureStore:
     def set_blocks(self, blocks: list[bytes], length: int) -> None:
         """Takes what `get_blocks` gave in a store of `length` pictures of the same shape and dtype."""
         zstandard = extras.require("zstandard", extra="compress")
-        size = BLOCK * math.prod(self.shape) * self.dtype.itemsize
+        size = self._block * math.prod(self.shape) * self.dtype.itemsize
         try:
             fits = all(zstandard.frame_content_size(block) == size for block in blocks)
         except zstandard.ZstdError:
             fits = False
-        if not fits or len(blocks) != math.ceil(length / BLOCK):
+        if not fits or len(blocks) != math.ceil(length / self._block):
             raise ValueError(f"the packed pictures are damaged, or are not {length:,} of {self.dtype} {self.shape}")
         self._blocks, self._length, self._open = blocks, length, {}
 
     def _unpack(self, number: int) -> np.ndarray:
         _, decompressor = _codecs(threading.get_ident())
-        return np.ndarray((BLOCK, *self.shape), self.dtype, decompressor.decompress(self._blocks[number]))
+        return np.ndarray((self._block, *self.shape), self.dtype, decompressor.decompress(self._blocks[number]))
 
 
 @functools.lru_cache(maxsize=16)

@@ -10,18 +10,18 @@ import pytest
 from framestep._internal.picture_store import PictureStore
 
 
-def filled(pictures):
-    store = PictureStore(pictures.shape[1:], pictures.dtype)
+def filled(pictures, **options):
+    store = PictureStore(pictures.shape[1:], pictures.dtype, **options)
     for picture in pictures:
         store.append(picture)
     return store
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [((5, 3), "u1"), ((2, 4, 3), "f4"), ((), "i8")])
-def test_it_equals_an_array_under_random_writes_and_pickling(shape, dtype):
+@pytest.mark.parametrize(("shape", "dtype", "block"), [((5, 3), "u1", 8), ((2, 4, 3), "f4", 3), ((), "i8", 1)])
+def test_it_equals_an_array_under_random_writes_and_pickling(shape, dtype, block):
     rng = np.random.default_rng(0)
     array = rng.integers(256, size=(29, *shape)).astype(dtype)
-    store = filled(array)
+    store = filled(array, block=block)
     for index in rng.integers(29, size=40):
         array[index] = rng.integers(256, size=shape)
         store[index] = array[index]
