@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +12,9 @@ from gymnasium.vector import AutoresetMode
 
 from .. import environments
 from .._internal import checks, extras
+from ..environments.sources import Game, game_label, is_function
 from ..environments.vector.environment import VectorEnvironment
-from ..environments.vector.member_wrappers import MEANINGS, AllActions
+from ..environments.vector.member_wrappers import MEANINGS, AllActions, StepLimit
 from ..environments.vector.sizing import MAX_ENVS
 from .making import make_gymnasium, unseeded
 from .recipe import Recipe
@@ -22,9 +24,14 @@ if TYPE_CHECKING:
 
 Wrappers = Sequence[Callable[[gymnasium.Env], gymnasium.Env]]
 
+_KINDS_OF_WRAPPER = (
+    "`wrappers` takes Gymnasium's kind, which goes around the pipeline. A dm_env wrapper sees every frame, and "
+    "belongs in the recipe: recipe=recipes.get(name).with_wrappers(wrapper)"
+)
+
 
 def make_vector(
-    game: str | Sequence[str],
+    game: Game | Sequence[Game],
     num_envs: int,
     *,
     recipe: str | Recipe = "dqn_zoo",
@@ -35,14 +42,15 @@ def make_vector(
     batch_size: int | None = None,
     episode_statistics: bool = False,
     ram: bool = False,
+    max_episode_steps: int | None = None,
+    record: str | os.PathLike[str] | None = None,
     **overrides: Any,
 ) -> VectorEnvironment:
     """Many `make_gymnasium` environments as one Gymnasium vector environment.
 
     Args:
-        game: A name, or a list that is dealt out in turn. Different games share the console's 18 actions.
-        num_envs: How many environments there are.
-        recipe: A recipe, or its name.
+        game: A name or a function, as for `make`, or a list of them that is dealt out in turn. Different Atari games
+            share the console's 18 actions.
         num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
         render_mode: None or "rgb_array".
         autoreset_mode: Gymnasium's NEXT_STEP, SAME_STEP or DISABLED.
@@ -50,33 +58,42 @@ def make_vector(
         batch_size: How many results `recv` waits for. Below `num_envs`, the games run out of step.
         episode_statistics: Reports each whole game's raw score as `infos["episode"]`, in Gymnasium's form.
         ram: Adds each console's 128 bytes as `infos["ram"]`.
+        max_episode_steps: Truncates each episode after that many steps, as in `gymnasium.make`.
+        record: A folder in which every finished game is recorded.
         **overrides: Replace the recipe's fields.
 
     Returns:
         The vector environment. Close it to end its workers.
     """
     num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENVS)
-    names: Any = game if isinstance(game, list | tuple) else [game]
-    games = [environments.game_name(name) for name in names]
+    given: Any = game if isinstance(game, list | tuple) else [game]
+    games = [each if callable(each) else game_label(each) for each in given]
     if not 1 <= len(games) <= num_envs:
         raise ValueError(f"num_envs={num_envs} needs from 1 to {num_envs} games, got {len(games)}")
     if render_mode == "human":  # The games of one worker would take turns in one window.
         raise ValueError("for a window, use render_mode='rgb_array' under gymnasium.wrappers.vector.HumanRendering")
     if not isinstance(wrappers, list | tuple) or not all(map(callable, wrappers)):
-        raise TypeError(f"wrappers must be a list of wrapper classes or of functions that wrap, got {wrappers!r:.200}")
-    if len(set(games)) > 1 and not _share_a_smaller_action_set(games):
-        wrappers = [_with_all_actions, *wrappers]
-    if len(set(games)) > 1 and not overrides.setdefault("full_action_space", True):
-        raise ValueError("different games need one action set: leave out full_action_space=False")
+        raise TypeError(f"wrappers must be a list of classes or functions, got {wrappers!r:.200}. {_KINDS_OF_WRAPPER}")
+    if max_episode_steps not in (None, -1):  # Both mean no limit to Gymnasium.
+        limit = checks.integer("max_episode_steps", max_episode_steps, 1)
+        wrappers = [functools.partial(StepLimit, max_episode_steps=limit), *wrappers]
+    if not any(map(is_function, games)) and len(set(games)) > 1:
+        if not overrides.setdefault("full_action_space", True):
+            raise ValueError("different games need one action set: leave out full_action_space=False")
+        if not _share_a_smaller_action_set(games):
+            wrappers = [_with_all_actions, *wrappers]
     recipe = unseeded(recipe, overrides)
     reports: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
-    build = functools.partial(_member, wrappers=wrappers, recipe=recipe, render_mode=render_mode, **reports)
+    recording = {} if record is None else {"record": os.path.abspath(record)}
+    build = functools.partial(
+        _member, wrappers=wrappers, recipe=recipe, render_mode=render_mode, **reports, **recording
+    )
     dealt = [games[index % len(games)] for index in range(num_envs)]
     return VectorEnvironment(build, dealt, num_workers, autoreset_mode, batch_size=batch_size, **reports)
 
 
 def make_sb3(
-    game: str | Sequence[str],
+    game: Game | Sequence[Game],
     num_envs: int,
     *,
     recipe: str | Recipe = "sb3",
@@ -87,11 +104,7 @@ def make_sb3(
     """`make_vector` for Stable-Baselines3, in place of `make_atari_env` and `VecFrameStack`.
 
     Args:
-        game: A name, or a list that is dealt out in turn.
-        num_envs: How many environments there are.
-        recipe: A recipe, or its name.
         seed: Environment i gets `seed + i` at the first reset.
-        num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
         **overrides: The recipe's fields, and other arguments of `make_vector`.
 
     Returns:
@@ -105,24 +118,43 @@ def make_sb3(
     seed = checks.seed(seed)
     options = {"render_mode": "rgb_array", **overrides}
     mode = AutoresetMode.SAME_STEP
-    envs = SB3VecEnv(
-        make_vector(game, num_envs, recipe=recipe, num_workers=num_workers, autoreset_mode=mode, **options)
-    )
+    vector = make_vector(game, num_envs, recipe=recipe, num_workers=num_workers, autoreset_mode=mode, **options)
+    try:
+        envs = SB3VecEnv(vector)
+    except Exception:
+        vector.close()
+        raise
     if seed is not None:
         envs.seed(seed)
         envs.action_space.seed(seed)
     return envs
 
 
-def _member(game: str, wrappers: Wrappers, **settings: Any) -> gymnasium.Env:
+def _member(game: Game, wrappers: Wrappers, **settings: Any) -> gymnasium.Env:
     env: gymnasium.Env = make_gymnasium(game, **settings)
-    for wrapper in wrappers:
-        if not isinstance(env := wrapper(env), gymnasium.Env):
-            raise TypeError(f"a wrapper must return a Gymnasium environment, but {wrapper!r:.100} gave {env!r:.100}")
-    return env
+    try:
+        return functools.reduce(_wrapped, wrappers, env)
+    except Exception:
+        env.close()  # stable-retro allows one open game in a process.
+        raise
 
 
-def _share_a_smaller_action_set(games: Sequence[str]) -> bool:
+def _wrapped(env: gymnasium.Env, wrapper: Callable[[gymnasium.Env], Any]) -> gymnasium.Env:
+    try:
+        wrapped = wrapper(env)
+    except (TypeError, AttributeError) as error:
+        raise TypeError(
+            f"{wrapper!r:.100} cannot wrap a Gymnasium environment. {_KINDS_OF_WRAPPER}. It raised {error!r}"
+        ) from error
+    if not isinstance(wrapped, gymnasium.Env):
+        raise TypeError(
+            f"a wrapper must return a Gymnasium environment, but {wrapper!r:.100} gave {wrapped!r:.100}. "
+            + _KINDS_OF_WRAPPER
+        )
+    return wrapped
+
+
+def _share_a_smaller_action_set(games: Sequence[Any]) -> bool:
     """Loads as few games as it can. Nearly always the first has all 18 actions, which settles it."""
     sets = (environments.GymAtari(game, full_action_space=True).action_meanings for game in dict.fromkeys(games))
     first = next(sets)

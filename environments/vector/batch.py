@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from ..._internal import states
 from .._fast.report import explain
 from .._fast.sharing import Share
 from ..adapters.to_gymnasium import GAME_KEY, ToGymnasium
@@ -48,16 +50,16 @@ class Batch:
     def failure(self, error: Exception) -> Failure:
         return Failure(self._current, type(error).__name__, str(error), "".join(traceback.format_exception(error)))
 
-    def build(self, games: Mapping[int, str], build: Callable[[str], gymnasium.Env], same_step: bool) -> dict[int, Any]:
+    def build(self, games: Mapping[int, Any], build: Callable[..., gymnasium.Env], same_step: bool) -> dict[int, Any]:
         """Returns the observation and action spaces of each game's first environment."""
         self._same_step = same_step
-        first: dict[str, Any] = {}
+        first: dict[int, Any] = {}
         for index, game in games.items():
             self._current = index
             env = self._envs[index] = build(game)
             self._games[index] = env.unwrapped
             self._observation_space, self._action_space = env.observation_space, env.action_space
-            first.setdefault(game, (index, (env.observation_space, env.action_space)))
+            first.setdefault(id(game), (index, (env.observation_space, env.action_space)))
             self._numbered = structure.is_numbered(env.action_space)
         return dict(first.values())
 
@@ -113,7 +115,7 @@ class Batch:
                 self._shared.put_observation(COPIED_PAGE, index, structure.leaves(self._observation_space, observation))
             else:
                 for rows in self._shared.pages[COPIED_PAGE]:
-                    rows[index] = 0
+                    rows[index] = rows.dtype.type()
 
     def get_state(self, chosen: Mapping[int, None]) -> dict[int, Any]:
         return {index: _saveable(env).get_state() for index, env in self._each(chosen)}
@@ -128,11 +130,12 @@ class Batch:
                 )
         return self.get_state(chosen)
 
-    def set_state(self, states: Mapping[int, Any]) -> dict[int, tuple[bool, bool]]:
+    def set_state(self, saved: Mapping[int, Any], seed: int | None = None) -> dict[int, tuple[bool, bool]]:
         """Returns for each environment whether it has started, and whether its episode is over."""
         results = {}
-        for index, env in self._each(states):
-            observation = self._latest[index] = _saveable(env).set_state(states[index])
+        for index, env in self._each(saved):
+            with states.seeding(None if seed is None else seed + index):
+                observation = self._latest[index] = _saveable(env).set_state(saved[index])
             self._show_latest([index])
             self._shared.outcomes["game_steps"][index] = getattr(env.unwrapped, "game_steps", 0)
             results[index] = observation is not None, not env.unwrapped.running
@@ -158,8 +161,9 @@ class Batch:
             yield index, self._envs[index]
 
     def close(self) -> None:
-        for env in self._envs.values():
-            env.close()
+        with contextlib.ExitStack() as stack:  # One that fails, as on a full disk, must not keep the others open.
+            for env in self._envs.values():
+                stack.callback(env.close)
 
 
 def _reset_in_same_step(env: gymnasium.Env, last: Any, last_info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

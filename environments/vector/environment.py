@@ -13,6 +13,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from ..._internal import checks, extras
+from ..sources import Game, game_label, is_function
 from . import infos, resets, sizing, structure
 from .member_status import MemberStatus
 from .members import Members
@@ -43,8 +44,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 
     def __init__(
         self,
-        build: Callable[[str], gymnasium.Env],
-        games: Sequence[str],
+        build: Callable[[Any], gymnasium.Env],
+        games: Sequence[Game],
         num_workers: int | None,
         autoreset_mode: AutoresetMode | str,
         *,
@@ -53,6 +54,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         ram: bool = False,
     ) -> None:
         self.games, self.num_envs = tuple(games), len(games)
+        self._labels = [game if isinstance(game, str) else game_label(game) for game in games]
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.num_workers = sizing.num_workers(num_workers, self.num_envs)
         self.batch_size = len(games) if batch_size is None else checks.integer("batch_size", batch_size, 1, len(games))
@@ -62,7 +64,12 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             self.metadata = {**sample.metadata, "autoreset_mode": self.autoreset_mode}
             self.render_mode = sample.render_mode
             self.single_observation_space, self.single_action_space = sample.observation_space, sample.action_space
-            self._reads_options = resets.may_read_options(sample)
+            self._reads_options = resets.may_read_options(sample) or any(map(is_function, self.games))
+            if is_function(self.games[0]) and self.num_envs > max(self.num_workers, 1):
+                try:
+                    build(self.games[0]).close()
+                except RuntimeError as error:
+                    self.num_workers = sizing.workers_for_lone_games(num_workers, self.num_envs, error)
         layout = Layout(
             self.num_envs,
             structure.forms(self.single_action_space),
@@ -78,7 +85,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         space: Any = self.single_action_space
         self._num_actions = int(space.n) if structure.is_numbered(space) else None
         self._page: int | None = None  # Where the step that `step_async` has started will be.
-        self._members = Members(self.games, layout, self.num_workers, self.batch_size)
+        self._members = Members(self._labels, layout, self.num_workers, self.batch_size)
         self._status = MemberStatus(self._members, self.num_envs, self.autoreset_mode)
         self._saver = Saver(self._members, self._status, self.num_envs, self.autoreset_mode)
         # Stable-Baselines3's adapter puts another function here, since batching only to take apart again is slow.
@@ -97,7 +104,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
                 (actions, self.single_action_space, "give all games one action space"),
             ):
                 if own != first:
-                    raise ValueError(f"{self.games[index]} has {own}, but {self.games[0]} has {first}: {hint}")
+                    raise ValueError(f"{self._labels[index]} has {own}, but {self._labels[0]} has {first}: {hint}")
 
     def __len__(self) -> int:
         return self.num_envs
@@ -257,6 +264,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self._check_open()
         if self.autoreset_mode is AutoresetMode.DISABLED:
             raise ValueError("xla() has no reset, so it needs the autoreset mode NEXT_STEP or SAME_STEP, not DISABLED")
+        structure.refuse_text(self.single_observation_space, "JAX")
         rows, shared = np.zeros(self.batch_size, np.int32), self._members.shared
         outcomes = np.zeros_like(shared.outcomes, shape=self.batch_size)
         outcomes["has_columns"] = True
@@ -314,25 +322,28 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         saved = self._saver.save_members(self._status.collected(env_id))
         return saved if np.ndim(env_id) else saved[0]
 
-    def set_state(self, state: Any, env_id: Any = None) -> Any:
+    def set_state(self, state: Any, env_id: Any = None, *, seed: int | None = None) -> Any:
         """Goes on from what `get_state` gave. A state that is refused changes nothing.
 
         Args:
             state: A vector's state. For one id a single environment's state, and for several a list of those.
             env_id: One environment, or several. By default the whole vector.
+            seed: Gives other random draws from the saved point on. Environment i gets `seed + i`.
 
         Returns:
             The latest observations at the time of saving: of all environments, of the one, or of the several.
         """
         self._check_idle()
+        seed = checks.seed(seed)
         rows: Any = self._everyone if env_id is None else self._status.collected(env_id)
         if env_id is None:
-            self._saver.restore(state, self.np_random)
+            self._saver.restore(state, self.np_random, seed)
+            super().reset(seed=seed)  # This only seeds `np_random`.
         elif np.ndim(env_id) == 0:
             (rows,) = rows
-            self._saver.restore_members({rows: state})
+            self._saver.restore_members({rows: state}, seed)
         elif isinstance(state, list | tuple) and len(state) == len(rows):
-            self._saver.restore_members(dict(zip(rows, state, strict=True)))
+            self._saver.restore_members(dict(zip(rows, state, strict=True)), seed)
         else:
             raise ValueError(f"give a list with one state for each of {len(rows)} ids, got {state!r:.100}")
         return structure.assembled(self.single_observation_space, self._members.shared.take_rows(rows))

@@ -8,6 +8,8 @@ from typing import Any
 import ale_py
 import gymnasium
 
+from ..._internal import states
+
 MEANINGS = [action.name for action in sorted(ale_py.Action.__members__.values(), key=lambda action: action.value)]
 
 
@@ -43,3 +45,22 @@ class AllActions(gymnasium.ActionWrapper):
 
     def set_state(self, state: Any) -> Any:
         return self.env.set_state(state)
+
+
+class StepLimit(gymnasium.wrappers.TimeLimit):
+    """Gymnasium's `TimeLimit`, whose count is saved with the game."""
+
+    env: Any
+
+    def get_state(self) -> dict[str, Any]:
+        return states.stamp(self._kind(), steps=self._elapsed_steps, inner=self.env.get_state())
+
+    def set_state(self, state: dict[str, Any]) -> Any:
+        with states.reading(self._kind(), state):
+            steps, inner = state["steps"], state["inner"]
+        observation = self.env.set_state(inner)
+        self._elapsed_steps = steps
+        return observation
+
+    def _kind(self) -> str:
+        return f"max_episode_steps={self._max_episode_steps}"

@@ -35,20 +35,21 @@ class Saver:
         ]
         return states.stamp(self._kind, envs=envs, own=states.encode(own), uncollected=states.encode(uncollected))
 
-    def restore(self, state: dict[str, Any], random: np.random.Generator) -> None:
+    def restore(self, state: dict[str, Any], random: np.random.Generator, seed: int | None) -> None:
         with states.undone_on_error(lambda: self.save(random), lambda before: self._restore(before, random)):
-            self._restore(state, random)
+            self._restore(state, random, seed)
 
-    def _restore(self, state: dict[str, Any], random: np.random.Generator) -> None:
+    def _restore(self, state: dict[str, Any], random: np.random.Generator, seed: int | None = None) -> None:
         members, status, outcomes = self._members, self._status, self._members.shared.outcomes
         with states.reading(self._kind, state):
-            envs = {index: state["envs"][index] for index in self._everyone}
-            started, *flags, random.bit_generator.state = states.decode(state["own"])
-            outcomes["terminated"], outcomes["truncated"] = flags
+            *flags, random.bit_generator.state = states.decode(state["own"])
+            sizes = {len(each) for each in (state["envs"], *flags)}
+            states.require(len(flags) == 3 and sizes == {len(self._everyone)}, "it lacks a part or has one too many")
+            started, outcomes["terminated"], outcomes["truncated"] = (list(map(states.flag, each)) for each in flags)
             self._restore_uncollected(states.decode(state.get("uncollected", [])))
-            status.started = {index for index in self._everyone if started[index]}
+        status.started = {index for index in self._everyone if started[index]}
         status.waiting = status.started.difference(members.ready)
-        outcomes["needs_reset"] = [over for _, over in members.ask("set_state", envs)]
+        outcomes["needs_reset"] = [over for _, over in members.ask("set_state", dict(enumerate(state["envs"])), seed)]
         if not self._same_step:  # A wrapper may have ended an episode that its environment knows nothing of.
             outcomes["needs_reset"] |= outcomes["terminated"] | outcomes["truncated"]
 
@@ -64,21 +65,22 @@ class Saver:
             reported = extras is not None and GAME_KEY in extras.get("final_info", extras)
             outcomes["game_over"][index] = reported and outcomes["terminated"][index]
             for name, value in values.items():
+                states.require(np.asarray(value).dtype == outcomes[name].dtype, f"its {name} has another type")
                 outcomes[name][index] = value
 
     def save_members(self, chosen: Sequence[int]) -> list[Any]:
         return list(self._members.ask("get_member_state", dict.fromkeys(chosen)))
 
-    def restore_members(self, each: Mapping[int, Any]) -> None:
+    def restore_members(self, each: Mapping[int, Any], seed: int | None) -> None:
         members = self._members
         if len(each) == 1 and not self._same_step:  # A single environment undoes a refused state by itself.
-            results = members.ask("set_state", each)
+            results = members.ask("set_state", each, seed)
         else:
             with states.undone_on_error(
                 lambda: members.ask("get_state", dict.fromkeys(each)),
                 lambda before: members.ask("set_state", dict(zip(each, before, strict=True))),
             ):
-                results = members.ask("set_state", each)
+                results = members.ask("set_state", each, seed)
                 finished = [index for index, (started, over) in zip(each, results, strict=True) if started and over]
                 if self._same_step and finished:
                     raise ValueError(

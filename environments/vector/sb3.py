@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..adapters.to_gymnasium import GAME_KEY
+from . import structure
 from .environment import VectorEnvironment
 from .infos import EPISODE_KEY, Extras, listed
 
@@ -27,15 +29,10 @@ class SB3VecEnv(VecEnv):
         envs.arrange_infos = listed if envs.num_workers else _listed_copies
         self._start_time = time.time()
         self._stepping = False
-        space: Any = envs.single_observation_space
-        self._stacks_colours = isinstance(space, spaces.Box) and len(space.shape) == 4 and space.shape[2] == 3
-        if self._stacks_colours:
-            space = spaces.Box(self._arranged(space.low), self._arranged(space.high), dtype=space.dtype)
+        structure.refuse_text(envs.single_observation_space, "Stable-Baselines3")
+        space, self._arranged = _for_policies(envs.single_observation_space)
         super().__init__(envs.num_envs, space, envs.single_action_space)
         self.metadata["render_fps"] = envs.metadata["render_fps"]
-
-    def _arranged(self, observations: Any) -> Any:
-        return _stacked_as_channels(observations) if self._stacks_colours else observations
 
     def reset(self) -> np.ndarray:
         if self._stepping:  # SB3 specifies that a reset cancels a step.
@@ -90,8 +87,8 @@ class SB3VecEnv(VecEnv):
     def get_state(self) -> dict[str, Any]:
         return self._envs.get_state()
 
-    def set_state(self, state: dict[str, Any]) -> np.ndarray:
-        observations = self._envs.set_state(state)
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> np.ndarray:
+        observations = self._envs.set_state(state, seed=seed)
         self._reset_seeds()
         return self._arranged(observations)
 
@@ -122,6 +119,31 @@ def _listed_copies(outcomes: np.ndarray, extras: Extras) -> list[dict[str, Any]]
     return listed(outcomes, copy.deepcopy(extras))
 
 
-def _stacked_as_channels(stacks: np.ndarray) -> np.ndarray:
+def _for_policies(space: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """The space as SB3's policies need it, and the function that changes an observation or a batch to match."""
+    if isinstance(space, spaces.Dict):
+        parts = {key: _for_policies(part) for key, part in space.items()}
+        changed = spaces.Dict([(key, part) for key, (part, _) in parts.items()])
+        return changed, lambda values: {key: change(values[key]) for key, (_, change) in parts.items()}
+    if not isinstance(space, spaces.Box):
+        return space, _unchanged
+    if space.shape == ():
+        change = _with_an_axis
+    elif len(space.shape) == 4 and space.shape[2] == 3:
+        change = _stacked_as_channels
+    else:
+        return space, _unchanged
+    return spaces.Box(change(space.low), change(space.high), dtype=space.dtype), change
+
+
+def _unchanged(values: Any) -> Any:
+    return values
+
+
+def _with_an_axis(values: np.ndarray) -> np.ndarray:
+    return np.expand_dims(values, -1)
+
+
+def _stacked_as_channels(values: np.ndarray) -> np.ndarray:
     """Turns (..., colours, frames) into VecFrameStack's order: all colours of one frame, then those of the next."""
-    return stacks.swapaxes(-1, -2).reshape(*stacks.shape[:-2], -1)
+    return values.swapaxes(-1, -2).reshape(*values.shape[:-2], -1)

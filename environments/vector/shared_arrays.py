@@ -134,7 +134,8 @@ class SharedArrays:
             shape, dtype = self._forms[leaf]
             if type(array) is not np.ndarray or array.shape != shape or array.dtype is not dtype:
                 array = np.asarray(array)
-                if array.shape != shape or not np.can_cast(array.dtype, dtype, "same_kind"):
+                casting: Any = "safe" if dtype.kind == "U" else "same_kind"
+                if array.shape != shape or not np.can_cast(array.dtype, dtype, casting):
                     raise ValueError(  # NumPy would truncate or broadcast it.
                         f"the observation is {array.dtype} {array.shape}, but {dtype} {shape} in the observation "
                         "space: keep one type and shape"

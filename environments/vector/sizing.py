@@ -20,6 +20,16 @@ def num_workers(asked: int | None, num_envs: int) -> int:
     return min(machine.usable_cores() if asked is None else checks.integer("num_workers", asked, 0), num_envs)
 
 
+def workers_for_lone_games(asked: int | None, num_envs: int, cause: Exception) -> int:
+    """The number of workers for games of which a process can hold only one, as stable-retro's."""
+    if processes.SUPPORTED and (asked is None or asked >= num_envs):
+        return num_envs
+    raise ValueError(
+        f"a second environment could not be built in the same process ({cause}), so each needs a worker of its own: "
+        f"pass num_workers={num_envs}, or leave it out"
+    ) from cause
+
+
 def check_memory(layout: Layout, num_workers: int) -> None:
     observations = _OBSERVATION_COPIES * layout.bytes_of(layout.observations)
     needed = num_workers * _BYTES_PER_WORKER + layout.num_envs * _BYTES_PER_GAME + observations

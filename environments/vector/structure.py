@@ -21,14 +21,25 @@ def leaves(space: Any, value: Any) -> list[Any]:
         return [leaf for key, part in space.items() for leaf in leaves(part, value[key])]
     if isinstance(space, spaces.Tuple):
         return [leaf for position, part in enumerate(space) for leaf in leaves(part, value[position])]
-    if isinstance(space, _ARRAYS):
+    if isinstance(space, (*_ARRAYS, spaces.Text)):
         return [value]
-    raise TypeError(f"a vector environment carries arrays, and dictionaries and tuples of arrays, but not {space}")
+    raise TypeError(f"a vector environment carries arrays, text, and dictionaries and tuples of them, but not {space}")
 
 
 def forms(space: Any) -> list[tuple[tuple[int, ...], np.dtype]]:
     """The shape and type of each of the `leaves`."""
-    return [(leaf.shape, leaf.dtype) for leaf in leaves(space, space)]
+    return [
+        ((), np.dtype(f"U{leaf.max_length}")) if isinstance(leaf, spaces.Text) else (leaf.shape, leaf.dtype)
+        for leaf in leaves(space, space)
+    ]
+
+
+def refuse_text(space: Any, reader: str) -> None:
+    if any(isinstance(leaf, spaces.Text) for leaf in leaves(space, space)):
+        raise TypeError(
+            f"{reader} cannot take the text in {space!r:.200}: keep one entry with processors.Select, or drop the "
+            "text with gymnasium.wrappers.FilterObservation in `wrappers`"
+        )
 
 
 def assembled(space: Any, arrays: Iterable[Any]) -> Any:
@@ -42,6 +53,9 @@ def _assembled(space: Any, arrays: Iterator[Any]) -> Any:
             return {key: _assembled(part, arrays) for key, part in space.items()}
         if isinstance(space, spaces.Tuple):
             return tuple(_assembled(part, arrays) for part in space)
+        if isinstance(space, spaces.Text):  # Gymnasium batches text as a tuple.
+            texts = next(arrays).tolist()
+            return texts if isinstance(texts, str) else tuple(texts)
     return next(arrays)
 
 

@@ -60,9 +60,25 @@ def test_send_and_recv_run_out_of_step_in_a_loop():
         assert_same(own, np.stack(plain)[: len(own), index])
 
 
-def test_another_autoreset_mode_is_refused():
-    with pytest.raises(ValueError, match="NEXT_STEP"):
-        framestep.make_vector("pong", 1, num_workers=0, autoreset_mode="SameStep").xla()
+def test_same_step_gives_final_observations_and_chosen_ids_give_their_rows():
+    settings = {"num_workers": 0, "max_noops": 0, "max_episode_frames": 8, "observe": ("reward",)}
+    with make_vector("pong", 3, autoreset_mode="SameStep", **settings) as envs:
+        envs.reset(seed=1)
+        envs.step([0], [2])
+        state = envs.get_state()
+        expected = envs.step([2, 3], [2, 0])
+        envs.set_state(state)
+        handle, *_, step = envs.xla()
+        observations, *_, infos = jax.device_get(jax.jit(step)(handle, np.array([2, 3]), np.array([2, 0]))[1])
+    assert_same(observations["observation"], expected[0]["observation"])
+    assert infos["_final_obs"].tolist() == [True, False] and infos["env_id"].tolist() == [2, 0]
+    assert_same(infos["final_obs"]["observation"][0], expected[4]["final_obs"][0]["observation"])
+    assert infos["final_info"]["game"]["frames"].tolist() == [8, 0]
+
+
+def test_a_vector_without_autoreset_is_refused():
+    with pytest.raises(ValueError, match="NEXT_STEP or SAME_STEP"):
+        framestep.make_vector("pong", 1, num_workers=0, autoreset_mode="Disabled").xla()
 
 
 def test_the_example_reports_whole_games():

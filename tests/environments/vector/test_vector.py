@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
-from vector_support import MODES, SHORT, assert_same, make_vector, play, separate
+from vector_support import MODES, SHORT, assert_same, make_vector, or_sweep, play, separate
 
 import framestep
 from framestep import processors, recipes
@@ -272,6 +272,30 @@ def test_a_state_moves_between_a_single_environment_and_a_member():
             with pytest.raises(ValueError, match=message):
                 envs.set_state(state, env_id)
         assert envs.get_state() == before
+
+
+@pytest.mark.parametrize("num_workers", or_sweep(0, 2))
+def test_a_seed_gives_each_restored_member_draws_of_its_own(num_workers):
+    def pictures(step):
+        return np.stack([step(2 + number % 2) for number in range(30)])
+
+    single = framestep.make_gymnasium("pong", sticky_actions=0.5, max_episode_frames=400)
+    single.reset(seed=1)
+    state, expected = single.get_state(), []
+    for seed in 5, 6:
+        single.set_state(state, seed=seed)
+        expected.append(pictures(lambda action: single.step(action)[0]))
+    assert not np.array_equal(*expected)
+    with make_vector("pong", 2, sticky_actions=0.5, max_episode_frames=400, num_workers=num_workers) as envs:
+        envs.set_state([state] * 2, [0, 1])
+        whole = envs.get_state()
+        for restore in lambda: envs.set_state(whole, seed=5), lambda: envs.set_state([state] * 2, [1, 0], seed=5):
+            restore()
+            assert_same(pictures(lambda action: envs.step([action] * 2)[0]), np.stack(expected, axis=1))
+        with pytest.raises(ValueError, match="seed"):
+            envs.set_state(whole, seed=-1)
+        with pytest.raises(ValueError, match="one too many"):
+            envs.set_state(whole | {"envs": whole["envs"] * 2})
 
 
 @pytest.mark.sweep

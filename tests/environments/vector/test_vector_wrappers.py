@@ -133,8 +133,8 @@ def test_a_refused_member_state_changes_nothing(monkeypatch):
             envs.set_state(single.get_state(), 0)
         single.reset()
         with monkeypatch.context() as patch:  # A state that replays differently, as under another ale-py.
-            as_state = emulator_state.Recording.as_state
-            patch.setattr(emulator_state.Recording, "as_state", lambda self: as_state(self._replace(check=1)))
+            as_state = emulator_state.SavedGame.as_state
+            patch.setattr(emulator_state.SavedGame, "as_state", lambda self: as_state(self._replace(check=1)))
             foreign = single.get_state()
         with pytest.raises(emulator_state.EmulatorMismatchError, match="saved with ale-py"):
             envs.set_state(foreign, 0)
@@ -147,8 +147,8 @@ def test_games_that_share_nine_actions_keep_them():
 
 
 def test_a_space_that_is_no_array_is_refused():
-    def as_text(env):
-        return wrappers.TransformObservation(env, str, spaces.Text(9))
+    def as_sequence(env):
+        return wrappers.TransformObservation(env, tuple, spaces.Sequence(spaces.Discrete(9)))
 
-    with pytest.raises(TypeError, match="but not Text"):
-        make_vector("pong", 1, wrappers=[as_text])
+    with pytest.raises(TypeError, match="but not Sequence"):
+        make_vector("pong", 1, wrappers=[as_sequence])
