@@ -34,6 +34,11 @@ _TAKEN_FROM_SCRIPTS = {
 }
 
 
+class _LowerCaseParser(absl_flags.ArgumentParser):
+    def parse(self, argument: Any) -> str:
+        return str(argument).lower()
+
+
 class _FieldParser(absl_flags.ArgumentParser):
     """Reads a recipe's field by its annotation: `none` for None, and a tuple's values between commas."""
 
@@ -42,8 +47,8 @@ class _FieldParser(absl_flags.ArgumentParser):
 
     def __init__(self, field: dataclasses.Field[Any]) -> None:
         self._kind, choices = str(field.type), field.metadata["choices"]
-        number = _FLOAT if "float" in self._kind else _INTEGER
-        self._one: Any = absl_flags.EnumParser(choices, case_sensitive=False) if choices else number
+        free = _FLOAT if "float" in self._kind else _INTEGER if "int" in self._kind else _LowerCaseParser()
+        self._one: Any = absl_flags.EnumParser(choices, case_sensitive=False) if choices else free
 
     def parse(self, argument: Any) -> Any:
         is_none = str(argument).strip().lower() == "none"

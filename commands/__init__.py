@@ -6,18 +6,15 @@ A subcommand has a docstring, which is its help; SHARED_FLAGS, the names that it
 
 from __future__ import annotations
 
-import codecs
 import importlib
-import locale
 import os
-import re
 import sys
 import textwrap
 from typing import Any
 
 from absl import flags as absl_flags
 
-from .._internal import checks
+from .._internal import checks, flag_files
 
 _SUMMARIES = {
     "run": "play a game with the random agent",
@@ -76,29 +73,11 @@ def _dispatch(argv: list[str]) -> int:
         print(f"\nFlags:\n{_describe_flags(accepted)}" if accepted else "", end="\n" if accepted else "")
         return 0
 
-    _, *arguments = flags(_expand_flag_files(argv))
+    _, *arguments = flags(flag_files.expanded(argv))
     for key in flags:
         if flags[key].present and key not in accepted:
             raise ValueError(f"`{name}` does not take --{key}: see `framestep {name} --help`")
     return command.main(arguments)
-
-
-def _expand_flag_files(argv: list[str]) -> list[str]:
-    """Replaces each --flagfile by the flags in it. absl does so too, but names no file when it cannot decode one."""
-    try:
-        expanded = absl_flags.FLAGS.read_flags_from_files(argv)
-    except UnicodeDecodeError:
-        cause = "is in UTF-16 or another encoding that cannot be read"
-    else:
-        lines = [line for line in expanded if line not in argv]
-        if any("\0" in line for line in lines):
-            cause = "has zero bytes, as UTF-16 does"
-        elif any(line.startswith(codecs.BOM_UTF8.decode(locale.getpreferredencoding(), "replace")) for line in lines):
-            cause = "starts with a byte-order mark"
-        else:
-            return expanded
-    files = " or ".join(re.findall(r"\0--?flagfile[=\0]([^\0]*)", "\0".join(argv)))
-    raise ValueError(f"the flag file {files} (or one that it includes) {cause}: save it as UTF-8 without a BOM")
 
 
 def _shared_flag_names() -> list[str]:

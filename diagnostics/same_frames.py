@@ -26,7 +26,7 @@ def picture_pairs(
     The game has none of the wrappers that start and end episodes, and lasts for `steps` of the first recipe.
     """
     sides = [(_bare(recipe), _unstacked(recipe, seed)) for recipe in (one, other)]
-    repeat, _ = assembly.action_repeat(one)
+    repeat, _ = assembly.repeat_of(one.processor())
     with contextlib.ExitStack() as stack:
         # Equal games are played once, since some emulators allow one in a process.
         games = {bare: stack.enter_context(bare.environment(game, seed)) for bare in dict(sides)}

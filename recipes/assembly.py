@@ -41,9 +41,10 @@ def load_game(recipe: RecipeFields, game: sources.Game, seed: int | None) -> dm_
     return emulator if cap is None or recipe.cap_counts_reset else environments.FrameCap(emulator, cap)
 
 
-def add_wrappers(recipe: Any, environment: dm_env.Environment, seed: int | None = None) -> dm_env.Environment:
-    """Puts the recipe's wrappers, innermost first, around an environment that gives every frame."""
-    pipeline = recipe.processor()
+def add_wrappers(
+    recipe: RecipeFields, environment: dm_env.Environment, pipeline: processors.Sequential, seed: int | None = None
+) -> dm_env.Environment:
+    """Puts the recipe's wrappers, innermost first, around a game that gives every frame. `pipeline` is only read."""
     wrappers = shorthand.wrappers(recipe)
     repeat = repeat_of(pipeline)
     for wrapper in wrappers:
@@ -62,19 +63,14 @@ def add_wrappers(recipe: Any, environment: dm_env.Environment, seed: int | None 
     return environment
 
 
-def processed(recipe: Any, frames: dm_env.Environment) -> Any:
-    """Puts the recipe's pipeline around `frames`, which has the recipe's wrappers already."""
-    pipeline = recipe.processor()
+def add_pipeline(recipe: RecipeFields, frames: dm_env.Environment, pipeline: processors.Sequential) -> Any:
+    """Puts `pipeline` around `frames`, which has the recipe's wrappers already, and `observe` around that."""
     if any(id(stage) in _IN_USE for stage in walk(pipeline)):
         pipeline = copied(pipeline)
     environment = environments.ProcessedEnvironment(frames, pipeline)
     stateful = (stage for stage in walk(pipeline) if hasattr(stage, "reset") or not is_built_in(stage))
     _IN_USE.update({id(stage): environment for stage in stateful if not inspect.isfunction(stage)})
     return environments.Observe(environment, recipe.observe) if recipe.observe else environment
-
-
-def action_repeat(recipe: Any) -> tuple[int, int]:
-    return repeat_of(recipe.processor())
 
 
 def repeat_of(pipeline: processors.Processor) -> tuple[int, int]:
@@ -91,7 +87,8 @@ def _count_repeats(wrappers: Sequence[Any]) -> bool:
     """Whether any of `wrappers` plays or counts whole repeats, and so must know how long one is."""
     return any(
         (isinstance(wrapper, Noops) and wrapper.unit == "repeat")
-        or (isinstance(wrapper, Fire | Lives) and wrapper not in (Fire("one_frame"), Lives("frame")))
+        or (isinstance(wrapper, Fire) and wrapper.style != "one_frame")
+        or (isinstance(wrapper, Lives) and wrapper.summary != "frame")
         for wrapper in wrappers
     )
 

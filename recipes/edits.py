@@ -13,7 +13,12 @@ from . import parts, shorthand
 from .field_views import LISTINGS
 from .fields import RecipeFields
 
-_METHODS = ("insert_before", "insert_after", "replace_stage", "without", "with_wrappers")
+# What a file holds of each kind of edit.
+_KEYS = {
+    **dict.fromkeys(["insert_before", "insert_after", "replace_stage"], ("name", "stages")),
+    "without": ("name",),
+    "with_wrappers": ("wrappers",),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Edit:
 
     def to_data(self) -> dict[str, Any]:
         arguments = {"name": self.name, self.field: parts.to_data(self.added)}
-        return {"type": self.method} | {key: value for key, value in arguments.items() if value}
+        return {"type": self.method} | {key: arguments[key] for key in _KEYS[self.method]}
 
 
 def from_data(data: Any) -> Iterator[Edit]:
@@ -63,10 +68,12 @@ def from_data(data: Any) -> Iterator[Edit]:
     if len(data) > parts.MAX_PARTS:
         raise ValueError(f"edits has {len(data):,} entries, past the limit of {parts.MAX_PARTS}")
     for entry in data:
-        method = checks.choice("type of edit", entry.get("type"), _METHODS)
-        keys = {"with_wrappers": {"wrappers"}, "without": {"name"}}.get(method, {"name", "stages"})
+        method = checks.choice("type of edit", entry.get("type"), _KEYS)
+        keys = _KEYS[method]
         if entry.keys() != {"type", *keys}:
-            raise ValueError(f"the edit {method} takes {' and '.join(sorted(keys))}, got {entry!r:.100}")
+            raise ValueError(f"the edit {method} takes {' and '.join(keys)}, got {entry!r:.100}")
+        if "name" in keys and not isinstance(entry["name"], str):
+            raise ValueError(f'the edit {method} takes a name such as "Resize", got {entry["name"]!r:.100}')
         yield Edit.of(method, entry.get("name"), entry.get("stages", entry.get("wrappers", ())))
 
 
@@ -80,8 +87,8 @@ def refusing(overrides: Mapping[str, Any], recipe_name: str) -> Iterator[None]:
 
 
 def require_same_meaning(overrides: Mapping[str, Any], base: RecipeFields, edited: RecipeFields) -> None:
-    """An edit may have replaced the part that an override changes, or put another of its kind in front."""
-    if edited.pipeline is None:
-        for field, value in LISTINGS["stages"].read(shorthand.stages(base)).items():
-            if field in overrides and edited.stages is not None and getattr(edited, field) != value:
-                raise ValueError(f"an edit has made its {field} {getattr(edited, field)!r}. Edit that stage by name")
+    """An edit may have replaced the part that an override changes, or added another of its kind."""
+    for name, parts_of_base in ("stages", shorthand.stages(base)), ("wrappers", shorthand.wrappers(base)):
+        for field, value in LISTINGS[name].read(parts_of_base).items():
+            if field in overrides and getattr(edited, name) is not None and getattr(edited, field) != value:
+                raise ValueError(f"an edit has made its {field} {getattr(edited, field)!r}. Change that edit instead")

@@ -11,7 +11,7 @@ from .. import processors as p
 from .._internal import checks
 from . import shorthand
 from .parts import Parts, each_part, rewritten
-from .wrapper_declarations import LIFE_RULES, Fire, Lives, Noops
+from .wrapper_declarations import Fire, Lives, Noops
 
 _STACKS = (p.FrameStack, p.FrameStackAcrossLives)
 GRAYS = (p.Grayscale, p.EmulatorGrayscale)
@@ -112,6 +112,8 @@ def edit_stages(stages: Sequence[Any], values: Mapping[str, Any]) -> Parts:
         value, parts = values[field], [part for part in each_part(stages) if type(part) in view.kinds]
         kinds = " or ".join(kind.__name__ for kind in view.kinds)
         try:
+            if field in ("layout", "merge_channels") and _find(stages, (p.AddAxis,)):
+                raise ValueError("their AddAxis sets the axes too, so edit them by name instead")
             if len(parts) == 1 and (value is not True or field != "recolor_eatable_ghosts"):
                 stages = _swapped(stages, parts[0], view.write(parts[0], value))
             elif not parts and view.add:
@@ -139,8 +141,6 @@ def edit_wrappers(wrappers: Sequence[Any], values: Mapping[str, Any]) -> Parts:
     """A changed wrapper keeps its place, and a new one goes where the shorthand would put it."""
     before = read_wrappers(wrappers)
     changed = {field: value for field, value in values.items() if value != before[field]}
-    if before["life_check"] not in LIFE_RULES:  # Such a rule has no name, and the usual one's place.
-        before["life_check"] = "repeat"
     usual, edited = shorthand.wrappers(types.SimpleNamespace(wrappers=None, **before | changed)), list(wrappers)
     for kind, fields in (Noops, WRAPPER_FIELDS[:4]), (Fire, WRAPPER_FIELDS[4:6]), (Lives, WRAPPER_FIELDS[6:]):
         if not (named := [field for field in fields if field in changed]):

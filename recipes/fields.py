@@ -14,7 +14,7 @@ from ..environments.wrappers.observe import NAMES, checked_names
 from ..processors import arithmetic, pictures, repeat, stack
 from . import parts, shorthand
 from .field_views import LISTINGS
-from .wrapper_declarations import GENERATORS, LIFE_RULES, check_order
+from .wrapper_declarations import GENERATORS, LIFE_RULES, Lives, check_order
 
 PIPELINE_FIELDS = ("stages", *LISTINGS["stages"].fields)
 
@@ -59,7 +59,9 @@ class RecipeFields:
     )
     fire_counts_as_noop: bool = _field(False, "Plays one no-op fewer where FIRE is pressed.", needs="fire_reset")
     episodic_life: bool = _field(False, "Ends the episode when a life is lost.")
-    life_check: str = _field("repeat", "The rule for lost lives.", LIFE_RULES, "episodic_life")
+    life_check: str = _field(
+        "repeat", f"The rule for lives: {', '.join(LIFE_RULES)}, or CHECKED,COMPARED_WITH,THEN.", needs="episodic_life"
+    )
 
     pipeline: Callable[[], processors.Processor] | None = None
 
@@ -107,13 +109,15 @@ class RecipeFields:
 
     def _check_each_field(self) -> None:
         # A listed part may have a setting that no choice names, so it checks the field itself.
-        checked_by_parts = {*PIPELINE_FIELDS, "life_check"}.difference(own_fields(self))
+        checked_by_parts = set(PIPELINE_FIELDS).difference(own_fields(self))
         for field in SETTINGS:
             value, choices = parts.plain(getattr(self, field.name)), field.metadata["choices"]
             if isinstance(field.default, bool):
                 value = checks.boolean(field.name, value)
             elif field.name == "observe":
                 value = checked_names(() if value is None else value)
+            elif field.name == "life_check":
+                value = Lives.from_summary(value).summary
             elif choices and value != field.default and field.name not in checked_by_parts:
                 checks.choice(field.name, value, choices)
             checks.store(self, **{field.name: value})

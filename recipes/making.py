@@ -93,7 +93,7 @@ vars(make_gymnasium)["metadata"] = {**environments.ToGymnasium.metadata, "render
 def with_pipeline(frames: Any, recipe: Recipe) -> Any:
     """Puts the recipe's pipeline around `frames`, which has the recipe's wrappers already."""
     try:
-        return assembly.processed(recipe, frames)
+        return assembly.add_pipeline(recipe, frames, recipe.processor())
     except ValueError as error:
         match frames.observation_spec():
             case (specs.Array(shape=() | (_,)), _):
@@ -106,7 +106,7 @@ def with_pipeline(frames: Any, recipe: Recipe) -> Any:
 
 def steps_per_second(recipe: Recipe) -> int:
     """The rate at which a game's steps play at the console's speed."""
-    return max(1, round(_FRAMES_PER_SECOND / assembly.action_repeat(recipe)[0]))
+    return max(1, round(_FRAMES_PER_SECOND / assembly.repeat_of(recipe.processor())[0]))
 
 
 def for_spec(chosen: Recipe, recipe: Any, overrides: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ..processors import stage_name
 from . import parts
 from .field_views import GRAYS, LISTINGS
 from .fields import FIELDS, SETTINGS, RecipeFields, disabled_by, own_fields, refuse_beside_pipeline
-from .wrapper_declarations import WRAPPERS
+from .wrapper_declarations import Fire, Lives, Noops
 
 AnyRecipe = TypeVar("AnyRecipe", bound=RecipeFields)
 
@@ -106,7 +106,7 @@ def _counts_resized_rows(recipe: RecipeFields) -> bool:
 
 
 def _only_adds(wrappers: Any) -> bool:
-    return bool(wrappers) and not any(type(wrapper) in WRAPPERS.values() for wrapper in wrappers)
+    return bool(wrappers) and not any(type(wrapper) in (Noops, Fire, Lives) for wrapper in wrappers)
 
 
 def _protocols_wrappers(recipe: RecipeFields) -> str:

@@ -11,7 +11,6 @@ import gymnasium
 from .. import environments
 from ..environments.wrappers.forwarding import state_of
 from ..processors.stage import is_built_in, stage_name
-from .observing import Observe
 from .wrapper_declarations import WRAPPERS
 
 _GYMNASIUMS_PLACE = (
@@ -25,7 +24,7 @@ def checked(wrapper: Callable[..., Any]) -> Callable[..., Any]:
     kind, name = getattr(wrapper, "func", wrapper), stage_name(wrapper)
     if isinstance(kind, type) and issubclass(kind, gymnasium.Env | gymnasium.vector.VectorEnv):
         raise TypeError(f"{kind.__name__} is a Gymnasium wrapper. {_GYMNASIUMS_PLACE}")
-    if wrapper in (*WRAPPERS.values(), Observe):
+    if wrapper in WRAPPERS.values():
         raise TypeError(f"{name} is a declaration, so call it: recipes.{name}(...)")
     if is_built_in(wrapper):
         raise TypeError(f"{name} is a stage, and not a wrapper: add it with insert_before or insert_after")
@@ -65,5 +64,5 @@ class _Completed(environments.Wrapper):
     def get_state(self) -> dict[str, Any]:
         return state_of(self.wrapper)
 
-    def set_state(self, state: dict[str, Any], **options: Any) -> dm_env.TimeStep | None:
+    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
         return self.wrapper.set_state(state)

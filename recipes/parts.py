@@ -14,7 +14,6 @@ from .._internal import checks
 from ..processors.sequential import flatten
 from ..processors.stage import Composite, settings, walk
 from . import own_wrappers
-from .observing import Observe
 from .wrapper_declarations import WRAPPERS
 
 MAX_PARTS = 100
@@ -24,7 +23,7 @@ STAGES: dict[str, Any] = {
     kind.__name__: kind for kind in _EXPORTED if isinstance(kind, type) and dataclasses.is_dataclass(kind)
 }
 del STAGES["MapObservation"]  # It holds a function, which is code.
-_KINDS: dict[str, dict[str, Any]] = {"stages": STAGES, "wrappers": {**WRAPPERS, "Observe": Observe}}
+_KINDS: dict[str, dict[str, Any]] = {"stages": STAGES, "wrappers": WRAPPERS}
 _DECLARED = {kind for kinds in _KINDS.values() for kind in kinds.values()}
 
 

@@ -11,6 +11,7 @@ import dm_env
 
 from .. import processors
 from .._internal import files
+from ..environments.base import closed_on_error
 from ..environments.sources import Game
 from ..processors.editing import Name
 from ..processors.stage import copied
@@ -99,12 +100,8 @@ class Recipe(RecipeFields):
         Returns:
             An environment that gives every frame, as (frame, lives).
         """
-        frames = assembly.load_game(self, game, seed)
-        try:
-            return assembly.add_wrappers(self, frames, seed)
-        except Exception:
-            frames.close()  # stable-retro allows one open game in a process.
-            raise
+        with closed_on_error(assembly.load_game(self, game, seed)) as frames:
+            return assembly.add_wrappers(self, frames, self.processor(), seed)
 
     def to_dict(self) -> dict[str, Any]:
         """The recipe as JSON can hold it. `from_dict` reverses it."""

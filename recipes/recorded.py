@@ -45,7 +45,7 @@ def _setup(frames: Any, recipe: Recipe) -> Setup:
         game.game,
         without_code(recipe).to_dict(),
         has_code(recipe),
-        assembly.action_repeat(recipe)[0],
+        assembly.repeat_of(recipe.processor())[0],
         list(game.buttons.values()),
         game.ale.getInt("max_num_frames_per_episode"),
     )

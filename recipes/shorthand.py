@@ -57,7 +57,7 @@ def wrappers(recipe: Any) -> list[Any]:
         noops if noops.most else None,
         Fire("one_frame") if fire == "after_noops" else None,
         Fire(fire) if fire == "one_press" else None,
-        Lives(lives) if lives and lives != "frame" else None,
+        Lives.from_summary(lives) if lives and lives != "frame" else None,
         Fire(fire) if fire == "two_presses" else None,
     ]
     return list(filter(None, chosen))

@@ -19,6 +19,7 @@ _PICTURE_WORDS = {
     "Resize": "resize",
     "ScaleToFloat": "floats",
     "Rescale": "floats",
+    "AddAxis": "new axis",
 }
 
 
@@ -32,6 +33,10 @@ def _picture(recipe: Recipe) -> tuple[str, ...]:
     return tuple(filter(None, map(_PICTURE_WORDS.get, names)))
 
 
+def _is_newest_first(recipe: Recipe) -> bool:
+    return any(getattr(stage, "newest_first", False) for stage in recipe.stages or ())
+
+
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     """Each recipe's value, for each field in which they differ. None for a setting that is not in use."""
     values = {
@@ -41,7 +46,8 @@ def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     }
     # The fields say nothing of the stages' order, nor of stages and settings that no field stands for.
     if any(recipe.stages or recipe.wrappers for recipe in recipes):
-        values |= {"noop unit": list(map(_noop_unit, recipes)), "picture": list(map(_picture, recipes))}
+        for title, read in ("noop unit", _noop_unit), ("picture", _picture), ("newest first", _is_newest_first):
+            values[title] = list(map(read, recipes))
     differing = {field: row for field, row in values.items() if any(value != row[0] for value in row)}
     lists = {field: [getattr(recipe, field) for recipe in recipes] for field in _LEFT_OUT[1:]}
     return differing or {field: row for field, row in lists.items() if None not in row and len(set(row)) > 1}

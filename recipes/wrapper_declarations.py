@@ -11,6 +11,7 @@ import dm_env
 
 from .. import environments
 from .._internal import checks
+from ..environments.wrappers import observe
 from ..environments.wrappers.lives import NAMED_RULES, LifeRule
 from ..environments.wrappers.starts import MAX_NOOPS
 from ..processors.stage import added_later, settings, settings_repr
@@ -119,6 +120,19 @@ class Lives:
         checks.choice("life_check", self.rule, LIFE_RULES)
         _combination(self)  # It checks itself.
 
+    @classmethod
+    def from_summary(cls, text: Any) -> Lives:
+        """Reverses `summary`, which is the value of a recipe's field `life_check`."""
+        if not isinstance(text, str) or "," not in text:
+            return cls(text)
+        values = text.replace(",", " ").split()
+        if len(values) < 3 or values[3:] not in ([], ["zero_counts"]):
+            raise ValueError(
+                "life_check is a rule's name, or the values of checked, compared_with and then, perhaps followed by "
+                f"zero_counts, as in 'repeat, first, noop_frame'. Got {text!r:.100}"
+            )
+        return cls(checked=values[0], compared_with=values[1], then=values[2], zero_counts=bool(values[3:]) or None)
+
     @property
     def summary(self) -> str:
         """The name of this combination of settings, or their values if it has none."""
@@ -139,6 +153,26 @@ def _combination(lives: Lives) -> LifeRule:
     return dataclasses.replace(NAMED_RULES[given.pop("rule")], **given)
 
 
+@dataclasses.dataclass(frozen=True, init=False)
+class Observe:
+    """Declares entries beside every frame: any of "action", "reward", "ram" and "lives".
+
+    With `Observe("action")` among its wrappers, a recipe's pipeline starts from
+    `({"observation": frame, "action": action}, lives)`.
+    """
+
+    names: tuple[str, ...]
+
+    def __init__(self, names: str | Sequence[str], *more: str) -> None:
+        checks.store(self, names=observe.checked_names([*observe.checked_names(names), *more]))
+        if not self.names:
+            raise ValueError(f"Observe needs at least one of {', '.join(observe.NAMES)}, got none")
+
+    def wrap(self, environment: dm_env.Environment, context: Context) -> dm_env.Environment:
+        """Builds the wrapper that this declares. A recipe calls it."""
+        return observe.ObserveFrames(environment, self.names)
+
+
 def check_order(wrappers: Sequence[Any]) -> None:
     """Single frames that are played outside a rule that counts repeats would put it out of step with the agent."""
     for inner, outer in itertools.combinations(wrappers, 2):
@@ -150,4 +184,4 @@ def check_order(wrappers: Sequence[Any]) -> None:
             )
 
 
-WRAPPERS = {kind.__name__: kind for kind in (Noops, Fire, Lives)}
+WRAPPERS = {kind.__name__: kind for kind in (Noops, Fire, Lives, Observe)}

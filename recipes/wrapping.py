@@ -46,7 +46,8 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         gymnasium.utils.RecordConstructorArgs.__init__(self, **for_spec(chosen, recipe, overrides), **options)
         gymnasium.Wrapper.__init__(self, env)
         self._source = sources.frames_of(env)
-        self.environment = with_pipeline(assembly.add_wrappers(chosen, own_games.fit(chosen, self._source)), chosen)
+        frames = assembly.add_wrappers(chosen, own_games.fit(chosen, self._source), chosen.processor())
+        self.environment = with_pipeline(frames, chosen)
         self._cap, self._warn_of_cap = chosen.max_episode_frames, _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self.environment, **options)
         self.observation_space = self._adapter.observation_space

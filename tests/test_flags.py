@@ -6,6 +6,7 @@ import pytest
 from support import assert_refused, run_command, run_python
 
 from framestep import processors, recipes
+from framestep._internal import flag_files
 
 PRINT_PIPELINE = "import sys; flags.FLAGS(sys.argv); print(flags.preprocessor_builder())"
 
@@ -73,7 +74,7 @@ def test_saved_flags_give_the_same_recipe(tmp_path, given):
 @pytest.mark.sweep
 def test_run_reports_scores_speed_and_kernels():
     result = run_command("run", "--environment_name=Breakout", "--num_episodes=2", "--recipe=sb3")
-    pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n\d+ steps per second .*kernels: (\w+)\n"
+    pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n.*engine.*\n\d+ steps per second .*kernels: (\w+)\n"
     assert re.fullmatch(pattern, result.stdout)[1] == processors.kernel_variant()
     assert "steps/s" in result.stderr
 
@@ -104,15 +105,53 @@ def test_a_mistake_gives_one_line(arguments, words):
     assert_refused(run_command(*arguments.split()), words)
 
 
-@pytest.mark.sample(every=3)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "  \n\n\t"])
+def test_flag_files_are_read_in_place_and_in_order(tmp_path, monkeypatch, encoding, line_end):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in {"a": ["--x=1", "# No.", "--flagfile=b", "--z=é"], "b": ["// No.", "--y=2"]}.items():
+        (tmp_path / name).write_bytes(line_end.join(lines).encode(encoding))
+    arguments = flag_files.expanded(["run", "--flagfile", "a", "-flagfile=b", "--", "--flagfile=a"])
+    assert arguments == ["run", "--x=1", "--y=2", "--z=é", "--y=2", "--", "--flagfile=a"]
+
+
 @pytest.mark.parametrize(
-    ("encoding", "cause"), [("utf-8-sig", "byte-order mark"), ("utf-16", "UTF-16"), ("utf-16-le", "UTF-16")]
+    ("content", "cause"),
+    [("--seed=1".encode("utf-16"), "UTF-16"), ("--seed=1".encode("utf-16-le"), "UTF-16"), (b" " * (2 << 20), "1 MiB")],
+    ids=["utf-16", "utf-16-le", "large"],
 )
-def test_a_flag_file_in_another_encoding_is_named_with_the_cause(tmp_path, encoding, cause):
-    (tmp_path / "my.flags").write_text("--recipe=sb3\n--steps=5\n", encoding=encoding)
-    given = ["--flagfile", "my.flags"] if encoding == "utf-16" else ["--flagfile=my.flags"]
-    assert_refused(run_command("golden", "record", "pong.json", *given, cwd=tmp_path), "flag file my.flags", cause)
-    assert not (tmp_path / "pong.json").exists()
+def test_a_flag_file_that_cannot_be_read_is_named_with_the_cause(tmp_path, content, cause):
+    (tmp_path / "inner.flags").write_bytes(content)
+    (tmp_path / "outer.flags").write_text(f"--flagfile={tmp_path / 'inner.flags'}")
+    with pytest.raises(ValueError, match=f"inner.flags .*{cause}"):
+        flag_files.expanded([f"--flagfile={tmp_path / 'outer.flags'}"])
+
+
+@pytest.mark.parametrize(("num_files", "mentions"), [(1500, 1), (40, 2)])
+def test_flag_files_that_each_name_the_next_meet_a_limit(tmp_path, num_files, mentions):
+    for number in range(num_files):
+        (tmp_path / f"{number}.flags").write_text(f"--flagfile={number + 1}.flags\n" * mentions)
+    (tmp_path / f"{num_files}.flags").touch()
+    assert_refused(run_command("run", "--flagfile=0.flags", cwd=tmp_path), "limit of 200 files", "from 0.flags")
+
+
+def test_a_flag_file_that_names_itself_is_read_once(tmp_path):
+    path = tmp_path / "my.flags"
+    path.write_text(f"--flagfile={path}\n--seed=2")
+    with pytest.warns(UserWarning, match="my.flags names itself"):
+        assert flag_files.expanded([f"--flagfile={path}"]) == ["--seed=2"]
+
+
+def test_flags_override_an_edited_recipe_on_a_game_that_a_function_builds(tmp_path):
+    edited = recipes.get("sb3").without("SignReward")
+    edited.save(tmp_path / "mine.json")
+    code = "import sys; from framestep import flags; flags.FLAGS(sys.argv); "
+    code += "print(flags.FLAGS.environment_name, flags.recipe_from_flags())"
+    given = "--recipe=mine.json --gray_method=Emulator --observe=action,RAM --life_check=Repeat,first,noop_frame"
+    result = run_python(code, *given.split(), "--nocap_counts_reset", "--environment_name=games:build", cwd=tmp_path)
+    overrides = {"observe": ("action", "ram"), "life_check": "repeat, first, noop_frame", "cap_counts_reset": False}
+    expected = recipes.get("sb3", gray_method="emulator", **overrides).without("SignReward")
+    assert result.stdout == f"games:build {expected}\n", result.stderr
 
 
 def test_recipes_prints_only_what_differs():

@@ -18,7 +18,7 @@ import tqdm
 from ... import recipes
 from ..._internal import checks, extras, files, loading, machine, processes
 from ...environments import sources
-from ...recipes import assembly
+from ...recipes.making import with_pipeline
 from ...recipes.recorded import recorded
 from ..labels import recipe_label
 from ..loop import Agent
@@ -241,4 +241,4 @@ def _check_fit(pairs: list[tuple[Entry, str]], record: files.Path | None) -> Non
         if (case := (recipe, None if is_like_others else game)) not in checked:
             checked.append(case)
             with recorded(recipe.environment(entry.functions.get(game, game)), recipe, record) as frames:
-                assembly.processed(recipe, frames)
+                with_pipeline(frames, recipe)

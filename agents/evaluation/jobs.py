@@ -18,7 +18,7 @@ import numpy as np
 
 from ... import recipes
 from ...environments.sources import Game
-from ...recipes import assembly
+from ...recipes.making import with_pipeline
 from ...recipes.recorded import recorded
 from ..loop import GameResult, play
 from ..score_overflow import ScoreOverflowWarning
@@ -104,7 +104,7 @@ def play_job(
                 agent = builder.build(frames, job.game, recipe, agent_seed)
                 if had_torch == ("torch" in sys.modules):
                     break
-            return next(play(agent, frames if builder.takes_frames else assembly.processed(recipe, frames)))
+            return next(play(agent, frames if builder.takes_frames else with_pipeline(frames, recipe)))
         except (Exception, SystemExit) as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             raise RuntimeError(

@@ -26,7 +26,8 @@ def plain(game, recipe, seed):
     cap = recipe.max_episode_frames if recipe.cap_from == "reset" else None
     emulator = environments.GymAtari(game, seed, sticky_actions=recipe.sticky_actions, max_episode_frames=cap)
     frames = EveryRgbFrame(emulator, gray=recipe.grayscaling and recipe.gray_method == "emulator")
-    return environments.ProcessedEnvironment(recipes.assembly.add_wrappers(recipe, frames, seed), recipe.processor())
+    pipeline = recipe.processor()
+    return environments.ProcessedEnvironment(recipes.assembly.add_wrappers(recipe, frames, pipeline, seed), pipeline)
 
 
 # laser_gates has the PAL palette. air_raid and qbert show odd indices.

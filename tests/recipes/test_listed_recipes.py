@@ -46,6 +46,9 @@ def test_a_field_edits_the_list_however_it_is_given():
         ("dreamerv3", {"episodic_life": True, "fire_reset": True}, "False), Lives(rule='repeat'), Fire(", "one_"),
         ("bbf", {"min_noops": 7, "max_noops": 7}, "least=7, most=7, unit='repeat'", "29"),
         ("bbf", {"max_noops": 0}, "wrappers=(Lives(rule='stale'),)", "Noops"),
+        ("rainbow", {"max_noops": 5, "fire_reset": True}, "then='noop_frame'), Fire(", "29"),
+        ("rainbow", {"life_check": "repeat, lowest, nothing, zero_counts"}, "zero_counts=True", "noop_frame"),
+        ("seed_rl", {"num_stacked_frames": 2}, "num_frames=2, padding='zeros_before', axis=-1, newest", "frames=4"),
         ("tianshou", {"fire_reset": False}, "repeat_then_press", "Fire"),
     ],
 )
@@ -68,6 +71,9 @@ def test_overrides_edit_the_lists(name, overrides, shown, gone):
         ("acme", {"max_abs_reward": 2, "reward_rule": "sign"}, "not both"),
         ("acme", {"wrappers": [Lives(), Noops()]}, "in mid-repeat"),
         ("acme", {"life_check": "frame"}, "life_check does nothing"),
+        ("spr", {"layout": "hwc"}, "layout='hwc' cannot apply.*AddAxis"),
+        ("spr", {"life_check": "repeat, first"}, "life_check is a rule's name, or"),
+        ("spr", {"life_check": "repeat, first, stale_picture"}, "use checked='frame'"),
         ("sb3", {"merge_channels": True}, "merge_channels does nothing"),
         ("sb3", {"repeat_action_probability": 0.25}, "called 'sticky_actions'"),
         ("sb3", {"reward_clip": True}, "called 'max_abs_reward'"),
@@ -77,6 +83,22 @@ def test_overrides_edit_the_lists(name, overrides, shown, gone):
 def test_an_override_that_cannot_apply_is_refused_by_name(name, overrides, message):
     with pytest.raises(ValueError, match=message):
         recipes.get(name, **overrides)
+
+
+@pytest.mark.parametrize("name", ["sb3", "cleanrl"])
+def test_a_rule_for_lives_has_one_spelling(name):
+    assert recipes.get(name, life_check="repeat,previous,noop_repeat") == recipes.get(name)
+    assert recipes.get(name, life_check="repeat,first,noop_frame").life_check == recipes.get("spr").life_check
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_warns_of_a_setting_in_vain_unless_save_wrote_it(tmp_path):
+    (tmp_path / "mine.json").write_text('{"life_check": "frame"}')
+    with pytest.warns(UserWarning, match="life_check does nothing in custom with episodic_life=False"):
+        recipes.get(tmp_path / "mine.json")
+    for name in recipes.names():
+        recipes.get(name).save(tmp_path / "saved.json")
+        assert recipes.get(tmp_path / "saved.json") == recipes.get(name)
 
 
 def test_a_field_beside_a_pipeline_is_refused_in_the_constructor_too():
@@ -209,7 +231,7 @@ def scripted(name, lives, **overrides):
     game._draw = lambda: np.full((210, 160, 3), 200 - game.frame, np.uint8)
     recipe = recipes.get(name, **{"max_noops": 0} | overrides)
     return game, environments.ProcessedEnvironment(
-        assembly.add_wrappers(recipe, environments.FromGymnasium(game)), recipe.processor()
+        assembly.add_wrappers(recipe, environments.FromGymnasium(game), recipe.processor()), recipe.processor()
     )
 
 

@@ -1,0 +1,201 @@
+"""Recipes that are edited by name: they are values, take overrides as their base does, and go wherever recipes go."""
+
+import contextlib
+import pickle
+import random
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.envs.registration import EnvSpec
+
+import framestep
+from framestep import golden, recipes
+from framestep import processors as p
+from framestep.agents.labels import recipe_label
+from framestep.processors.stage import walk
+from framestep.recipes import Lives, Noops, Recipe
+
+SB3 = recipes.get("sb3")
+SMALL = SB3.replace_stage("Resize", p.Resize((42, 42), "linear")).without("SignReward")
+OVERRIDES = {
+    "gray_method": ["emulator", "bt709", "float32"],
+    "grayscaling": [False],
+    "resize_shape": [(42, 42), None],
+    "resize_method": ["nearest"],
+    "crop_rows": [(2, 40)],
+    "layout": ["hwc", "chw", "cwh"],
+    "num_action_repeats": [3],
+    "num_stacked_frames": [2],
+    "zero_discount_on_life_loss": [True, False],
+    "max_abs_reward": [2.0, None],
+    "additional_discount": [0.5],
+    "max_noops": [0, 40],
+    "episodic_life": [True, False],
+    "fire_reset": [True, False],
+    "life_check": ["frame"],
+}
+
+
+def hide_score(timestep):
+    picture = timestep.observation.copy()
+    picture[:10] = 0
+    return timestep._replace(observation=picture)
+
+
+def unchanged(value):
+    return value
+
+
+def play(recipe, game="pong", steps=6):
+    with framestep.make(game, recipe=recipe, seed=1) as env:
+        return [tuple(env.step(step % 4)) for step in range(steps)]
+
+
+def test_the_four_edits_give_new_values():
+    edited = SB3.insert_before(p.MaxPool, unchanged).insert_after("Resize", hide_score).without("ScaleDiscount")
+    edited = edited.replace_stage(unchanged, p.EachFrame([unchanged]))
+    expected = "SelectPicture ActionRepeat EachFrame MaxPool Grayscale Resize hide_score FrameStack SignReward"
+    assert [p.stage_name(stage) for stage in edited.processor()] == expected.split()
+    assert len({SB3, recipes.get("sb3"), edited, edited.replace()}) == 2
+    assert (SMALL.resize_shape, SMALL.resize_method, SMALL.reward_rule) == ((42, 42), "linear", None)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "name", "message"),
+    [
+        (SB3, "Resise", "Did you mean 'Resize'.*The stages are: SelectPicture"),
+        (SB3.insert_after("Resize", p.Resize((8, 8))), "Resize", "2 stages are named"),
+        (SB3.replace(pipeline=p.atari), "Resize", "has its own pipeline"),
+    ],
+)
+def test_an_edit_without_one_place_is_refused(recipe, name, message):
+    with pytest.raises(ValueError, match=message):
+        recipe.without(name)
+
+
+@pytest.mark.sample(every=5)
+@pytest.mark.parametrize("name", recipes.names())
+def test_a_stage_after_the_resize_sees_one_picture_in_every_recipe(name):
+    seen = set()
+
+    def note(timestep):
+        seen.add(timestep.observation.shape[:2])
+        return hide_score(timestep)
+
+    recipe = recipes.get(name)
+    assert len(np.unique(play(recipe.insert_after("Resize", note), steps=2)[-1][3])) > 2
+    assert seen == {recipe.resize_shape}
+
+
+@pytest.mark.filterwarnings("ignore:gray_method")
+@pytest.mark.parametrize("name", recipes.names())
+def test_an_override_gives_what_it_gives_on_the_base_or_is_refused_by_name(name):
+    base, draw = recipes.get(name), random.Random(name)
+    places = [p.stage_name(stage) for stage in walk(*base.processor())]
+    for field, values in OVERRIDES.items():
+        override, place = {field: draw.choice(values)}, draw.choice(places)
+        edited = base.insert_after(place, unchanged).with_wrappers(unchanged)
+        try:
+            expected = base.replace(**override).insert_after(place, unchanged).with_wrappers(unchanged)
+        except ValueError:
+            with pytest.raises(ValueError, match=field):
+                edited.replace(**override)
+        else:
+            assert edited.replace(**override) == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_emulators_gray_comes_before_the_pooling_as_on_the_base():
+    edited = SB3.insert_after("Resize", unchanged).replace(gray_method="emulator")
+    np.testing.assert_equal(play(edited, "air_raid"), play(SB3.replace(gray_method="emulator"), "air_raid"))
+
+
+def test_on_a_list_gray_keeps_its_place_and_warns():
+    with pytest.warns(UserWarning, match="take gray after the pooling"):
+        listed = SB3.replace(stages=SB3.processor()).replace(gray_method="emulator")
+    assert listed.stages[2:4] == (p.MaxPool(), p.Grayscale("emulator"))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "override"),
+    [
+        (SMALL, {"resize_shape": (64, 64)}),
+        (SMALL, {"max_abs_reward": 1}),
+        (SB3.replace_stage("Resize", hide_score), {"resize_method": "nearest"}),
+        (SB3.insert_after("Grayscale", hide_score), {"grayscaling": False}),
+        (SB3.insert_after("FrameStack", p.ClipReward(5)), {"max_abs_reward": None}),
+        (recipes.get("dopamine").with_wrappers(Noops(1, 5)), {"max_noops": 0}),
+        (recipes.get("dopamine").with_wrappers(Lives()), {"episodic_life": False}),
+    ],
+)
+def test_an_override_that_an_edit_would_defeat_is_refused(recipe, override):
+    with pytest.raises(ValueError, match=f"{next(iter(override))}=.* cannot apply to {recipe.name} as it was edited"):
+        recipe.replace(**override)
+
+
+def test_a_whole_new_list_replaces_the_edits():
+    assert SMALL.replace(stages=SB3.processor()).resize_shape == (84, 84)
+    assert repr(SMALL.replace(pipeline=p.atari).processor()) == repr(p.atari())
+
+
+def test_a_file_and_a_pickle_keep_the_meaning_of_overrides(tmp_path):
+    recipe = SMALL.with_wrappers(Lives("lowest"))
+    recipe.save(tmp_path / "small.json")
+    for again in recipes.get(tmp_path / "small.json"), pickle.loads(pickle.dumps(recipe)):
+        assert again == recipe
+        assert again.replace(gray_method="emulator").stages[1] == p.EmulatorGrayscale()
+
+
+def test_a_recipe_with_code_is_not_saved_until_the_code_is_out(tmp_path):
+    recipe = SB3.insert_after("Resize", hide_score)
+    with pytest.raises(ValueError, match="is code"):
+        recipe.save(tmp_path / "mine.json")
+    assert not list(tmp_path.iterdir())
+    assert Recipe.from_dict(recipe.without(hide_score).to_dict()) == recipe.without(hide_score)
+
+
+@pytest.mark.parametrize(
+    ("edits", "message"),
+    [
+        ({"type": "without"}, "must be a list"),
+        ([{"type": "save", "name": "x"}], "unknown type of edit 'save'"),
+        ([{"type": "without"}], "takes name"),
+        ([{"type": "without", "name": 3}], "name.* 3"),
+        ([{"type": "without", "name": "Resize"}] * 101, "limit of 100"),
+        ([{"type": "insert_after", "name": "Resize", "stages": [{"type": "MaxPool"}] * 60}] * 2, "limit of 100"),
+    ],
+)
+def test_bad_edits_in_a_file_are_refused(edits, message):
+    with pytest.raises(ValueError, match=message):
+        Recipe.from_dict({"edits": edits})
+
+
+@pytest.mark.parametrize("recipe", [SMALL, recipes.get("rllib"), recipes.get("spr")], ids=["edited", "rllib", "spr"])
+def test_a_spec_goes_through_json(recipe):
+    env = framestep.make_gymnasium("pong", recipe=recipe)
+    again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
+    np.testing.assert_equal(*([each.reset(seed=1)[0], each.step(2)[:4]] for each in (env, again)))
+
+
+def test_golden_files_guard_an_edited_recipe(tmp_path):
+    golden.record(tmp_path / "small.json", recipe=SMALL, steps=2)
+    assert golden.verify(tmp_path / "small.json")
+    recipe = SB3.insert_after("Resize", hide_score)
+    golden.record(tmp_path / "own.json", recipe=recipe, steps=2)
+    assert golden.verify(tmp_path / "own.json", recipe)
+    assert not golden.verify(tmp_path / "own.json", SB3.insert_after("Resize", unchanged))
+
+
+def test_an_edited_recipe_never_has_the_label_of_its_base():
+    edited = SMALL, SB3.without("SignReward"), SB3.insert_after("Resize", hide_score), SB3.with_wrappers(unchanged)
+    assert len({recipe_label(recipe) for recipe in (SB3, *edited)}) == 5
+
+
+@pytest.mark.sweep
+def test_workers_play_an_edited_recipe():
+    recipe = SB3.insert_after("Resize", hide_score).with_wrappers(unchanged)
+    with contextlib.closing(framestep.make_vector("pong", 2, recipe=recipe, layout="chw", num_workers=2)) as envs:
+        observations = envs.reset(seed=1)[0]
+    assert np.array_equal(observations[0], play(recipe.replace(layout="chw"), steps=1)[0][3])
+    assert observations.any() and not observations[:, :, :10].any()
