@@ -21,7 +21,7 @@ _HOMES = {
     "make_vector": "recipes.vectors",
     "wrap": "recipes.wrapping",
 }
-_SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes", "registration")
+_SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes", "recordings", "registration")
 
 
 def __getattr__(name: str) -> Any:

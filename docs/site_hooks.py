@@ -12,7 +12,7 @@ from mkdocs.structure.pages import Page
 
 ROOT = pathlib.Path(__file__).parents[1]
 EXAMPLES = sorted(ROOT.glob("examples/*.py"))
-SUBMODULES = ("processors", "environments", "recipes", "golden", "agents", "flags")
+SUBMODULES = ("processors", "environments", "recipes", "recordings", "golden", "agents", "flags")
 MODULES = ["framestep", *(f"framestep.{name}" for name in SUBMODULES)]
 UNLISTED = {"framestep.agents": ["dqn.agent.DQNAgent"]}  # Public, but kept out of `__all__` since it imports torch.
 # The page that shows each path of the checkout outside docs/.

@@ -11,6 +11,7 @@ from .._internal import files
 from ..environments.recording.recorder import Recorder, skipping_unrecorded_games
 from ..environments.recording.tape import Setup
 from . import assembly, parts
+from .observing import Observe
 from .recipe import Recipe, has_code, without_code
 
 __all__ = ["recorded", "skipping_unrecorded_games"]
@@ -32,6 +33,11 @@ def _setup(frames: Any, recipe: Recipe) -> Setup:
         raise ValueError(
             f"record= cannot replay the recipe's own wrapper {getattr(own[0], '__name__', own[0])!s:.100}, which is "
             "code: take it out of the recipe, and put it around the environment that records"
+        )
+    observers = [isinstance(wrapper, Observe) for wrapper in recipe.wrappers or ()]
+    if observers != sorted(observers):
+        raise ValueError(
+            "record= cannot replay what Observe adds during the no-ops and presses: put it last among the wrappers"
         )
     game = frames
     while isinstance(game, environments.Wrapper):

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import re
 
-MODULES = ["", ".agents", ".environments", ".flags", ".golden", ".processors", ".recipes"]
+MODULES = ["", ".agents", ".environments", ".flags", ".golden", ".processors", ".recipes", ".recordings"]
 PUBLIC = {
     f"framestep{name}.{export}": getattr(module, export)
     for name in MODULES

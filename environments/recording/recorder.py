@@ -82,9 +82,9 @@ class Recorder(EpisodeWrapper):
         tape = self._writer.tape
         return state | {_STATE_KEY: base64.b64encode(tape.pack()).decode() if tape else ""}
 
-    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         tape = _tape_in(state)
-        with self._writer.jumping_to(tape):
+        with states.seeding(seed), self._writer.jumping_to(tape):
             timestep = self.inner.set_state({key: value for key, value in state.items() if key != _STATE_KEY})
         self.running = timestep is not None and not timestep.last()
         self.ending, self.latest = self.inner.ending, timestep
@@ -94,12 +94,12 @@ class Recorder(EpisodeWrapper):
         return timestep
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         self._writer.listen_to(self.ale.history)
 
     def __getstate__(self) -> dict[str, Any]:
         self.ale.history.hand_over()
-        return vars(self)
+        return self.__dict__
 
 
 def _fingerprints(timestep: dm_env.TimeStep) -> list[int]:

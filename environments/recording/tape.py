@@ -33,6 +33,7 @@ MAX_FRAMES = 5_000_000  # 23 hours of play.
 MAX_BYTES = 32 << 20  # Of the file, and of its text.
 _LETTERS = string.ascii_lowercase[:18].encode()  # One for each of ALE's buttons.
 _BUTTONS = bytes(range(len(_LETTERS)))
+_FRAMES_OF_A_RESET = 100  # Roughly.
 _MAX_CRC = 2**32 - 1
 _MAX_SCORE = 2.0**53
 
@@ -92,6 +93,10 @@ class Tape:
     def has_steps(self) -> bool:
         return any(isinstance(event, First) and event.frame < len(self.buttons) for event in self.events)
 
+    def _frames_to_replay(self) -> int:
+        moves = [*self.start.moves, *(event.move for event in self.events if isinstance(event, Call))]
+        return len(self.buttons) + len(moves) + _FRAMES_OF_A_RESET * moves.count(["reset_game"])
+
     def pack(self) -> bytes:
         """The content of the game's file."""
         buttons = np.frombuffer(bytes(self.buttons), np.int8)
@@ -108,7 +113,7 @@ class Tape:
             "holds": np.diff(changes).tolist(),
         }
         text = json.dumps(fields, separators=(",", ":")).encode()
-        if len(buttons) > MAX_FRAMES or len(text) > MAX_BYTES:
+        if self._frames_to_replay() > MAX_FRAMES or len(text) > MAX_BYTES:
             raise ValueError(f"it is past the limit of {MAX_FRAMES:,} frames or {MAX_BYTES >> 20} MiB")
         return gzip.compress(text, compresslevel=1, mtime=0)
 
@@ -122,7 +127,7 @@ class Tape:
             raise ValueError(f"has format version {version!r:.40}, not {VERSION}: upgrade framestep")
         try:
             buttons = _read_buttons(fields["buttons"], fields["holds"])
-            return cls(
+            tape = cls(
                 _read_setup(fields),
                 _read_start(fields["start"]),
                 buttons,
@@ -134,6 +139,14 @@ class Tape:
             raise ValueError(f"is damaged (it lacks {error})") from error
         except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
             raise ValueError(f"is damaged ({error!s:.300})") from error
+        if tape._frames_to_replay() > MAX_FRAMES:
+            raise ValueError(f"is past the limit of {MAX_FRAMES:,} frames, with those of its calls")
+        return tape
+
+
+def require_size(num_bytes: int) -> None:
+    if num_bytes > MAX_BYTES:
+        raise ValueError(f"is past the limit of {MAX_BYTES >> 20} MiB for a recorded game")
 
 
 def _read_json(packed: bytes) -> Any:
@@ -142,8 +155,7 @@ def _read_json(packed: bytes) -> Any:
         text = inflater.decompress(packed, MAX_BYTES + 1)
     except zlib.error as error:
         raise ValueError(f"is damaged, or is not a recorded game ({error})") from error
-    if max(len(packed), len(text)) > MAX_BYTES:
-        raise ValueError(f"is past the limit of {MAX_BYTES >> 20} MiB for a recorded game")
+    require_size(len(text))
     if not inflater.eof or inflater.unused_data:
         raise ValueError("has other bytes after its end" if inflater.eof else "is cut off")
     try:

@@ -1,0 +1,267 @@
+"""What `record=` writes gives back what the agent saw, whatever happens to the environment."""
+
+import copy
+import errno
+import json
+import pickle
+import signal
+
+import numpy as np
+import pytest
+from ale_py import roms
+from dm_env import StepType
+from recording import assert_same_steps, play, record
+from support import ScriptedGame, run_python
+
+import framestep
+from framestep import environments, processors, recipes, recordings
+from framestep.environments.recording import tape
+from framestep.recipes.recorded import recorded, skipping_unrecorded_games
+
+SHORT = {"max_episode_frames": 300}
+
+
+def assert_recorded(folder, games, tallies=None):
+    loaded = recordings.load(folder)
+    assert len(loaded) == len(games)
+    for index in reversed(range(len(games))):
+        assert_same_steps(loaded[index].steps(), games[index])
+    if tallies:
+        assert [(game.score, game.frames) for game in loaded] == [(tally.score, tally.frames) for tally in tallies]
+
+
+def finish(env, steps, timestep):
+    """Plays on to the game's end, and adds to `steps`."""
+    while not (timestep.last() and env.ending.ends_game):
+        steps.append((timestep, None if timestep.last() else len(steps) % 4))
+        timestep = env.step(steps[-1][1] or 0)
+    return [*steps, (timestep, None)]
+
+
+def begin(env, count):
+    steps, timestep = [], env.reset()
+    for step in range(count):
+        steps.append((timestep, None if timestep.last() else step % 3))
+        timestep = env.step(step % 3)
+    return steps, timestep
+
+
+@pytest.mark.sample(every=5)
+@pytest.mark.parametrize("recipe", recipes.names())
+def test_every_recipe_replays_what_the_agent_saw_and_plays_as_without_recording(recipe, tmp_path):
+    with framestep.make("breakout", recipe=recipe, seed=2, record=tmp_path) as env:
+        games, tallies = play(env, 2)
+    assert_recorded(tmp_path, games, tallies)
+    assert_same_steps(games[0], play(framestep.make("breakout", recipe=recipe, seed=2))[0][0])
+
+
+@pytest.mark.sample(every=26)
+@pytest.mark.parametrize("game", environments.games())
+def test_each_game_replays_on_its_own_within_the_limit_on_size(game, tmp_path):
+    games = record(tmp_path, game, 2, recipe="gymnasium", max_episode_frames=400)
+    assert_recorded(tmp_path, games)
+    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 16_000
+
+
+def test_freeway_whose_start_depends_on_the_game_before(tmp_path):
+    games = record(tmp_path, "freeway", 3, max_noops=0, **SHORT)
+    assert len({steps[20][0].observation.tobytes() for steps in games}) > 1
+    assert_recorded(tmp_path, games)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("recipe", ["sb3", "bbf", "envpool_lives", "cleanrl", "diamond", "dqn_zoo"])
+def test_caps_around_a_lost_life_and_in_the_opening_after_it(recipe, tmp_path):
+    env = framestep.make("breakout", recipe=recipe, seed=1, episodic_life=True)
+    first_life = next(n for n, (timestep, _) in enumerate(play(env)[0][0]) if timestep.last())
+    for cap in range(4 * first_life, 4 * first_life + 60, 7):
+        settings = {"recipe": recipe, "episodic_life": True, "max_episode_frames": max(cap, 140)}
+        assert_recorded(tmp_path / str(cap), record(tmp_path / str(cap), num_games=2, **settings))
+
+
+def test_a_game_that_ends_during_the_reset_after_a_lost_life_is_finished(tmp_path):
+    env = framestep.make("breakout", recipe="sb3", seed=1)
+    _, timestep = begin(env, 0)
+    while not timestep.last():
+        timestep = env.step(0)
+    cap = env.tally.frames + 6
+    env = framestep.make("breakout", recipe="sb3", seed=1, max_episode_frames=cap, record=tmp_path)
+    steps, timestep = begin(env, 0)
+    while not timestep.last():
+        steps.append((timestep, 0))
+        timestep = env.step(0)
+    assert recordings.load(tmp_path) == []
+    env.reset()
+    assert_recorded(tmp_path, [[*steps, (timestep, None)]])
+    assert recordings.load(tmp_path)[0].frames == cap
+
+
+@pytest.mark.parametrize("repeat", [1, 4, 9])
+def test_a_step_takes_under_a_byte_with_all_actions_at_random(repeat, tmp_path):
+    record(tmp_path, recipe="dreamerv3", num_action_repeats=repeat, **SHORT)
+    game = tape.Tape.unpack(next(tmp_path.iterdir()).read_bytes())
+    short, random = len(game.pack()), np.random.default_rng(0)
+    game.buttons = bytearray(random.integers(18, size=27_000, dtype=np.uint8).repeat(repeat).data)
+    game.events += [tape.Check(frame, int(random.integers(2**32))) for frame in range(512, 27_000 * repeat, 512)]
+    assert short < 16_000 and len(game.pack()) - short < 27_000
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        lambda: recipes.get("sb3", observe=("action", "reward", "ram", "lives")),
+        lambda: recipes.Recipe(
+            wrappers=(recipes.Noops(1, 5), recipes.Lives(), recipes.Observe("action", "reward", "ram", "lives")),
+            stages=(processors.SelectPicture(), processors.OnKey("observation", processors.ActionRepeat(3, 2))),
+        ),
+    ],
+)
+def test_what_is_observed_beside_the_picture_comes_back(recipe, tmp_path):
+    assert_recorded(tmp_path, record(tmp_path, recipe=recipe()))
+
+
+def test_an_agent_that_holds_its_own_pipeline(tmp_path):
+    recipe = recipes.get("sb3")
+    frames = recorded(recipe.environment("breakout", 1), recipe, tmp_path)
+    assert_recorded(tmp_path, *play(environments.ProcessedEnvironment(frames, recipe.processor())))
+
+
+@pytest.mark.parametrize("stop", ["reset", "reseed", "close"])
+def test_a_game_that_is_cut_short_is_kept_as_unfinished(stop, tmp_path):
+    env = framestep.make("breakout", seed=1, record=tmp_path, **SHORT)
+    steps, latest = begin(env, 20)
+    env.reseed(3) if stop == "reseed" else getattr(env, stop)()
+    assert_recorded(tmp_path, play(env)[0])
+    cut, whole = recordings.load(tmp_path, unfinished=True)
+    assert (cut.finished, whole.finished) == (False, True)
+    assert_same_steps(cut.steps(), [*steps, (latest._replace(step_type=StepType.LAST), None)])
+
+
+@pytest.mark.parametrize("seed", [None, 5])
+def test_a_restored_game_is_recorded_whole_without_the_steps_that_were_undone(seed, tmp_path):
+    env = framestep.make("breakout", recipe="sb3", sticky_actions=0.25, seed=1, record=tmp_path / "a")
+    steps, _ = begin(env, 60)
+    state = json.loads(json.dumps(env.get_state()))
+    for _ in range(20):
+        env.step(3)
+    other = framestep.make("breakout", recipe="sb3", sticky_actions=0.25, record=tmp_path / "b")
+    for restored, folder in (env, "a"), (other, "b"):
+        game = finish(restored, list(steps), restored.set_state(state, seed=seed))
+        assert_recorded(tmp_path / folder, [game])
+        assert len(list((tmp_path / folder).iterdir())) == 1
+    unrecorded = framestep.make("breakout", recipe="sb3", sticky_actions=0.25)
+    assert_same_steps(finish(unrecorded, list(steps), unrecorded.set_state(state, seed=seed)), game)
+
+
+def test_a_state_that_lacks_its_game_or_is_damaged_is_refused_and_the_recording_goes_on(tmp_path):
+    unrecorded, env = (framestep.make("breakout", seed=1, record=folder, **SHORT) for folder in (None, tmp_path))
+    begin(unrecorded, 5)
+    steps, latest = begin(env, 9)
+    text = json.dumps(env.get_state())
+    with pytest.raises(ValueError, match="saved without recording"):
+        env.set_state(unrecorded.get_state())
+    for old, new in ('"recorded_game": "H4sI', '"recorded_game": "H4sX'), ('"moves": [', '"moves": [1, '):
+        with pytest.raises(ValueError, match="use it as it was saved"):
+            env.set_state(json.loads(text.replace(old, new)))
+    assert_recorded(tmp_path, [finish(env, steps, latest)])
+
+
+def test_a_resumed_run_can_skip_the_game_that_began_without_recording(tmp_path):
+    unrecorded, env = (framestep.make("breakout", seed=1, record=folder, **SHORT) for folder in (None, tmp_path))
+    begin(unrecorded, 5)
+    with skipping_unrecorded_games(), pytest.warns(UserWarning, match="this game is not recorded"):
+        latest = env.set_state(unrecorded.get_state())
+    finish(env, [], latest)
+    assert_recorded(tmp_path, play(env)[0])
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_records_its_own_game(duplicate, tmp_path):
+    env = framestep.make("breakout", seed=1, record=tmp_path, **SHORT)
+    steps, latest = begin(env, 9)
+    twin = duplicate(env)
+    second = finish(twin, [*steps, (latest, 3)], twin.step(3))
+    assert_recorded(tmp_path, [finish(env, steps, latest), second])
+
+
+@pytest.mark.parametrize("change", ["setRAM", "act", "reset_game", "restoreState", "setMode", "setDifficulty"])
+def test_changes_through_ale_are_replayed(change, tmp_path):
+    env = framestep.make("breakout", recipe="gymnasium", seed=1, record=tmp_path, **SHORT)
+    env.reset()
+    known = {"setRAM": (57, 2), "act": (3, 0.5), "restoreState": (env.ale.cloneState(),), "setMode": (8,)}
+    arguments = (known | {"reset_game": (), "setDifficulty": (1,)})[change]
+    games, _ = play(env, 2, before_step=lambda step: step == 30 and getattr(env.ale, change)(*arguments))
+    assert_recorded(tmp_path, games)
+
+
+def test_what_cannot_be_recorded_through_ale_is_refused(tmp_path):
+    env = framestep.make("breakout", seed=1, record=tmp_path)
+    with pytest.raises(RuntimeError, match="loading a ROM"):
+        env.ale.loadROM(roms.get_rom_path("breakout"))
+    env.ale.setFloat("repeat_action_probability", 0.5)
+    with pytest.raises(RuntimeError, match="settings were changed"):
+        env.reseed(1)
+
+
+def test_a_game_with_a_lost_move_is_dropped_with_a_warning(tmp_path):
+    env = framestep.make("breakout", seed=1, record=tmp_path, **SHORT)
+    steps, latest = begin(env, 9)
+    env.ale.history.buttons.append(0)  # As when Ctrl-C comes between noting a frame and playing it.
+    with pytest.warns(UserWarning, match="not recorded, since a step was interrupted"):
+        finish(env, steps, latest)
+    assert_recorded(tmp_path, play(env)[0])
+
+
+def test_what_cannot_be_replayed_is_refused_at_once(tmp_path):
+    class Mine(environments.Wrapper):
+        pass
+
+    with pytest.raises(ValueError, match="own wrapper Mine"):
+        framestep.make("pong", recipe=recipes.get("sb3").with_wrappers(Mine), record=tmp_path)
+    with pytest.raises(ValueError, match="put it last"):
+        framestep.make("pong", wrappers=(recipes.Observe("action"), recipes.Noops(1, 5)), record=tmp_path)
+    with pytest.raises(ValueError, match="Atari game"):
+        framestep.make(ScriptedGame, record=tmp_path)
+    for folder in True, "":
+        with pytest.raises(ValueError, match="path of a folder"):
+            framestep.make("pong", record=folder)
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError, match=r"cannot record into the folder .*file"):
+        framestep.make("pong", record=tmp_path / "file")
+
+
+def test_a_kill_loses_no_finished_game(tmp_path):
+    program = """
+import os, sys, framestep
+env = framestep.make("breakout", seed=1, record=sys.argv[1], max_episode_frames=100)
+for _ in range(2):
+    while not env.step(1).last():
+        pass
+os.kill(os.getpid(), 9)
+"""
+    assert run_python(program, tmp_path).returncode == -signal.SIGKILL
+    assert [len(list(game.steps())) for game in recordings.load(tmp_path)] == [26, 26]
+
+
+def test_a_full_disk_neither_stops_the_run_nor_loses_a_game(tmp_path):
+    resource = pytest.importorskip("resource")
+    env = framestep.make("breakout", seed=1, record=tmp_path, **SHORT)
+    games, limits = play(env)[0], resource.getrlimit(resource.RLIMIT_FSIZE)
+    try:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        with pytest.warns(UserWarning, match="only in memory: 1") as caught:
+            games += play(env, 2)[0]
+        with pytest.raises(OSError, match="only in memory: 2") as refusal:
+            env.close()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (len(caught), refusal.value.errno, len(list(tmp_path.iterdir()))) == (1, errno.EFBIG, 1)
+    assert_recorded(tmp_path, games + play(env)[0])
+
+
+def test_environments_share_a_folder_that_stays_put_when_the_working_one_changes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first, second = (framestep.make("breakout", seed=1, record="games", **SHORT) for _ in range(2))
+    monkeypatch.chdir(tmp_path / "games")
+    games = [play(env, seed=seed)[0][0] for seed, env in enumerate([second, first, second, first])]
+    assert_recorded(tmp_path / "games", [games[1], games[3], games[0], games[2]])
