@@ -6,6 +6,7 @@ import difflib
 import functools
 import re
 
+import dm_env
 import gymnasium
 from ale_py import roms
 
@@ -30,6 +31,11 @@ def _by_letters() -> dict[str, str]:
 
 def game_name(name: str) -> str:
     """ale-py's name for a game in any spelling, such as `MsPacman` or `ms-pacman`, or any id of Gymnasium's."""
+    if isinstance(name, gymnasium.Env | dm_env.Environment):
+        raise TypeError(
+            f"got the environment {name!r:.100} in place of a game's name: pass a function that builds it, such as "
+            "`lambda: MyEnv()`, to framestep.make, or put framestep.wrap around a Gymnasium one"
+        )
     if not isinstance(name, str):
         raise TypeError(f"a game is given by name, such as 'pong', got {name!r:.100}")
     name = name.strip().rpartition(":")[2]  # An id may start with a module for Gymnasium to import.

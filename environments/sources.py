@@ -32,7 +32,8 @@ def is_reference(game: Any) -> bool:
 
 def is_function(game: Any) -> bool:
     """Whether `game` is a function, or names one. Otherwise it must be the name of an Atari game."""
-    return callable(game) or is_reference(game)
+    labels_a_lambda_or_a_partial = isinstance(game, str) and ":" in game and ("<" in game or "(" in game)
+    return callable(game) or is_reference(game) or labels_a_lambda_or_a_partial
 
 
 def game_label(game: Game) -> str:
@@ -46,14 +47,9 @@ def game_label(game: Game) -> str:
     if callable(game):
         named: Any = game if hasattr(game, "__qualname__") else type(game)
         return f"{named.__module__}:{named.__qualname__}{'' if named is game else '(...)'}"
-    if isinstance(game, gymnasium.Env | dm_env.Environment):
-        raise TypeError(
-            f"got the environment {game!r:.100}: pass a function that builds it, such as `lambda: MyEnv()`, "
-            "or put framestep.wrap around a Gymnasium one"
-        )
     if is_reference(game):
         return "".join(game.split())
-    return game if isinstance(game, str) and ":" in game and ("<" in game or "(" in game) else game_name(game)
+    return game if is_function(game) else game_name(game)
 
 
 def _argument_label(value: Any) -> str:

@@ -41,7 +41,7 @@ def fit(recipe: Any, frames: Any) -> dm_env.Environment:
             stacklevel=_depth_of_the_user(),
         )
     if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
-        return environments.FrameCap(frames, recipe.max_episode_frames)
+        return environments.FrameCap(frames, recipe.max_episode_frames, counts_reset=recipe.cap_counts_reset)
     return frames
 
 

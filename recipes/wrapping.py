@@ -51,6 +51,8 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._cap, self._warn_of_cap = chosen.max_episode_frames, _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self.environment, **options)
         self.observation_space = self._adapter.observation_space
+        if self._adapter.action_space != env.action_space:  # One of the recipe's wrappers has changed the actions.
+            self.action_space = self._adapter.action_space
         self.metadata = {**env.metadata, "render_fps": steps_per_second(chosen)}
 
     @property

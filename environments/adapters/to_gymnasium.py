@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 import traceback
 import warnings
@@ -55,12 +56,12 @@ class ToGymnasium(gymnasium.Env):
         self.metadata = dict(self.metadata)
         self.render_mode = render_mode
         self.observation_space = space_of(environment.observation_spec())
-        self.action_space = space_of(environment.action_spec())
+        self._gymnasium_source = _gymnasium_source(self.environment)
+        self.action_space = _action_space(environment.action_spec(), self._gymnasium_source)
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._convert = converter_for(self.observation_space)
         self._forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_tally(self.environment)
-        self._gymnasium_source = _gymnasium_source(self.environment)
         self._episode_statistics = checks.boolean("episode_statistics", episode_statistics)
         self._ram = checks.boolean("ram", ram)
         if self._ram and self.ale is None:
@@ -189,6 +190,12 @@ class ToGymnasium(gymnasium.Env):
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, spec=cloudpickle.loads(attributes["spec"]))
+
+
+def _action_space(spec: Any, source: FromGymnasium | None) -> spaces.Space:
+    """A Gymnasium game's buttons keep their space. A spec would make it a Box, which trainers take for continuous."""
+    own = source.env.action_space if source and spec is source.action_spec() else None
+    return copy.deepcopy(own) if isinstance(own, spaces.MultiBinary | spaces.MultiDiscrete) else space_of(spec)
 
 
 def _warn_of_a_logger_outside() -> None:

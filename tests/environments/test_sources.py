@@ -63,7 +63,8 @@ def test_an_atari_game_from_a_function_gives_the_run_of_its_name(build):
 
 
 def test_a_dm_env_gets_lives_a_tally_a_cap_and_a_picture_to_render():
-    env = framestep.make_gymnasium(Dial, recipe="sb3", max_noops=0, max_episode_frames=6, render_mode="rgb_array")
+    recipe = recipes.get("sb3", max_noops=0, max_episode_frames=6, resize_method="linear")
+    env = framestep.make_gymnasium(Dial, recipe=recipe, render_mode="rgb_array")
     assert env.action_space == gymnasium.spaces.Box(1, 5, (1,)) and env.reset()[0].shape == (84, 84, 4)
     assert env.step([2])[0][0, 0].tolist() == [0, 0, 0, 8]
     *_, terminated, truncated, info = env.step([1])
@@ -140,6 +141,15 @@ def test_actions_that_start_elsewhere_are_counted_from_0():
     env = framestep.make(lambda: game, recipe=AS_IT_IS)
     env.reset(), env.step(0)
     assert game.actions == [-1]
+
+
+@pytest.mark.parametrize("space", [gymnasium.spaces.MultiBinary(3), gymnasium.spaces.MultiDiscrete([2, 5, 3])])
+def test_sets_of_buttons_keep_their_space(space):
+    game = ScriptedGame()
+    game.action_space = space
+    env = framestep.make_gymnasium(lambda: game, recipe=AS_IT_IS)
+    env.reset(), env.step([1, 0, 1])
+    assert env.action_space == space and game.actions[0] in space
 
 
 @pytest.mark.parametrize(

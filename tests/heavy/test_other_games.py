@@ -9,16 +9,18 @@ import gymnasium
 import numpy as np
 import other_games
 import pytest
+from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from support import run_command
 
 import framestep
-from framestep import processors
+from framestep import golden, processors
 
 pytestmark = pytest.mark.heavy
 
 RECIPES = {"airstriker": "PIXELS", "minigrid": "GRID", "pendulum": "PIXELS"}
+ACTIONS = {"airstriker": spaces.MultiBinary, "minigrid": spaces.Discrete, "pendulum": spaces.Box}
 
 
 @pytest.fixture(params=RECIPES)
@@ -67,6 +69,7 @@ def test_minigrids_entries_stand_beside_its_stacked_image():
 def test_every_way_to_make_it_gives_one_run(name, game, recipe):
     env = framestep.make_gymnasium(game, recipe=recipe)
     spec = EnvSpec.from_json(env.spec.to_json())
+    assert isinstance(env.action_space, ACTIONS[name])
     actions, expected = play(env)
     np.testing.assert_equal(play(gymnasium.make(spec))[1], expected)
     np.testing.assert_equal(play(framestep.wrap(game(), recipe=recipe))[1], expected)
@@ -79,9 +82,8 @@ def test_every_way_to_make_it_gives_one_run(name, game, recipe):
     np.testing.assert_equal([second for _, second in members], expected)
 
 
-@pytest.mark.parametrize(
-    "name", ["minigrid", "pendulum"]
-)  # The check builds a second game, which stable-retro refuses.
+# The check builds a second game, which stable-retro refuses.
+@pytest.mark.parametrize("name", ["minigrid", "pendulum"])
 def test_gymnasiums_own_check_passes(game, recipe):
     check_env(framestep.make_gymnasium(game, recipe=recipe, observe=("action", "reward")))
 
@@ -107,3 +109,24 @@ def test_the_commands_take_it(name, tmp_path):
         return result.stdout
 
     assert re.search(r"episode 1: score -?[\d.]+ in \d+ frames", framestep_command("run"))
+    framestep_command("golden", "record", tmp_path / "golden.json", "--steps=8")
+    assert framestep_command("golden", "verify", tmp_path / "golden.json").endswith(": ok\n")
+
+
+def test_golden_files_pictures_and_comparisons_take_it(name, game, recipe, tmp_path):
+    golden.record(tmp_path / "golden.json", game=game, recipe=recipe, steps=8)
+    assert golden.verify(tmp_path / "golden.json", game=game)
+    other = recipe.replace_stage("FrameStack", processors.FrameStack(2, "zeros_before", 0))
+    assert golden.verify(tmp_path / "golden.json", other, game=game).layer == "FrameStack"
+    with pytest.raises(ValueError, match=f"from the function other_games:{name}"):
+        golden.verify(tmp_path / "golden.json")
+
+    golden.show(tmp_path / "stages.png", game=game, recipe=recipe, steps=3)
+    assert len(np.unique(cv2.imread(tmp_path / "stages.png"))) > 10
+
+    def mine():
+        return framestep.make_gymnasium(game, recipe=recipe)
+
+    assert golden.compare(mine, recipe, game=game, steps=8)
+    assert golden.compare(mine, other, game=game, steps=8).timestep == 0
+    assert golden.compare(recipe, other, game=game, steps=8).pixel_difference == 0

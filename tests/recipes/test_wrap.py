@@ -6,6 +6,7 @@ import warnings
 import gymnasium
 import numpy as np
 import pytest
+from dm_env import specs
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation
 from peers import raw_game
@@ -48,6 +49,29 @@ def test_a_recipe_with_a_pipeline_of_its_own():
 
 def test_ales_gray_is_taken_where_the_colours_do_not_tell_it():
     assert_equals_make_gymnasium("gymnasium", "air_raid", 40)
+
+
+@pytest.mark.parametrize(("counted", "steps"), [(True, 98), (False, 100)])
+def test_the_frames_of_ales_reset_count_towards_the_cap_as_in_make_gymnasium(counted, steps):
+    recipe = recipes.get("gymnasium", max_episode_frames=400, max_noops=0, cap_counts_reset=counted)
+    wrapped = framestep.wrap(raw_game("air_raid", recipe.sticky_actions), recipe=recipe)
+    for env in wrapped, framestep.make_gymnasium("air_raid", recipe=recipe):
+        env.reset(seed=0)
+        assert next(step for step in range(1, 999) if env.step(0)[3]) == steps
+
+
+def test_a_wrapper_of_the_recipe_may_change_the_actions():
+    class TwoButtons(framestep.environments.Wrapper):
+        def step(self, action):
+            return super().step(2 * action)
+
+        def action_spec(self):
+            return specs.DiscreteArray(2)
+
+    game = ScriptedGame()
+    env = framestep.wrap(game, recipe=recipes.Recipe(wrappers=[TwoButtons]))
+    env.reset(), env.step(1)
+    assert env.action_space == gymnasium.spaces.Discrete(2) and game.actions == [2] * 4
 
 
 def test_a_picture_that_an_inner_wrapper_has_changed_is_the_one_that_counts():
