@@ -25,6 +25,7 @@ from . import synthetic
 from .tracer import layers_of
 
 MAX_STEPS = 10_000
+_OF_EPISODES = (recipes.Noops, recipes.Fire, recipes.Lives)
 
 Pipeline = recipes.Recipe | processors.Processor | Callable[[], processors.Processor]
 
@@ -113,6 +114,12 @@ def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
     """Reverses `changed_settings`. It starts from the present built-in recipe, so a change to that is noticed."""
     base = recipes.Recipe() if name is None else BUILT_IN[checks.choice("recipe", name, BUILT_IN)]
     return with_fields(base, settings)
+
+
+def without_episodes(recipe: recipes.Recipe) -> recipes.Recipe:
+    """A recipe with only those of the wrappers that do not start or end episodes."""
+    wrappers = [wrapper for wrapper in recipe.wrappers or () if not isinstance(wrapper, _OF_EPISODES)]
+    return recipes.Recipe(max_episode_frames=None, wrappers=wrappers)
 
 
 def own_wrappers(recipe: recipes.Recipe) -> list[str]:

@@ -12,20 +12,30 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from .. import processors
+from .. import processors, recipes
 from ..processors import structures
 from ..processors._fast.kernels import definitions_only
 from . import synthetic
+from .configuration import without_episodes
 
 
 @definitions_only()
-def fingerprint(processor: processors.Processor) -> str:
-    """A SHA-256 of everything that a copy of the processor makes of the synthetic frames, the same on every machine."""
+def fingerprint(processor: processors.Processor | recipes.Recipe) -> str:
+    """A SHA-256 of everything that a copy of the processor makes of the synthetic frames, the same on every machine.
+
+    A recipe stands for its processor. The frames then have the form that its wrappers give to Pong's.
+    """
+    spec: Any = synthetic.ATARI_SPEC
+    if isinstance(processor, recipes.Recipe):
+        if (bare := without_episodes(processor)).wrappers:
+            with bare.environment("pong") as frames:
+                spec = frames.observation_spec()
+        processor = processor.processor()
     pipeline = copy.deepcopy(processors.Sequential(processor))
     pipeline.reset()
     processors.reseed(pipeline, 0)
     total = hashlib.sha256()
-    for timestep in synthetic.timesteps():
+    for timestep in synthetic.timesteps(spec):
         output = pipeline(timestep)
         if output is None:
             total.update(b"-\n")

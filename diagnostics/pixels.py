@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,17 @@ _ROW = 16
 def split(observation: Any, *, color: bool = True) -> list[np.ndarray]:
     """Each picture of the observation's largest array, (height, width) or (height, width, 3), in its stack's order.
 
-    The two longest axes are taken for height and width, and one of length 3 for colours unless `color` is off.
+    The two neighbouring axes that hold the largest square are taken for height and width, the nearer to a square if
+    several do. One of length 3 is taken for colours, unless `color` is off.
     """
     array = largest(observation)
     if array is None:
         return []
     if array.ndim == 1:  # Such as the RAM.
         array = array.reshape(-1, _ROW if array.size % _ROW == 0 else array.size)
-    sides = sorted(np.argsort(array.shape, kind="stable")[-2:].tolist())
+    pairs = list(itertools.pairwise(array.shape))
+    height = max(range(len(pairs)), key=lambda axis: (min(pairs[axis]), -max(pairs[axis]), axis))
+    sides = [height, height + 1]
     threes = [axis for axis in range(array.ndim) if color and axis not in sides and array.shape[axis] == 3]
     inner = sides + sorted(threes, key=lambda axis: (axis != sides[1] + 1, -axis))[:1]
     array = np.moveaxis(array, inner, range(-len(inner), 0))

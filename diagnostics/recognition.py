@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -65,6 +66,12 @@ class Trial:
 
 def nearest(theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Trial:
     """Tries every recipe. If none matches, it goes on from the nearest ones, an override at a time."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # They would be about recipes that the user has not chosen.
+        return _search(theirs, game, seed, overrides)
+
+
+def _search(theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Trial:
     trials, refusal = [], None
     for recipe in _candidates(theirs, game, overrides):
         try:
@@ -91,9 +98,8 @@ def _nearest_first(trials: list[Trial]) -> list[Trial]:
 
 def _plainness(recipe: recipes.Recipe) -> tuple[int, int]:
     """Fewer overrides, then the better known recipe. Sticky actions come with a game's id, so they do not count."""
-    return len(changed_settings(recipe)[1].keys() - {"sticky_actions"}), [
-        recipes.get(name).name for name in recipes.names()
-    ].index(recipe.name)
+    best_known_first = [recipes.get(name).name for name in recipes.names()]
+    return len(changed_settings(recipe)[1].keys() - {"sticky_actions"}), best_known_first.index(recipe.name)
 
 
 def _candidates(theirs: Run, game: Game, overrides: dict[str, Any]) -> list[recipes.Recipe]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from .. import processors, recipes
 from .._tracing import synthetic
+from .._tracing.configuration import without_episodes
 from .._tracing.tracer import layers_of
 from ..environments.sources import Game
 from ..recipes import assembly
 from . import pixels
 
 _ARRANGING = (processors.FrameStack, processors.SwapAxes, processors.MergeChannels)
-_OF_EPISODES = (recipes.Noops, recipes.Fire, recipes.Lives)
 
 
 def picture_pairs(
@@ -25,7 +25,7 @@ def picture_pairs(
 
     The game has none of the wrappers that start and end episodes, and lasts for `steps` of the first recipe.
     """
-    sides = [(_bare(recipe), _unstacked(recipe, seed)) for recipe in (one, other)]
+    sides = [(without_episodes(recipe), _unstacked(recipe, seed)) for recipe in (one, other)]
     repeat, _ = assembly.repeat_of(one.processor())
     with contextlib.ExitStack() as stack:
         # Equal games are played once, since some emulators allow one in a process.
@@ -38,11 +38,6 @@ def picture_pairs(
             first, second = (pixels.split(t.observation) if t and not t.last() else [] for t in outputs)
             if first and second:
                 yield number, first[-1], second[-1]
-
-
-def _bare(recipe: recipes.Recipe) -> recipes.Recipe:
-    wrappers = [wrapper for wrapper in recipe.wrappers or () if not isinstance(wrapper, _OF_EPISODES)]
-    return recipes.Recipe(max_episode_frames=None, wrappers=wrappers)
 
 
 def _unstacked(recipe: recipes.Recipe, seed: int) -> processors.Sequential:

@@ -25,6 +25,8 @@ from .drawing import Card
 
 _MAX_GIF_STEPS = 1_000
 _FRAMES_PER_SECOND = 60
+_MOST_SPELT_OUT = 8  # A list of so many numbers is written, and not drawn.
+_DARK = 32  # Values below this, such as MiniGrid's codes, would look black.
 _SHORTEST_GIF_FRAME = 20  # Milliseconds. Browsers slow anything shorter down.
 
 # What each layer gave on the way to one timestep: the raw frames, then each stage's outputs.
@@ -62,7 +64,7 @@ def show(
         raise ValueError(f"steps={steps} is past the limit of {_MAX_GIF_STEPS:,} for a GIF: use fewer")
     own = configuration.recipe.pipeline is not None
     heading = f"{game_label(game)}, {'your own pipeline' if own else f'recipe {describe_recipe(configuration.recipe)}'}"
-    descriptions = configuration.stages() + ["Observe"] * bool(getattr(configuration.recipe, "observe", ()))
+    descriptions = configuration.stages() + ["Observe"] * bool(configuration.recipe.observe)
 
     images, durations = [], []
     for timestep, layers in enumerate(_play(configuration)):
@@ -81,11 +83,7 @@ def show(
 
 def _play(configuration: Configuration) -> Iterator[_Layers]:
     # `observe=` goes around the pipeline, so only the whole environment gives its entries.
-    beside = (
-        [_without_the_observation(t) for t in configuration.timesteps()]
-        if getattr(configuration.recipe, "observe", ())
-        else []
-    )
+    beside = list(map(_without_the_observation, configuration.timesteps())) if configuration.recipe.observe else []
     tracer = Tracer(configuration.processor(), _keep)
     with configuration.frames() as environment:
         for number, (_, layers) in enumerate(tracer.play(environment, configuration.seed, configuration.steps)):
@@ -109,6 +107,10 @@ def _arrays(timestep: dm_env.TimeStep) -> Iterator[tuple[str, np.ndarray]]:
         yield " ".join(key for key in re.findall(r"\[(.*?)\]", path) if not key.isdigit()), array
 
 
+def _is_spelt_out(array: np.ndarray) -> bool:
+    return array.ndim < 2 and array.size <= _MOST_SPELT_OUT
+
+
 def _entries(layers: _Layers) -> list[_Entries]:
     # After a stage has turned an entry gray, an axis of length 3 is a stack and not colours.
     in_color: dict[str, bool] = {}
@@ -116,7 +118,8 @@ def _entries(layers: _Layers) -> list[_Entries]:
     for outputs in layers:
         entries: _Entries = {}
         for key, array in itertools.chain.from_iterable(map(_arrays, outputs)):
-            pictures = pixels.split(array, color=in_color.get(key, all(in_color.values())))
+            color = in_color.get(key, all(in_color.values()))
+            pictures = [] if _is_spelt_out(array) else pixels.split(array, color=color)
             if array.ndim > 1 and pictures:
                 in_color[key] = pictures[0].ndim == 3
             if pictures:
@@ -146,7 +149,16 @@ def _cards(descriptions: list[str], layers: _Layers) -> list[Card]:
         lines += [note for note in notes[number] if note not in notes[number - 1]]
         lines += ["pictures unchanged"] * bool(entries[number] and not changed)
         cards.append(Card(f"{number}. {name}{place}", lines, _last_of_each(changed)))
-    return cards
+    return list(map(_brightened, cards))
+
+
+def _brightened(card: Card) -> Card:
+    pictures = list(map(pixels.as_bytes, card.pictures))
+    brightest = max((int(picture.max()) for picture in pictures), default=0)
+    if not 0 < brightest < _DARK:
+        return card
+    factor = 255 // brightest
+    return Card(card.title, [*card.notes, f"drawn {factor} times as bright"], [each * factor for each in pictures])
 
 
 def _same(pictures: list[np.ndarray], others: list[np.ndarray]) -> bool:
@@ -163,7 +175,7 @@ def _notes(outputs: list[dm_env.TimeStep]) -> list[str]:
     forms: dict[str, list[str]] = {}
     for key, array in _arrays(outputs[-1]):
         if array.ndim or key:  # The count of lives has no key.
-            forms.setdefault(key, []).append(f"{array.dtype} {array.shape}" if array.ndim else str(array))
+            forms.setdefault(key, []).append(str(array) if _is_spelt_out(array) else f"{array.dtype} {array.shape}")
     _, rewards, discounts = (" ".join(column) for column in zip(*map(hashing.scalars, outputs), strict=True))
     shapes = [f"{key}: " * bool(key) + _counted(kinds) for key, kinds in forms.items()]
     return [*shapes, f"reward {rewards}", f"discount {discounts}"]

@@ -35,7 +35,7 @@ MUZERO = recipes.Recipe(
         SelectPicture(),
         OnKey("observation", ActionRepeat(4, 2), MaxPool(), Resize((96, 96), "bilinear"), ScaleToFloat()),
         add_action_plane,
-        FrameStack(32, axis=0),
+        FrameStack(32, "zeros_before", axis=0),
         MergeChannels(axis=0),
     ),
 )

@@ -53,7 +53,7 @@ WAYS = by_name, by_id, by_wrap, by_function, observing
 
 
 def every_recipe_and_way(test):
-    """A step of 21 through 100 cases meets each way once, each time with another recipe."""
+    """A step of 21 through the cases meets every way, each time with another recipe."""
     cases = [(name, way) for name in recipes.names() for way in WAYS]
     return pytest.mark.sample(every=21)(pytest.mark.parametrize(("recipe", "make"), cases)(test))
 

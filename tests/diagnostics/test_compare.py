@@ -168,6 +168,13 @@ def test_gymnasiums_wrappers_keep_their_name_without_sticky_actions():
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize("name", ["rainbow", "spr", "seed_rl"])
+def test_the_protocols_with_a_linear_resize_are_recognised(name):
+    comparison = golden.compare(lambda: framestep.make_gymnasium("breakout", recipe=name), steps=30)
+    assert comparison and comparison.recipe == recipes.get(name), comparison
+
+
+@pytest.mark.sweep
 def test_the_search_goes_on_from_the_nearest_recipe():
     def build():
         return wrappers.ClipReward(gymnasium_stack("asterix", padding="zero"), -1, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
-from support import assert_refused, run_command
+from support import ScriptedGame, assert_refused, run_command
 
 import framestep
 from framestep import golden, processors, recipes
@@ -59,9 +59,9 @@ def test_every_stage_is_labelled_your_own_too(tmp_path, cards):
         timestep.observation[:] = ~timestep.observation
         return timestep
 
-    atari = processors.atari()
-    golden.show(tmp_path / "x.png", processors.Sequential(*atari[:6], invert, *atari[6:]), steps=2)
-    names = [*map(processors.stage_name, atari[:6]), "invert", *map(processors.stage_name, atari[6:])]
+    pipeline = processors.atari().insert_after("Resize", invert)
+    golden.show(tmp_path / "x.png", pipeline, steps=2)
+    names = map(processors.stage_name, pipeline)
     assert [card.title for card in cards] == ["Raw frames", *(f"{i}. {name}" for i, name in enumerate(names, 1))]
     assert [len(card.pictures) for card in cards] == [4, 0, 0, 2, 1, 1, 1, 1, 4, 0, 0]
     assert {"method='bilinear'", "uint8 (84, 84)"} <= set(cards[6].notes)
@@ -85,6 +85,18 @@ def test_a_stack_is_taken_apart_in_any_layout(tmp_path, cards, overrides, shapes
     assert [picture.shape for picture in stack] == shapes
     axis = 0 if recipes.get("dqn_zoo", **overrides).layout == "chw" else -1
     np.testing.assert_array_equal(np.stack(stack, axis), played("pong", "dqn_zoo", 3, **overrides)[-1][0])
+
+
+@pytest.mark.parametrize("shape", [(128, 96, 96), (96, 96, 128)])
+def test_a_stack_may_be_longer_than_its_pictures_are_wide(shape):
+    assert [picture.shape for picture in pixels.split(np.zeros(shape))] == [(96, 96)] * 128
+
+
+def test_small_codes_are_drawn_brighter(tmp_path, cards):
+    stages = processors.SelectPicture(), processors.FrameStack(2)
+    golden.show(tmp_path / "x.png", game=ScriptedGame, recipe=recipes.Recipe(stages=stages), steps=5)
+    assert [picture.max() for picture in cards[-1].pictures] == [4 * 51, 5 * 51]
+    assert "drawn 51 times as bright" in cards[-1].notes
 
 
 def test_floats_are_drawn_in_their_range():
