@@ -58,7 +58,10 @@ class Batch:
             self._current = index
             env = self._envs[index] = build(game)
             self._games[index] = env.unwrapped
-            self._observation_space, self._action_space = env.observation_space, env.action_space
+            self._observation_space, self._assemble_action = (
+                env.observation_space,
+                structure.assembler(env.action_space),
+            )
             first.setdefault(id(game), (index, (env.observation_space, env.action_space)))
             self._numbered = structure.is_numbered(env.action_space)
         return dict(first.values())
@@ -91,7 +94,7 @@ class Batch:
         if shared.needs_reset(index):
             observation, info = env.reset(**self._planned_resets.pop(index, {}))
         else:
-            action = shared.number(index) if self._numbered else self._action(index)
+            action = shared.numbers[index] if self._numbered else self._action(index)
             observation, reward, terminated, truncated, info = env.step(action)
             if (ended := terminated or truncated) and isinstance(game, ToGymnasium):
                 game_over = not game.running and Ending.GAME_OVER in (game.environment.ending or Ending.CAP)
@@ -106,7 +109,7 @@ class Batch:
         return shared.put_outcome(index, values, info)
 
     def _action(self, index: int) -> Any:
-        return structure.assembled(self._action_space, [rows[index].copy() for rows in self._shared.actions])
+        return self._assemble_action([rows[index].copy() for rows in self._shared.actions])
 
     def _show_latest(self, indices: Iterable[int]) -> None:
         """Writes observations to the copied page, since the page that held them may now be lent to the caller."""

@@ -1,8 +1,7 @@
-"""Many games as one Gymnasium vector environment."""
+"""The calls of a vector environment, Gymnasium's and EnvPool's. The other files of this folder do their work."""
 
 from __future__ import annotations
 
-import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,21 +12,19 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from ..._internal import checks, extras
-from ..sources import Game, game_label, is_function
-from . import infos, resets, sizing, structure
+from ..sources import Game
+from . import resets, sizing, structure
+from .actions import action_writer
 from .member_status import MemberStatus
 from .members import Members
+from .results import Results, Step
+from .sample import Sample
 from .saving import Saver
-from .shared_arrays import COPIED_PAGE, Layout
 
 if TYPE_CHECKING:
     from .xla import Functions
 
-Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 Seeds = int | Sequence[int | None] | None
-
-# A training loop holds the last two observations while it asks for the next.
-_PAGES_TO_LEND = 3
 
 
 class VectorEnvironment(gymnasium.vector.VectorEnv):
@@ -40,6 +37,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         num_workers: The number of worker processes, or 0 if the games run in this one.
         batch_size: How many results `recv` and `step` return. Below `num_envs`, the members run out of step.
         is_async: Whether they do, under EnvPool's name.
+        results: Arranges what the members have played, also for the adapters to JAX and Stable-Baselines3.
     """
 
     def __init__(
@@ -54,57 +52,34 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         ram: bool = False,
     ) -> None:
         self.games, self.num_envs = tuple(games), len(games)
-        self._labels = [game if isinstance(game, str) else game_label(game) for game in games]
         self.autoreset_mode = _autoreset_mode(autoreset_mode)
         self.num_workers = sizing.num_workers(num_workers, self.num_envs)
         self.batch_size = len(games) if batch_size is None else checks.integer("batch_size", batch_size, 1, len(games))
-        self.is_async, self._has_batch_size = self.batch_size < self.num_envs, batch_size is not None
-        self._episode_statistics = episode_statistics
-        with build(self.games[0]) as sample:  # Here, bad settings raise their own errors before any worker starts.
-            self.metadata = {**sample.metadata, "autoreset_mode": self.autoreset_mode}
-            self.render_mode = sample.render_mode
-            self.single_observation_space, self.single_action_space = sample.observation_space, sample.action_space
-            self._reads_options = resets.may_read_options(sample) or any(map(is_function, self.games))
-            if is_function(self.games[0]) and self.num_envs > max(self.num_workers, 1):
-                try:
-                    build(self.games[0]).close()
-                except RuntimeError as error:
-                    self.num_workers = sizing.workers_for_lone_games(num_workers, self.num_envs, error)
-        layout = Layout(
-            self.num_envs,
-            structure.forms(self.single_action_space),
-            structure.forms(self.single_observation_space),
-            ram,
-            num_pages=1 + _PAGES_TO_LEND if self.num_workers and not self.is_async else 1,
-        )
-        sizing.check_memory(layout, self.num_workers)
+        self.is_async, self._episode_statistics = self.batch_size < self.num_envs, episode_statistics
+
+        sample = Sample(build, self.games, sharing=self.num_envs > max(self.num_workers, 1))
+        if sample.refusal_of_a_second:
+            self.num_workers = sizing.workers_for_lone_games(num_workers, self.num_envs, sample.refusal_of_a_second)
+        layout = sizing.layout(sample, self.num_workers, self.is_async, ram)
+        self.metadata = {**sample.metadata, "autoreset_mode": self.autoreset_mode}
+        self.render_mode, self._reads_options = sample.render_mode, sample.reads_options
+        self.single_observation_space, self.single_action_space = sample.observation_space, sample.action_space
         self.observation_space = batch_space(self.single_observation_space, self.batch_size)
         self.action_space = batch_space(self.single_action_space, self.batch_size)
 
         self._everyone = list(range(self.num_envs))
-        space: Any = self.single_action_space
-        self._num_actions = int(space.n) if structure.is_numbered(space) else None
         self._page: int | None = None  # Where the step that `step_async` has started will be.
-        self._members = Members(self._labels, layout, self.num_workers, self.batch_size)
-        self._status = MemberStatus(self._members, self.num_envs, self.autoreset_mode)
-        self._saver = Saver(self._members, self._status, self.num_envs, self.autoreset_mode)
-        # Stable-Baselines3's adapter puts another function here, since batching only to take apart again is slow.
-        self.arrange_infos: Callable[..., Any] = functools.partial(infos.batched, episode_statistics=episode_statistics)
+        self._put_actions = action_writer(sample.action_space)
+        self._members = Members(sample.labels, layout, self.num_workers, self.batch_size)
+        self._status = MemberStatus(self._members, self.autoreset_mode)
+        self._saver = Saver(self._members, self._status, self.autoreset_mode)
+        self.results = Results(self._members, sample.observation_space, episode_statistics, batch_size is not None)
         try:
             same_step = self.autoreset_mode is AutoresetMode.SAME_STEP
-            self._check_spaces(self._members.run("build", dict(enumerate(self.games)), build, same_step))
+            sample.check_spaces(self._members.run("build", dict(enumerate(self.games)), build, same_step))
         except BaseException:
             self.close()
             raise
-
-    def _check_spaces(self, spaces: dict[int, Any]) -> None:
-        for index, (observations, actions) in spaces.items():
-            for own, first, hint in (
-                (observations, self.single_observation_space, "set resize_shape"),
-                (actions, self.single_action_space, "give all games one action space"),
-            ):
-                if own != first:
-                    raise ValueError(f"{self._labels[index]} has {own}, but {self._labels[0]} has {first}: {hint}")
 
     def __len__(self) -> int:
         return self.num_envs
@@ -134,13 +109,10 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             self._status.start(chosen)
             step = self.recv()
         elif env_id is None:
-            found, shared = self._members.run("reset", *orders), self._members.shared
-            outcomes = np.zeros_like(shared.outcomes)
-            outcomes[chosen] = shared.outcomes[chosen]
-            step = self._whole_step(COPIED_PAGE, outcomes, found)
+            step = self.results.after_reset(chosen, self._members.run("reset", *orders))
         else:
             self._members.extras |= self._members.run("reset", *orders)
-            step = self._step_of(chosen)
+            step = self.results.of_some(chosen)
         return step[0], step[4]
 
     def async_reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
@@ -176,10 +148,10 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self._check_idle()
         chosen = self._status.checked(env_id)
         count = self._status.num_to_collect(self.batch_size, soon=len(chosen))
-        self._put_actions(actions, chosen)
+        self._put_actions(self._members.shared, actions, chosen)
         self._status.start(chosen)
         collected = self._status.collect(count)
-        return self._step_of(collected if self.is_async or count > len(chosen) else chosen)
+        return self.results.of_some(collected if self.is_async or count > len(chosen) else chosen)
 
     def step_async(self, actions: Any) -> None:
         """Starts a step of all environments and returns at once. `step_wait` collects it."""
@@ -187,19 +159,18 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         if self.is_async:
             raise RuntimeError(f"with batch_size={self.batch_size}, use send() and recv() in place of step_async()")
         self._status.check_waiting(self._everyone)
-        self._put_actions(actions, self._everyone)
+        self._put_actions(self._members.shared, actions, self._everyone)
         self._page = self._members.shared.free_page()
-        self._members.step(self._everyone, self._page)
+        self._members.step_all(self._page)
 
     def step_wait(self) -> Step:
         """Waits for the step that `step_async` has started, and returns what `step` does."""
-        self._check_open()
+        self._members.check_open()
         if self._page is None:
             raise RuntimeError("step_wait() has no step to collect: call step_async(actions) first")
-        members = self._members
-        members.wait()
-        page, found, self._page, members.ready, members.extras = self._page, members.extras, None, [], {}
-        return self._whole_step(page, members.shared.outcomes, found)
+        self._members.wait()
+        page, self._page = self._page, None
+        return self.results.of_all(page)
 
     def send(self, actions: Any, env_id: Any = None) -> None:
         """Starts a step of some environments and returns at once. `recv` collects it.
@@ -210,7 +181,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """
         self._check_idle()
         chosen = self._status.checked(env_id)
-        self._put_actions(actions, chosen)
+        self._put_actions(self._members.shared, actions, chosen)
         self._status.start(chosen)
 
     def recv(self) -> Step:
@@ -220,36 +191,12 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             What `step` does. `infos["env_id"]` names the environment of each row, in rising order.
         """
         self._check_idle()
-        return self._step_of(self._status.collect(self._status.num_to_collect(self.batch_size)))
+        return self.results.of_some(self._status.collect(self._status.num_to_collect(self.batch_size)))
 
     @property
     def waiting(self) -> np.ndarray:
         """The ids of the environments that wait for an action, in rising order."""
         return np.array(sorted(self._status.waiting) if self._page is None else [], np.int32)
-
-    def _put_actions(self, actions: Any, chosen: list[int]) -> None:
-        shared = self._members.shared
-        if self._num_actions:
-            shared.put_numbers(chosen, structure.checked_numbers(actions, chosen, self._num_actions))
-            return
-        arrays = structure.checked_actions(self.single_action_space, actions, chosen)
-        for rows, array in zip(shared.actions, arrays, strict=True):
-            rows[chosen] = array
-
-    def _whole_step(self, page: int, outcomes: np.ndarray, found: infos.Extras) -> Step:
-        env_ids = np.arange(self.num_envs, dtype=np.int32) if self._has_batch_size else None
-        return self._step(self._members.shared.take_page(page), outcomes, found, env_ids)
-
-    def _step_of(self, chosen: list[int]) -> Step:
-        shared, rows = self._members.shared, np.fromiter(chosen, np.int32, len(chosen))
-        return self._step(shared.take_rows(rows), shared.outcomes.take(rows), self._members.take_extras(chosen), rows)
-
-    def _step(self, arrays: list[Any], outcomes: np.ndarray, found: infos.Extras, env_ids: np.ndarray | None) -> Step:
-        info = self.arrange_infos(outcomes, found)
-        if env_ids is not None:
-            infos.add_envpool_keys(info, outcomes, env_ids)
-        flags = outcomes["terminated"].copy(), outcomes["truncated"].copy()
-        return structure.assembled(self.single_observation_space, arrays), outcomes["reward"].copy(), *flags, info
 
     def xla(self) -> Functions:
         """This environment as functions for `jax.jit` and `lax.scan`. It needs the `jax` extra.
@@ -261,15 +208,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         extras.require("jax", extra="jax")
         from . import xla
 
-        self._check_open()
-        if self.autoreset_mode is AutoresetMode.DISABLED:
-            raise ValueError("xla() has no reset, so it needs the autoreset mode NEXT_STEP or SAME_STEP, not DISABLED")
-        structure.refuse_text(self.single_observation_space, "JAX")
-        rows, shared = np.zeros(self.batch_size, np.int32), self._members.shared
-        outcomes = np.zeros_like(shared.outcomes, shape=self.batch_size)
-        outcomes["has_columns"] = True
-        rare = xla.rare_info(outcomes, self._episode_statistics, self.autoreset_mode is AutoresetMode.SAME_STEP)
-        return xla.functions(self, self._step(shared.take_rows(rows), outcomes, {0: rare}, rows))
+        self._members.check_open()
+        return xla.functions(self, self._members.shared, self._episode_statistics)
 
     def render(self) -> tuple[Any, ...]:
         """Each environment's picture. Smaller ones are padded with black, so that all can be tiled."""
@@ -346,7 +286,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             self._saver.restore_members(dict(zip(rows, state, strict=True)), seed)
         else:
             raise ValueError(f"give a list with one state for each of {len(rows)} ids, got {state!r:.100}")
-        return structure.assembled(self.single_observation_space, self._members.shared.take_rows(rows))
+        return self.results.observations(rows)
 
     @property
     def closed(self) -> bool:
@@ -359,14 +299,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
     def close_extras(self, **_: Any) -> None:
         self._members.close()
 
-    def _check_open(self) -> None:
-        if self._members.closed:
-            raise gymnasium.error.ClosedEnvironmentError("this vector environment is closed: make a new one")
-        if self._members.disowned:
-            raise RuntimeError("this vector environment belongs to the process that made it: make one after the fork")
-
     def _check_idle(self) -> None:
-        self._check_open()
+        self._members.check_open()
         if self._page is not None:
             raise RuntimeError("a step is still running: collect it with step_wait() first")
 

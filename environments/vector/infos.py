@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from ..adapters.to_gymnasium import GAME_KEY
-from .shared_arrays import info_columns
+from .shared_arrays import INFO_COLUMNS, Outcomes
 
 EPISODE_KEY = "episode"
+_COLUMNS_AND_MASKS = [(key, "_" + key) for key in INFO_COLUMNS]
 
 # The info that has no column in the shared arrays, by environment or by row.
 Extras = dict[int, dict[str, Any]]
@@ -25,49 +27,57 @@ class _Batcher(gymnasium.vector.VectorEnv):
             self._add_info(infos, info, row)
 
 
-def batched(outcomes: np.ndarray, extras: Extras, episode_statistics: bool) -> dict[str, Any]:
+def batched(episode_statistics: bool, outcomes: Outcomes, extras: Extras) -> dict[str, Any]:
     """Gymnasium's form: an array for each key, and its mask under `_key`."""
     infos: dict[str, Any] = {}
     present = outcomes["has_columns"]
     if True in present.tolist():
-        for name in info_columns(outcomes):
-            infos[name], infos["_" + name] = outcomes[name].copy(), present.copy()
+        for key, mask in _COLUMNS_AND_MASKS:
+            if key in outcomes:
+                infos[key], infos[mask] = outcomes[key], present.copy()
     if extras:
-        _Batcher().add(infos, extras, len(outcomes))
+        _Batcher().add(infos, extras, len(present))
         if episode_statistics:  # Gymnasium's vector wrapper has them at the top in every autoreset mode.
             finals = {row: info.get("final_info", {}) for row, info in extras.items()}
             ended = {row: {EPISODE_KEY: final[EPISODE_KEY]} for row, final in finals.items() if EPISODE_KEY in final}
-            _Batcher().add(infos, ended, len(outcomes))
+            _Batcher().add(infos, ended, len(present))
     return infos
 
 
-def listed(outcomes: np.ndarray, extras: Extras) -> list[dict[str, Any]]:
+def listed(outcomes: Outcomes, extras: Extras) -> list[dict[str, Any]]:
     """One dictionary for each row."""
-    names = info_columns(outcomes)
-    columns = [outcomes[name].copy() if name == "ram" else outcomes[name].tolist() for name in names]
-    rows = zip(outcomes["has_columns"].tolist(), zip(*columns, strict=True), strict=True)
-    infos = [dict(zip(names, values, strict=True)) if present else {} for present, values in rows]
+    columns = [outcomes[name].tolist() for name in ("has_columns", "lives", "discount", "raw_reward")]
+    infos: list[dict[str, Any]] = [
+        {"lives": lives, "discount": discount, "raw_reward": raw_reward} if present else {}
+        for present, lives, discount, raw_reward in zip(*columns, strict=True)
+    ]
+    for row, ram in enumerate(outcomes.get("ram", ())):
+        if infos[row]:
+            infos[row]["ram"] = ram
     for row, info in extras.items():
         infos[row] |= info
     return infos
 
 
-def add_envpool_keys(infos: dict[str, Any], outcomes: np.ndarray, env_ids: np.ndarray) -> None:
+def add_envpool_keys(infos: dict[str, Any], outcomes: Outcomes, env_ids: np.ndarray) -> None:
     """Adds EnvPool's keys to batched info. With SAME_STEP they describe the step, and not the reset after it."""
-    rewards, steps = outcomes["raw_reward"], outcomes["game_steps"]
-    if "raw_reward" in infos:
-        rewards = infos["raw_reward"]
+    rewards, steps = infos.get("raw_reward", outcomes["raw_reward"]), outcomes["game_steps"]
     if final := infos.get("final_info"):
         rewards = rewards + final.get("raw_reward", 0)
         if GAME_KEY in final:
             steps = np.where(final["_" + GAME_KEY], final[GAME_KEY]["steps"], steps)
-    everywhere = np.frombuffer(b"\1" * len(env_ids), bool)
+    env_ids, everywhere = env_ids.astype(np.int32), _all_true(len(env_ids))
     infos["env_id"], infos["_env_id"] = env_ids, everywhere.copy()
-    for key, values in (
-        ("reward", rewards.astype(np.float32)),
-        ("terminated", outcomes["game_over"].astype(np.int32)),
-        ("elapsed_step", steps.astype(np.int32)),
-        ("players", {"env_id": env_ids.copy(), "_env_id": everywhere.copy()}),
+    for key, mask, values in (
+        ("reward", "_reward", rewards.astype(np.float32)),
+        ("terminated", "_terminated", outcomes["game_over"].astype(np.int32)),
+        ("elapsed_step", "_elapsed_step", steps.astype(np.int32)),
+        ("players", "_players", {"env_id": env_ids.copy(), "_env_id": everywhere.copy()}),
     ):
         if key not in infos:  # A wrapper's own key stays.
-            infos[key], infos["_" + key] = values, everywhere.copy()
+            infos[key], infos[mask] = values, everywhere.copy()
+
+
+@functools.lru_cache(maxsize=8)
+def _all_true(length: int) -> np.ndarray:
+    return np.ones(length, bool)

@@ -18,8 +18,9 @@ from .members import Members
 
 
 class MemberStatus:
-    def __init__(self, members: Members, num_envs: int, autoreset_mode: AutoresetMode) -> None:
-        self._members, self._num_envs, self._mode = members, num_envs, autoreset_mode
+    def __init__(self, members: Members, autoreset_mode: AutoresetMode) -> None:
+        self._members, self._num_envs = members, members.num_envs
+        self._resets_itself = autoreset_mode is not AutoresetMode.DISABLED
         self.started: set[int] = set()
         self.waiting: set[int] = set()
 
@@ -37,6 +38,10 @@ class MemberStatus:
 
     def checked(self, env_id: Any) -> list[int]:
         """Returns the ids, or raises if one cannot take an action. None stands for all that wait for one."""
+        if type(env_id) is np.ndarray and env_id.ndim == 1 and env_id.dtype.kind in "iu" and self._resets_itself:
+            chosen: list[int] = env_id.tolist()
+            if len(self.waiting.intersection(chosen)) == len(chosen):  # The usual case: the ids that `recv` gave.
+                return chosen
         chosen = (sorted(self.waiting) or list(range(self._num_envs))) if env_id is None else self.ids(env_id)
         self.check_waiting(chosen)
         return chosen
@@ -45,10 +50,7 @@ class MemberStatus:
         if len(self.waiting) < self._num_envs and not self.waiting.issuperset(chosen):
             self.collected(chosen)
             raise gymnasium.error.ResetNeeded("call reset() or async_reset() before an environment's first step")
-        if (
-            self._mode is AutoresetMode.DISABLED
-            and (over := self._members.shared.outcomes["needs_reset"][chosen]).any()
-        ):
+        if not self._resets_itself and (over := self._members.shared.outcomes["needs_reset"][chosen]).any():
             raise gymnasium.error.ResetNeeded(
                 f"environments {np.compress(over, chosen).tolist()} have finished, and autoreset is disabled: "
                 'give options={"reset_mask": mask} to reset() or async_reset()'

@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import gymnasium
+
 from ..emulator_state import EmulatorMismatchError
 from .batch import Failure
 from .infos import Extras
@@ -28,7 +30,7 @@ class Members:
     """
 
     def __init__(self, games: Sequence[str], layout: Layout, num_workers: int, batch_size: int) -> None:
-        self._games, parts = games, num_workers or 1
+        self._games, self.num_envs, parts = games, len(games), num_workers or 1
         edges = [len(games) * part // parts for part in range(parts + 1)]
         self._shares = [range(start, stop) for start, stop in itertools.pairwise(edges)]
         self._worker_of = [worker for worker, share in enumerate(self._shares) for _ in share]
@@ -36,23 +38,37 @@ class Members:
         group_size = math.ceil(batch_size / parts)
         self._workers: Any = Workers(layout, group_size, parts) if num_workers else InProcess(layout, group_size)
         self.shared = self._workers.shared
+        pages = range(layout.num_pages)
+        self._orders_for_all = [[self._workers.pack_step(share, page) for share in self._shares] for page in pages]
         self.closed = False
         self.num_playing = 0
         self.ready: list[int] = []
         self.extras: Extras = {}
 
-    @property
-    def disowned(self) -> bool:
-        return bool(self._workers.disowned)
+    def check_open(self) -> None:
+        if self.closed:
+            raise gymnasium.error.ClosedEnvironmentError("this vector environment is closed: make a new one")
+        if self._workers.disowned:
+            raise RuntimeError("this vector environment belongs to the process that made it: make one after the fork")
 
-    def step(self, indices: Sequence[int], page: int = COPIED_PAGE) -> None:
-        indices, start = sorted(indices), 0
+    def step_all(self, page: int) -> None:
+        """Orders a step of every environment, with the observations in `page`."""
+        try:
+            self.num_playing += self.num_envs
+            for worker, order in enumerate(self._orders_for_all[page]):
+                self._workers.step(worker, order)
+        except BaseException as error:
+            raise self._abort(error) from None
+
+    def step(self, indices: Sequence[int]) -> None:
+        """Orders a step of these environments, with the observations in the copied page."""
+        workers, indices, start = self._workers, sorted(indices), 0
         try:
             self.num_playing += len(indices)
             while start < len(indices):
                 worker = self._worker_of[indices[start]]
                 stop = bisect.bisect_left(indices, self._shares[worker].stop, start)
-                self._workers.step(worker, indices[start:stop], page)
+                workers.step(worker, workers.pack_step(indices[start:stop], COPIED_PAGE))
                 start = stop
         except BaseException as error:
             raise self._abort(error) from None
@@ -74,7 +90,7 @@ class Members:
     def take_extras(self, chosen: Sequence[int]) -> Extras:
         """The extras of these environments, by their place in `chosen`."""
         extras = self.extras
-        return {row: extras.pop(index) for row, index in enumerate(chosen) if index in extras} if extras else {}
+        return {row: extras.pop(index) for row, index in enumerate(chosen) if index in extras}
 
     def ask(self, command: str, each: Mapping[int, Any], *common: Any) -> tuple[Any, ...]:
         """The results of a survivable command, in the order of `each`."""

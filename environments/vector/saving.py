@@ -12,23 +12,22 @@ from ..._internal import states
 from ..adapters.to_gymnasium import GAME_KEY
 from .member_status import MemberStatus
 from .members import Members
-from .shared_arrays import info_columns
 
 
 class Saver:
     """Whatever it refuses changes nothing. `random` is the vector's own generator."""
 
-    def __init__(self, members: Members, status: MemberStatus, num_envs: int, autoreset_mode: AutoresetMode) -> None:
-        self._members, self._status, self._everyone = members, status, range(num_envs)
+    def __init__(self, members: Members, status: MemberStatus, autoreset_mode: AutoresetMode) -> None:
+        self._members, self._status, self._everyone = members, status, range(members.num_envs)
         self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
-        self._kind = f"{num_envs} environments with autoreset mode {autoreset_mode.name}"
+        self._kind = f"{members.num_envs} environments with autoreset mode {autoreset_mode.name}"
 
     def save(self, random: np.random.Generator) -> dict[str, Any]:
         members = self._members
         envs = list(members.ask("get_state", dict.fromkeys(self._everyone)))
         outcomes, started = members.shared.outcomes, [index in self._status.started for index in self._everyone]
         own = [started, outcomes["terminated"], outcomes["truncated"], random.bit_generator.state]
-        names = "reward", "has_columns", "game_over", *info_columns(outcomes)
+        names = "reward", "has_columns", "game_over", *members.shared.info_columns
         uncollected = [
             [index, {name: outcomes[name][index] for name in names}, members.extras.get(index)]
             for index in members.ready
@@ -57,7 +56,7 @@ class Saver:
         members, outcomes = self._members, self._members.shared.outcomes
         members.ready, members.extras = self._status.ids([index for index, _, _ in results]), {}
         for index, values, extras in results:
-            if values.keys() - {"game_over"} != {"reward", "has_columns", *info_columns(outcomes)}:
+            if values.keys() - {"game_over"} != {"reward", "has_columns", *members.shared.info_columns}:
                 raise ValueError("the state has uncollected results with other info: use the same setting of ram")
             if extras is not None:
                 members.extras[index] = extras

@@ -16,6 +16,7 @@ from ..adapters.to_gymnasium import GAME_KEY
 from . import structure
 from .environment import VectorEnvironment
 from .infos import EPISODE_KEY, Extras, listed
+from .shared_arrays import Outcomes
 
 
 class SB3VecEnv(VecEnv):
@@ -26,7 +27,7 @@ class SB3VecEnv(VecEnv):
 
     def __init__(self, envs: VectorEnvironment) -> None:
         self._envs = envs
-        envs.arrange_infos = listed if envs.num_workers else _listed_copies
+        envs.results.arrange_infos = listed if envs.num_workers else _listed_copies
         self._start_time = time.time()
         self._stepping = False
         structure.refuse_text(envs.single_observation_space, "Stable-Baselines3")
@@ -114,9 +115,9 @@ class SB3VecEnv(VecEnv):
         return [wrapped[index] for index in self._get_indices(indices)]
 
 
-def _listed_copies(outcomes: np.ndarray, extras: Extras) -> list[dict[str, Any]]:
+def _listed_copies(outcomes: Outcomes, extras: Extras) -> list[dict[str, Any]]:
     """In this process, the extras are a wrapper's own objects, which it may change at its next step."""
-    return listed(outcomes, copy.deepcopy(extras))
+    return listed(outcomes, extras and copy.deepcopy(extras))
 
 
 def _for_policies(space: Any) -> tuple[Any, Callable[[Any], Any]]:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import mmap
 import os
 import struct
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 Form = tuple[tuple[int, ...], np.dtype]
+# Some members' outcomes, as an array for each column.
+Outcomes = dict[str, np.ndarray]
 
 # This page of observations always exists. It is never lent, so whoever reads it takes a copy.
 COPIED_PAGE = 0
@@ -25,6 +28,7 @@ _NUMBERS = {"reward": "d", "game_steps": "q"}
 _INFO = {"lives": "q", "discount": "d", "raw_reward": "d"}
 _OUTCOME = _FLAGS | _NUMBERS | _INFO
 _RAM_SHAPE = (128,)
+INFO_COLUMNS = (*_INFO, "ram")
 # A game's step evicts all other code from the caches, and `struct` has far less to reload than NumPy.
 _PACKER = struct.Struct("".join(_OUTCOME.values()))
 
@@ -52,11 +56,6 @@ class Layout:
         return sum((self.num_envs * math.prod(shape) * dtype.itemsize + 63) // 64 * 64 for shape, dtype in forms)
 
 
-def info_columns(outcomes: np.ndarray) -> tuple[str, ...]:
-    """The keys of info that have a column in `outcomes`. They are its last ones."""
-    return (outcomes.dtype.names or ())[len(_FLAGS) + len(_NUMBERS) :]
-
-
 class SharedArrays:
     """One row for each environment, in memory that `descriptor` shares, or in private memory.
 
@@ -65,7 +64,9 @@ class SharedArrays:
 
     Attributes:
         actions: One array for each leaf of the action space.
+        numbers: The first of those as a `memoryview`, which is quicker for actions that are plain numbers.
         outcomes: A structured array of all that a step gives besides its observation.
+        info_columns: The keys of info that have a column there.
         pages: For each page, one array for each leaf of the observation space.
     """
 
@@ -75,36 +76,21 @@ class SharedArrays:
         self._forms = [(shape, np.dtype(dtype.str)) for shape, dtype in layout.observations]
         memory = memoryview(bytearray(layout.size) if descriptor is None else mmap.mmap(descriptor, layout.size))
         start, page = layout.bytes_of([layout.outcome, *layout.actions]), layout.bytes_of(layout.observations)
-        self.outcomes, *self.actions = self._arrays(memory, [layout.outcome, *layout.actions])
-        self._columns = frozenset(info_columns(self.outcomes))
-        self._memory, self._stride, self._numbers = memory, self.outcomes.itemsize, self.actions[0].data
-        views = [memory[start + number * page :][:page] for number in range(layout.num_pages)]
-        self.pages = [self._arrays(view, layout.observations) for view in views]
-        self._spare = {number: view for number, view in enumerate(views) if number != COPIED_PAGE}
-        self._loans: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
+        self.outcomes, *self.actions = [view() for view in _views(layout, [layout.outcome, *layout.actions], memory, 0)]
+        self._columns = {name: self.outcomes[name] for name in self.outcomes.dtype.names or ()}
+        self.info_columns = [name for name in INFO_COLUMNS if name in self._columns]
+        self._memory, self._stride, self.numbers = memory, self.outcomes.itemsize, self.actions[0].data
+        self._views = [_views(layout, layout.observations, memory, start + n * page) for n in range(layout.num_pages)]
+        self.pages = [[view() for view in views] for views in self._views]
+        # The pages that may be lent, and the arrays of each one's last loan.
+        self._loans: dict[int, list[weakref.ref[np.ndarray]]] = {number: [] for number in range(1, layout.num_pages)}
         _INSTANCES.add(self)
-
-    def _arrays(self, memory: Any, forms: Sequence[Form]) -> list[np.ndarray]:
-        arrays, offset = [], 0
-        for shape, dtype in forms:
-            arrays.append(np.ndarray((self.layout.num_envs, *shape), dtype, memory, offset))
-            offset += self.layout.bytes_of([(shape, dtype)])
-        return arrays
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedArrays, (self.layout,), bytes(self._memory)
 
     def __setstate__(self, contents: bytes) -> None:
         self._memory[:] = contents
-
-    def put_numbers(self, indices: Sequence[int], actions: Sequence[int]) -> None:
-        """Puts actions that are plain numbers."""
-        numbers = self._numbers
-        for index, action in zip(indices, actions, strict=True):
-            numbers[index] = action
-
-    def number(self, index: int) -> int:
-        return self._numbers[index]
 
     def needs_reset(self, index: int) -> int:
         return self._memory[index * self._stride]
@@ -120,7 +106,8 @@ class SharedArrays:
         _PACKER.pack_into(*place, *flags, True, reward, game_steps, info["lives"], info["discount"], info["raw_reward"])
         if self.layout.ram:
             self.outcomes["ram"][index] = info["ram"]
-        return {key: info[key] for key in info if key not in self._columns} if len(info) > len(self._columns) else {}
+        known = self.info_columns
+        return {key: info[key] for key in info if key not in known} if len(info) > len(known) else {}
 
     def _fits_columns(self, info: dict[str, Any]) -> bool:
         """A wrapper may drop a key or change its type, and a column would cast the value back."""
@@ -144,18 +131,28 @@ class SharedArrays:
 
     def free_page(self) -> int:
         """A page that can be lent, or else the copied one."""
-        for page in self._spare:
-            if page not in self._loans:
+        for page, loans in self._loans.items():
+            for loan in loans:
+                if loan() is not None:
+                    break
+            else:
                 return page
         return COPIED_PAGE
 
     def take_page(self, page: int) -> list[np.ndarray]:
         """The page's observations, as arrays that never change again."""
-        if page not in self._spare:
+        if page == COPIED_PAGE:
             return [rows.copy() for rows in self.pages[page]]
-        # Every view of the arrays, at any depth, keeps `loan` alive.
-        loan = self._loans[page] = np.frombuffer(self._spare[page], np.uint8)
-        return self._arrays(loan, self.layout.observations)
+        # These stand directly on the memory, so every view of them, at any depth, keeps them alive.
+        arrays = [view() for view in self._views[page]]
+        self._loans[page] = list(map(weakref.ref, arrays))
+        return arrays
+
+    def take_outcomes(self, rows: np.ndarray | None = None) -> Outcomes:
+        """Copies of all environments' outcomes, or of some."""
+        if rows is None:
+            return {name: column.copy() for name, column in self._columns.items()}
+        return {name: column[rows] for name, column in self._columns.items()}
 
     def take_rows(self, rows: Any) -> list[np.ndarray]:
         """Copies of some environments' observations, from the copied page."""
@@ -165,7 +162,16 @@ class SharedArrays:
     def _retire_lent_pages() -> None:
         """A forked child shares the lent arrays, and this process cannot tell when the child is done with them."""
         for shared in _INSTANCES:
-            shared._spare = {page: view for page, view in shared._spare.items() if page not in shared._loans}
+            shared._loans = {page: [] for page, loans in shared._loans.items() if all(loan() is None for loan in loans)}
+
+
+def _views(layout: Layout, forms: Sequence[Form], memory: memoryview, offset: int) -> list[Callable[[], np.ndarray]]:
+    """For each form, a function that gives a new array on its place in `memory`."""
+    views: list[Any] = []
+    for shape, dtype in forms:
+        views.append(functools.partial(np.ndarray, (layout.num_envs, *shape), dtype, memory, offset))
+        offset += layout.bytes_of([(shape, dtype)])
+    return views
 
 
 _INSTANCES: weakref.WeakSet[SharedArrays] = weakref.WeakSet()

@@ -5,9 +5,12 @@ from __future__ import annotations
 import warnings
 
 from ..._internal import checks, machine, processes
+from . import structure
+from .sample import Sample
 from .shared_arrays import Layout
 
 MAX_ENVS = 65_536  # An id travels in 16 bits.
+_PAGES_TO_LEND = 3  # A training loop holds the last two observations while it asks for the next.
 # Rounded up from what benchmarks/scaling.py measures. Spaces, stacks and pages hold arrays of an observation's size.
 _BYTES_PER_WORKER, _BYTES_PER_GAME, _OBSERVATION_COPIES = 60e6, 3e6, 15
 
@@ -30,7 +33,16 @@ def workers_for_lone_games(asked: int | None, num_envs: int, cause: Exception) -
     ) from cause
 
 
-def check_memory(layout: Layout, num_workers: int) -> None:
+def layout(sample: Sample, num_workers: int, is_async: bool, ram: bool) -> Layout:
+    """The shared arrays for members like `sample`. Raises if the vector would not fit in memory."""
+    forms = structure.forms(sample.action_space), structure.forms(sample.observation_space)
+    num_pages = 1 + _PAGES_TO_LEND if num_workers and not is_async else 1
+    planned = Layout(len(sample.labels), *forms, ram, num_pages)
+    _check_memory(planned, num_workers)
+    return planned
+
+
+def _check_memory(layout: Layout, num_workers: int) -> None:
     observations = _OBSERVATION_COPIES * layout.bytes_of(layout.observations)
     needed = num_workers * _BYTES_PER_WORKER + layout.num_envs * _BYTES_PER_GAME + observations
     if needed > (available := machine.available_memory()):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-
-from ..actions import action_index
 
 _ARRAYS = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 
@@ -42,12 +42,13 @@ def refuse_text(space: Any, reader: str) -> None:
         )
 
 
-def assembled(space: Any, arrays: Iterable[Any]) -> Any:
-    """The reverse of `leaves`."""
-    return _assembled(space, iter(arrays))
+def assembler(space: Any) -> Callable[[Sequence[Any]], Any]:
+    """The function that reverses `leaves` for this space."""
+    return operator.itemgetter(0) if isinstance(space, _ARRAYS) else functools.partial(_assembled, space)
 
 
-def _assembled(space: Any, arrays: Iterator[Any]) -> Any:
+def _assembled(space: Any, arrays: Sequence[Any] | Iterator[Any]) -> Any:
+    arrays = iter(arrays)
     if type(space) not in _ARRAYS:  # Asked first, since `isinstance` is slow for these classes.
         if isinstance(space, spaces.Dict):
             return {key: _assembled(part, arrays) for key, part in space.items()}
@@ -70,39 +71,3 @@ def padded(pictures: tuple[Any, ...]) -> tuple[Any, ...]:
 def is_numbered(space: Any) -> bool:
     """Whether the actions of `space` are numbers from 0, as a game's are unless a wrapper changes them."""
     return type(space) is spaces.Discrete and int(space.start) == 0
-
-
-def checked_actions(space: Any, actions: Any, env_ids: list[int]) -> list[np.ndarray]:
-    """The `leaves` of a batch of actions, one for each of `env_ids`. As in Gymnasium, a Box may be exceeded."""
-    try:
-        arrays = [np.asarray(leaf) for leaf in leaves(space, actions)]
-        fits = all(_fits(part, array, len(env_ids)) for part, array in zip(leaves(space, space), arrays, strict=True))
-    except (LookupError, TypeError):
-        fits = False
-    if not fits:
-        raise ValueError(f"expected {len(env_ids)} actions of {space}, got {actions!r:.200}")
-    return arrays
-
-
-def checked_numbers(actions: Any, env_ids: list[int], num_actions: int) -> list[int]:
-    """`checked_actions` for a space that `is_numbered`."""
-    numbers = np.asarray(actions)
-    if numbers.shape != (len(env_ids),):
-        raise ValueError(f"expected {len(env_ids)} actions, one for each environment, got shape {numbers.shape}")
-    values = numbers.tolist()
-    if numbers.dtype.kind not in "iu" or (values and (min(values) < 0 or max(values) >= num_actions)):
-        given, values = actions if isinstance(actions, list | tuple) else values, []
-        for index, action in zip(env_ids, given, strict=True):
-            try:
-                values.append(action_index(action, num_actions))
-            except ValueError as error:
-                raise ValueError(f"environment {index}: {error}") from None
-    return values
-
-
-def _fits(space: Any, array: np.ndarray, count: int) -> bool:
-    if array.shape != (count, *space.shape):
-        return False
-    if isinstance(space, spaces.Box):
-        return np.can_cast(array.dtype, space.dtype, "same_kind")
-    return array.dtype.kind in "biu" and all(row in space for row in array)

@@ -58,7 +58,10 @@ class InProcess:
     def send(self, worker: int, command: tuple[Any, ...]) -> None:
         self._command = command
 
-    def step(self, worker: int, indices: list[int], page: int) -> None:
+    def pack_step(self, indices: Sequence[int], page: int) -> Sequence[int]:
+        return indices
+
+    def step(self, worker: int, indices: Sequence[int]) -> None:
         self._queue += indices
 
     def receive(self) -> list[Reply]:
@@ -72,24 +75,23 @@ class InProcess:
         self._batch.close()
 
 
-class Workers:
+class Workers(processes.Group):
     """Worker processes. Each reports on its steps after at most `group_size` of them."""
 
     def __init__(self, layout: Layout, group_size: int, num_workers: int) -> None:
         # Naming the kernel variant keeps workers from repeating this process's warning about missing kernels.
-        self._processes = processes.Group(FRAMESTEP_KERNELS=kernel_variant())
-        self.close = self._processes.close
+        super().__init__(FRAMESTEP_KERNELS=kernel_variant())
         memory = shared_memory(layout)
         try:
             self.shared = SharedArrays(layout, memory)
             for _ in range(num_workers):
-                self._processes.start(serve, layout, memory, group_size, descriptors=[memory])
+                self.start(serve, layout, memory, group_size, descriptors=[memory])
         except BaseException:
             self.close()
             raise
         finally:
             os.close(memory)
-        self._descriptors = [worker.pipe.fileno() for worker in self._processes.workers]
+        self._descriptors = [worker.pipe.fileno() for worker in self.workers]
         self._readers = {each: (worker, channel.Reader(each)) for worker, each in enumerate(self._descriptors)}
         self._poll = select.poll()
         for descriptor in self._descriptors:
@@ -97,10 +99,6 @@ class Workers:
             self._poll.register(descriptor, select.POLLIN)
         self._replies: list[Reply] = []
         self._next_check = 0.0
-
-    @property
-    def disowned(self) -> bool:
-        return self._processes.disowned
 
     def pack(self, command: tuple[Any, ...]) -> bytes:
         return channel.packed(_PICKLED, cloudpickle.dumps(command))
@@ -122,8 +120,10 @@ class Workers:
                 return
             message = memoryview(message)[written:]
 
-    def step(self, worker: int, indices: list[int], page: int) -> None:
-        self.send(worker, _step_message([page, *indices]))
+    def pack_step(self, indices: Sequence[int], page: int) -> bytes:
+        return channel.packed(_STEP, array.array("H", [page, *indices]).tobytes())
+
+    step = send
 
     def receive(self) -> list[Reply]:
         """The replies that have come, after waiting for at least one."""
@@ -145,12 +145,12 @@ class Workers:
                 self._replies.append((array.array("H", payload), None) if kind == _STEP else pickle.loads(payload))
         if (now := time.monotonic()) > self._next_check:  # A dead worker's own child may be keeping its pipe open.
             self._next_check = now + _SECONDS_BETWEEN_CHECKS
-            for worker, each in enumerate(self._processes.workers):
+            for worker, each in enumerate(self.workers):
                 if each.process.poll() is not None:
                     raise self._died(worker)
 
     def _died(self, worker: int) -> WorkerDied:
-        return WorkerDied(worker, self._processes.workers[worker].cause_of_death())
+        return WorkerDied(worker, self.workers[worker].cause_of_death())
 
     def __reduce__(self) -> Any:
         raise TypeError("worker processes cannot be copied or pickled: use get_state() and set_state()")
@@ -173,8 +173,10 @@ def serve(pipe: connection.Connection, layout: Layout, memory: int, group_size: 
                     _write(descriptor, _pickled(batch, (), _obeyed(batch, payload)))
             if queue:
                 group, queue = queue[:group_size], queue[group_size:]
+                # Packed now, since the games will push this code out of the caches, and then the parent is waiting.
+                reply = channel.packed(_STEP, array.array("H", group).tobytes())
                 extras = batch.run("step", group, page)
-                _write(descriptor, _pickled(batch, group, extras) if extras else _step_message(group))
+                _write(descriptor, _pickled(batch, group, extras) if extras else reply)
 
 
 class _Orders:
@@ -194,10 +196,6 @@ class _Orders:
         messages = self._reader.read()
         self._waited = min(time.perf_counter() - start, self._waited + _SECONDS_AWAKE / 2)  # Damps a single long wait.
         return messages
-
-
-def _step_message(numbers: list[int]) -> bytes:
-    return channel.packed(_STEP, array.array("H", numbers).tobytes())
 
 
 def _obeyed(batch: Batch, command: bytes) -> Any:

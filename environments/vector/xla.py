@@ -8,27 +8,41 @@ from typing import Any
 
 import jax
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from jax.experimental import io_callback
 
 from ..adapters.to_gymnasium import GAME_KEY
 from .infos import EPISODE_KEY, listed
+from .results import Results, Step
+from .shared_arrays import SharedArrays
+from .structure import refuse_text
 
 Functions = tuple[np.ndarray, Callable[..., Any], Callable[..., Any], Callable[..., Any]]
 
 
-def rare_info(outcomes: np.ndarray, episode_statistics: bool, same_step: bool) -> dict[str, Any]:
-    """The extras of an environment whose game has just ended, which show JAX all the keys that can come."""
+def _blank_step(results: Results, shared: SharedArrays, num_rows: int, statistics: bool, same_step: bool) -> Step:
+    """A step in which a game has just ended, which shows JAX all the keys that can come."""
+    rows = np.zeros(num_rows, np.intp)
+    arrays, outcomes = shared.take_rows(rows), shared.take_outcomes(rows)
+    outcomes["has_columns"][:] = True
     info: dict[str, Any] = {GAME_KEY: {"score": 0.0, "frames": 0, "steps": 0}}
-    if episode_statistics:
+    if statistics:
         info[EPISODE_KEY] = {"r": 0.0, "l": 0, "t": 0.0}
-    return {"final_info": listed(outcomes, {0: info})[0], "final_obs": None} if same_step else info
+    if same_step:
+        info = {"final_info": listed(outcomes, {0: info})[0], "final_obs": None}
+    return results.step(arrays, outcomes, {0: info}, rows)
 
 
-def functions(envs: Any, blank: Any) -> Functions:
-    """EnvPool's handle, recv, send and step. Each result has the form of `blank`, with zeros for info that it lacks.
+def functions(envs: Any, shared: SharedArrays, episode_statistics: bool) -> Functions:
+    """EnvPool's handle, recv, send and step. All results have one form, with zeros for info that a step lacks.
 
     The callbacks are ordered, so the handle carries nothing. It is there for code that was written for EnvPool.
     """
+    if envs.autoreset_mode is AutoresetMode.DISABLED:
+        raise ValueError("xla() has no reset, so it needs the autoreset mode NEXT_STEP or SAME_STEP, not DISABLED")
+    refuse_text(envs.single_observation_space, "JAX")
+    same_step = envs.autoreset_mode is AutoresetMode.SAME_STEP
+    blank = _blank_step(envs.results, shared, envs.batch_size, episode_statistics, same_step)
     if "final_obs" in blank[4]:
         blank[4]["final_obs"] = blank[0]
     blank = jax.tree.map(np.zeros_like, blank)
