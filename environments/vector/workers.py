@@ -31,8 +31,9 @@ Reply = tuple[Sequence[int], Any]
 
 # The kinds of message. An order to step has a page and ids. An answer without extras has only the ids.
 _STEP, _PICKLED = b"s", b"p"
-# A core that went to sleep is slow to wake, so while steps come this often, a worker polls and does not sleep.
-_SECONDS_AWAKE = 0.001
+# A core that went to sleep is slow to wake, so while orders come soon, a worker polls and does not sleep. Soon is half
+# the time of its last work, since another worker may take that much longer, but within these bounds.
+_LEAST_SECONDS_AWAKE, _MOST_SECONDS_AWAKE = 0.001, 0.01
 _SECONDS_BETWEEN_CHECKS = 1
 
 
@@ -185,16 +186,19 @@ class _Orders:
     def __init__(self, descriptor: int) -> None:
         self._reader, self._poll, self._waited = channel.Reader(descriptor), select.poll(), math.inf
         self._poll.register(descriptor, select.POLLIN)
+        self._work_began = time.perf_counter()
 
     def take(self, wait: bool) -> list[channel.Message]:
         if not wait:
             return self._reader.read() if self._poll.poll(0) else []
         start = time.perf_counter()
-        deadline = start + _SECONDS_AWAKE if self._waited < _SECONDS_AWAKE else start
+        soon = min(max((start - self._work_began) / 2, _LEAST_SECONDS_AWAKE), _MOST_SECONDS_AWAKE)
+        deadline = start + soon if self._waited < soon else start
         while time.perf_counter() < deadline and not self._poll.poll(0):
             os.sched_yield()
         messages = self._reader.read()
-        self._waited = min(time.perf_counter() - start, self._waited + _SECONDS_AWAKE / 2)  # Damps a single long wait.
+        self._work_began = time.perf_counter()
+        self._waited = min(self._work_began - start, self._waited + soon / 2)  # Damps a single long wait.
         return messages
 
 
