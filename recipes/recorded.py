@@ -11,8 +11,8 @@ from .._internal import files
 from ..environments.recording.recorder import Recorder, skipping_unrecorded_games
 from ..environments.recording.tape import Setup
 from . import assembly, parts
-from .observing import Observe
 from .recipe import Recipe, has_code, without_code
+from .wrapper_declarations import Observe
 
 __all__ = ["recorded", "skipping_unrecorded_games"]
 

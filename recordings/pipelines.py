@@ -12,7 +12,7 @@ from .. import environments, processors, recipes
 from .._internal import files
 from ..environments.wrappers.observe import ObserveFrames
 from ..processors.stack import Resumed
-from ..recipes import assembly, parts
+from ..recipes import making, parts
 from .playback import Playback
 
 Pipeline = recipes.Recipe | files.Path | Callable[[], processors.Processor] | None
@@ -38,7 +38,7 @@ def around(playback: Playback, recipe: recipes.Recipe) -> dm_env.Environment:
     frames: dm_env.Environment = playback
     for observer in _observers(recipe):
         frames = ObserveFrames(frames, observer.names)
-    return assembly.processed(recipe, _AsRecorded(frames, playback))
+    return making.with_pipeline(_AsRecorded(frames, playback), recipe)
 
 
 def steps(playback: Playback, environment: dm_env.Environment) -> Iterator[tuple[dm_env.TimeStep, int | None]]:
