@@ -57,8 +57,8 @@ PACMAN = _PTAN.replace(
     filled_rows=(0, 90, 91), reward_rule="pacman",
 )
 DQN_LIGHT = _PTAN.replace(
-    name="dqn_light", max_noops=0, episodic_life=True, num_pooled_frames=1, gray_method="fixed_point",
-    resize_shape=(84, 84), num_stacked_frames=2, reward_rule="sign",
+    name="dqn_light", cap_counts_reset=False, max_noops=0, episodic_life=True, num_pooled_frames=1,
+    gray_method="fixed_point", resize_shape=(84, 84), num_stacked_frames=2, reward_rule="sign",
 )
 
 # More model-free agents.
@@ -128,7 +128,7 @@ SPR = Recipe(
     ),
 )
 SEED_RL = Recipe(
-    "seed_rl", full_action_space=True,
+    "seed_rl", full_action_space=True, cap_counts_reset=False,
     wrappers=(Noops(1, 30),),
     stages=(
         SelectPicture(), EmulatorGrayscale(), ActionRepeat(4, 2), MaxPool(), Resize((84, 84), "linear"),
@@ -158,7 +158,7 @@ DIAMOND = Recipe(
     ),
 )
 IRIS = Recipe(
-    "iris", max_episode_frames=20_000,
+    "iris", max_episode_frames=20_000, cap_counts_reset=False,
     wrappers=(Noops(1, 30), Lives("repeat")),
     stages=(SelectPicture(), ActionRepeat(4, 2), EachFrame([Resize((64, 64), "bilinear")]), MaxPool()),
 )

@@ -85,7 +85,7 @@ def wrap_dqn_light(
         env: A Gymnasium environment of the game that skips no frames.
         stack_frames: How many pictures each observation holds.
         skip: For how many frames each action is repeated.
-        max_episode_steps: A cap on raw frames, counted from the game's reset across lives. None is no cap.
+        max_episode_steps: A cap on the raw frames after the game's reset, across lives. None is no cap.
         episodic_life: Whether a lost life ends the episode.
         reward_clipping: Whether each reward is replaced by its sign.
 

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 from support import ScriptedGame, assert_same_timestep
 
+import framestep
 from framestep import environments, recipes
 from framestep.environments.wrappers import lives as lives_module
+from framestep.processors._fast import kernels
 
 TINY = gymnasium.spaces.Box(0, 255, (2, 2, 3), np.uint8)
 
@@ -106,6 +108,20 @@ def test_every_combination_ends_an_episode_and_opens_its_own_state_on_any_frame(
         assert_same_timestep(restored.step(2), played.step(2))
         lost += played.ending is environments.Ending.LIFE_LOST
     assert lost == 1 + settings["zero_counts"]
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    "settings", list(combinations())[::7], ids=lambda settings: "-".join(map(str, settings.values()))
+)
+def test_the_engine_plays_a_combination_as_it_is_defined(settings):
+    recipe = recipes.Recipe(wrappers=[recipes.Noops(1, 3), recipes.Lives(**settings)], resize_shape=(21, 21))
+    engine = framestep.make("breakout", recipe=recipe, seed=1)
+    with kernels.definitions_only():
+        definitions = framestep.make("breakout", recipe=recipe, seed=1)
+    for step in range(70):
+        assert_same_timestep(engine.step(step % 2), definitions.step(step % 2))
+    assert engine.lives == definitions.lives < 5
 
 
 @pytest.mark.parametrize("build", [recipes.Lives, lambda **settings: wrapped(ScriptedGame(), **settings)])

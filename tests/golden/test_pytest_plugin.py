@@ -28,6 +28,9 @@ GAMES = {
     "dreamerv3": "air_raid",
     "dreamerv3_100k": "ms_pacman",
     **dict.fromkeys(["tianshou", "rllib", "bbf", "envpool_lives", "diamond", "iris"], "breakout"),
+    "rainbow": "breakout",
+    "spr": "breakout",
+    "seed_rl": "air_raid",
 }
 
 USERS_TEST = """
