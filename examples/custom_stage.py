@@ -1,4 +1,4 @@
-"""A stage of one's own inside `atari()`: it blacks out whatever has not moved.
+"""A stage of one's own inside a recipe: it blacks out whatever has not moved.
 
 python examples/custom_stage.py
 """
@@ -7,7 +7,7 @@ import dm_env
 import numpy as np
 
 import framestep
-from framestep import processors
+from framestep import recipes
 
 
 class KeepMotion:
@@ -33,14 +33,12 @@ class KeepMotion:
         self._before = state
 
 
-def motion_pipeline() -> processors.Sequential:
-    return processors.atari().insert_before("FrameStack", KeepMotion())
-
-
 def main() -> None:
-    print(motion_pipeline())
-    for name, pipeline in ("atari", processors.atari), ("motion", motion_pipeline):
-        with framestep.make("pong", seed=1, pipeline=pipeline) as environment:
+    plain = recipes.get("dqn_zoo")
+    motion = plain.insert_before("FrameStack", KeepMotion())
+    print(motion.processor())
+    for name, recipe in ("atari", plain), ("motion", motion):
+        with framestep.make("pong", recipe=recipe, seed=1) as environment:
             timestep = environment.reset()
             for _ in range(30):
                 timestep = environment.step(0)

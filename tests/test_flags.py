@@ -74,7 +74,8 @@ def test_saved_flags_give_the_same_recipe(tmp_path, given):
 @pytest.mark.sweep
 def test_run_reports_scores_speed_and_kernels():
     result = run_command("run", "--environment_name=Breakout", "--num_episodes=2", "--recipe=sb3")
-    pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n.*engine.*\n\d+ steps per second .*kernels: (\w+)\n"
+    pattern = r"episode 1: score \d+ in \d+ frames\nepisode 2: .*\n(?:.*(?:engine|as written).*\n)+"
+    pattern += r"\d+ steps per second .*kernels: (\w+)\n"
     assert re.fullmatch(pattern, result.stdout)[1] == processors.kernel_variant()
     assert "steps/s" in result.stderr
 

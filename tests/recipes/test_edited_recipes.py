@@ -1,6 +1,7 @@
 """Recipes that are edited by name: they are values, take overrides as their base does, and go wherever recipes go."""
 
 import contextlib
+import copy
 import pickle
 import random
 
@@ -13,6 +14,7 @@ import framestep
 from framestep import golden, recipes
 from framestep import processors as p
 from framestep.agents.labels import recipe_label
+from framestep.environments import Wrapper
 from framestep.processors.stage import walk
 from framestep.recipes import Lives, Noops, Recipe
 
@@ -86,6 +88,16 @@ def test_a_stage_after_the_resize_sees_one_picture_in_every_recipe(name):
     recipe = recipes.get(name)
     assert len(np.unique(play(recipe.insert_after("Resize", note), steps=2)[-1][3])) > 2
     assert seen == {recipe.resize_shape}
+
+
+@pytest.mark.sample(every=8)
+@pytest.mark.parametrize("name", recipes.names())
+def test_a_stage_and_a_wrapper_that_change_nothing_change_nothing(name):
+    """With a copy before every stage at once. Breakout loses a life within these steps."""
+    recipe = edited = recipes.get(name)
+    for stage in walk(*recipe.processor()):
+        edited = edited.insert_before(type(stage), copy.deepcopy)
+    np.testing.assert_equal(play(edited.with_wrappers(Wrapper), "breakout", 50), play(recipe, "breakout", 50))
 
 
 @pytest.mark.filterwarnings("ignore:gray_method")
