@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import collections
 import dataclasses
 import math
 import zlib
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 _MAX_BYTES = 1 << 31
-_NUMPY = np.ndarray, np.generic
+_NUMPY, _BYTES, _SEQUENCES = (np.ndarray, np.generic), (bytes, bytearray), (list, tuple)
 _PLAIN = frozenset({type(None), bool, float, str})
 
 
@@ -29,19 +30,19 @@ def encode(value: Any) -> Any:
         return value
     if type(value) is int and abs(value) < 2**53:
         return value
-    if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
-        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
-        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
-    if isinstance(value, bytes | bytearray):
-        return {"$bytes": _pack(bytes(value))}
-    if isinstance(value, tuple):
-        return {"$tuple": [encode(item) for item in value], "$length": len(value)}
-    if isinstance(value, list):
-        return [encode(item) for item in value]
     if isinstance(value, dict):
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: encode(item) for key, item in value.items()}
         return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
+    if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
+        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
+        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
+    if isinstance(value, _BYTES):
+        return {"$bytes": _pack(bytes(value))}
+    if isinstance(value, tuple):
+        return {"$tuple": list(map(encode, value)), "$length": len(value)}
+    if isinstance(value, list):
+        return list(map(encode, value))
     if isinstance(value, int) and not isinstance(value, bool):
         return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
     if isinstance(value, Plain):
@@ -53,28 +54,33 @@ def encode(value: Any) -> Any:
 
 def decode(value: Any) -> Any:
     if not isinstance(value, dict):
-        return [decode(item) for item in value] if isinstance(value, list) else value
+        return list(map(decode, value)) if isinstance(value, list) else value
     if not next(iter(value), "").startswith("$"):
         return {key: decode(item) for key, item in value.items()}
-    match value:
-        case {"$array": [dtype, shape, text]}:
-            items = np.frombuffer(_unpack(text), dtype)
-            require(items.size == math.prod(shape), "an array does not fit its shape")
-            return items.reshape(shape).copy()
-        case {"$scalar": [dtype, _, text]}:
-            return np.frombuffer(_unpack(text), dtype)[0]
-        case {"$bytes": text}:
-            return _unpack(text)
-        case {"$tuple": items}:
-            require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
-            return tuple(decode(items))
-        case {"$plain": state}:
-            return state
-        case {"$dict": pairs}:
-            return dict(decode(pairs))
-        case {"$integer": text}:
-            return int(text, 16)
-    raise damaged("an array or a tuple lacks a part")
+    if "$array" in value:
+        return _array(value["$array"]).copy()
+    if "$tuple" in value:
+        items = value["$tuple"]
+        require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
+        return tuple(decode(items))
+    if "$plain" in value:
+        return value["$plain"]
+    if "$integer" in value:
+        return int(value["$integer"], 16)
+    if "$scalar" in value:
+        return _array(value["$scalar"])[()]
+    if "$bytes" in value:
+        return _unpack(value["$bytes"])
+    require("$dict" in value, "an array or a tuple lacks a part")
+    return dict(decode(value["$dict"]))
+
+
+def _array(parts: list[Any]) -> np.ndarray:
+    require(len(parts) == 3, "an array lacks a part")
+    dtype, shape, text = parts
+    items = np.frombuffer(_unpack(text), dtype)
+    require(items.size == math.prod(shape), "an array does not fit its shape")
+    return items.reshape(shape)
 
 
 def checksum(value: Any) -> int:
@@ -86,19 +92,19 @@ def checksum(value: Any) -> int:
 
 def _spell(values: Iterable[Any], words: list[str]) -> None:
     for value in values:
-        kind = type(value)
-        if kind is int:
-            words.append(str(value))
-        elif isinstance(value, str):
+        if isinstance(value, str):
             words += '"', value
+        elif type(value) is int:
+            words.append(str(value))
         elif isinstance(value, dict):
             keys = sorted(value)
-            words += "{", *keys
+            words.append("{")
+            words += keys
             # Another part's state that has a seal of its own is not gone through twice.
             if keys != ["$plain"] or "seal" not in value["$plain"]:
                 _spell(map(value.get, keys), words)
             words.append("}")
-        elif kind is list or kind is tuple:
+        elif isinstance(value, _SEQUENCES):
             words.append("[")
             _spell(value, words)
             words.append("]")
@@ -115,31 +121,33 @@ def damaged(problem: str) -> ValueError:
     return ValueError(f"the state is damaged ({problem}): use it as it was saved")
 
 
-# Recent data and its packed text, each under the other. A search saves the frames of a stack again at each step, and
-# restores what it has just saved.
-_recent: dict[Any, Any] = {}
-_MAX_RECENT_ITEMS, _MAX_RECENT_BYTES = 128, 1 << 17
+# Recent data with its packed text, newest first. A search saves the frames of a stack again at each step, and restores
+# what it has just saved. Comparing frames is quicker than hashing them.
+_recent: collections.deque[tuple[bytes, str]] = collections.deque(maxlen=48)
+_MAX_RECENT_BYTES = 1 << 17
 
 
 def _remember(data: bytes, text: str) -> None:
-    if len(_recent) >= _MAX_RECENT_ITEMS:
-        _recent.clear()
     if len(data) <= _MAX_RECENT_BYTES:
-        _recent[data], _recent[text] = text, data
+        _recent.appendleft((data, text))
 
 
 def _pack(data: bytes) -> str:
-    if (text := _recent.get(data)) is None:
-        text = base64.b64encode(zlib.compress(data, 1)).decode()
-        _remember(data, text)
+    for known, text in _recent.copy():  # Another thread may add to it.
+        if known == data:
+            return text
+    text = base64.b64encode(zlib.compress(data, 1)).decode()
+    _remember(data, text)
     return text
 
 
 def _unpack(text: str) -> bytes:
-    if (data := _recent.get(text)) is None:
-        inflater = zlib.decompressobj()
-        data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
-        if not inflater.eof:
-            raise zlib.error("the data is cut off, or larger than 2 GiB")
-        _remember(data, text)
+    for data, known in _recent.copy():
+        if known == text:
+            return data
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
+    if not inflater.eof:
+        raise zlib.error("the data is cut off, or larger than 2 GiB")
+    _remember(data, text)
     return data

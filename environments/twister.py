@@ -24,7 +24,7 @@ def has_position(text: bytes) -> bool:
 
 def read(text: bytes) -> random.Random:
     """Python's generator, which is the same kind, at the same point."""
-    generator = random.Random(0)
+    generator = random.Random.__new__(random.Random)  # Seeding it first would double the cost.
     generator.setstate((3, _words_and_position(text), None))
     return generator
 
