@@ -95,6 +95,3 @@ class SavedGame(NamedTuple):
         if self.ale_py == ale_py.__version__:
             advice = "this may be another build of that version: use the one that saved it"
         return EmulatorMismatchError(f"{what}. It was saved with ale-py {self.ale_py}, and {advice}")
-
-
-Recording = SavedGame

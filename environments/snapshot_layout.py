@@ -93,15 +93,12 @@ class Layout:
         cartridge = own.game[start : start + _word(own.game, start - 4)]
         self._cartridge = start - 4, _sized(cartridge)
         self._ranges = {**_CHIP_RANGES, cartridge: _CARTRIDGE_RANGES.get(cartridge, {})}
-        self._last_adopted = snapshot, snapshot
         # Up to 0.12.1 this game's counts of strokes are written as true or false, which spoils its rewards.
         self.loses_counters = _MINIATURE_GOLF in own.system and not own.later_word
 
     def adopt(self, snapshot: bytes) -> bytes:
         """`snapshot`, from any known build, as this one reads it. Raises ValueError unless it is safe to restore."""
-        if snapshot != self._last_adopted[0]:  # A search goes back to the same point many times.
-            self._last_adopted = snapshot, self._converted(self._checked(Parts.of(snapshot)))
-        return self._last_adopted[1]
+        return self._converted(self._checked(Parts.of(snapshot)))
 
     def _checked(self, parts: Parts) -> Parts:
         own = self._own
@@ -131,7 +128,9 @@ class Layout:
 
 
 def offset(snapshot: bytes | bytearray, chip: bytes, word: int = 0) -> int:
-    return snapshot.index(chip) + len(chip) + 4 * word
+    """Where a word lies, by its place after the chip's name."""
+    start = _SYSTEM_START if chip == SYSTEM else _GENERATOR_START + _word(snapshot, _GENERATOR_START)
+    return snapshot.index(chip, start) + len(chip) + 4 * word
 
 
 def sticky_generator(snapshot: bytes) -> bytes:
@@ -140,7 +139,7 @@ def sticky_generator(snapshot: bytes) -> bytes:
     return snapshot[snapshot.rindex(b"\0", 0, end) + 1 : end]
 
 
-def _word(data: bytes, start: int) -> int:
+def _word(data: bytes | bytearray, start: int) -> int:
     return int.from_bytes(data[start : start + 4], "little")
 
 

@@ -2,18 +2,21 @@
 
 A snapshot lacks the held action, the video chip's pointers into its drawing tables, and whether a frame was left
 unfinished: `Joystick` and `Primer` see to those. It lacks the pictures too, which only playing frames brings back.
-All but `as_bytes` and `restore` rely on the snapshot's layout, which must be a known one.
+`GameSnapshots` uses them where the snapshot's layout is known, and does without where it is not.
 """
 
 from __future__ import annotations
 
+import functools
 import struct
+import warnings
 from collections.abc import Sequence
 
+import ale_py
 from ale_py import ALEInterface, ALEState
 
 from . import twister
-from .snapshot_layout import CPU, MEMORY, SYSTEM, VIDEO, Parts, offset, sticky_generator
+from .snapshot_layout import CPU, MEMORY, SYSTEM, VIDEO, Layout, Parts, offset, sticky_generator
 
 Held = tuple[int, float]  # A button, and the strength with which it turns a paddle.
 AT_REST: Held = (0, 1.0)
@@ -48,6 +51,70 @@ def frame_is_ordinary(snapshot: bytes) -> bool:
     """
     end, reached, _, num_rows = struct.unpack_from("<4i", snapshot, offset(snapshot, VIDEO, _DISPLAY_END))
     return frame_is_finished(snapshot) and end - reached < _CLOCKS_PER_ROW and num_rows < _ROWS_BEFORE_GIVING_UP
+
+
+class GameSnapshots:
+    """Takes and restores the snapshots of the game that `ale` has just loaded.
+
+    Attributes:
+        draws_matter: Whether the sticky actions depend on their generator.
+        work_in_mid_game: If not, only a snapshot from just before a reset is of use, and whole games are replayed.
+    """
+
+    def __init__(self, ale: ALEInterface) -> None:
+        self._stickiness = ale.getFloat("repeat_action_probability")
+        self.draws_matter, self.at_load = 0 < self._stickiness < 1, self.take(ale)
+        self._layout = _layout_of(ale)
+        self._primer = self._layout and Primer(as_bytes(ale.cloneState()))
+        self.work_in_mid_game = self._layout is not None and not self._layout.loses_counters
+
+    def take(self, ale: ALEInterface) -> bytes:
+        return as_bytes(ale.cloneState(include_rng=self._stickiness > 0))
+
+    def restore(self, ale: ALEInterface, joystick: Joystick, snapshot: bytes, held: Held) -> None:
+        if self._primer:
+            self._primer.prepare(ale, joystick, snapshot, held)
+        restore(ale, snapshot)
+
+    def joystick(self, snapshot: bytes, held: Held | None) -> Joystick:
+        # A replay of a whole game needs no held action, since its reset lets go of it.
+        return Joystick(self._stickiness if self._layout else 0, snapshot, held)
+
+    def can_reset_from(self, snapshot: bytes) -> bool:
+        """Whether a reset needs nothing from before `snapshot`. It rebuilds everything but an unfinished frame."""
+        return not self._layout or frame_is_finished(snapshot)
+
+    def adopt(self, snapshot: bytes) -> bytes:
+        """A stored snapshot as this ale-py reads it. Raises ValueError if it is known to be unsafe."""
+        return self._layout.adopt(snapshot) if self._layout else snapshot
+
+    def require_seedable(self) -> Layout:
+        if self._layout is None or self._layout.loses_counters:
+            raise ValueError(
+                "the sticky actions of this game cannot be seeded in mid-game, since the snapshots of "
+                f"ale-py {ale_py.__version__} do not allow it: leave out `seed`, or set sticky_actions=0"
+            )
+        return self._layout
+
+    def reseeded(self, snapshot: bytes, seed: int) -> bytes:
+        return self.require_seedable().reseeded(snapshot, seed)
+
+
+def _layout_of(ale: ALEInterface) -> Layout | None:
+    try:
+        return Layout(as_bytes(ale.cloneState(include_rng=True)))
+    except ValueError:
+        _warn_of_unknown_layout()
+        return None
+
+
+@functools.cache
+def _warn_of_unknown_layout() -> None:
+    warnings.warn(
+        f"framestep does not know the snapshots of ale-py {ale_py.__version__}. Games play as ever, but each restore "
+        "replays its whole game, and states from another ale-py may not open: upgrade framestep",
+        stacklevel=1,
+    )
 
 
 class Joystick:
@@ -97,8 +164,8 @@ class Primer:
         struct.pack_into("<i", blank, offset(blank, CPU, _PROGRAM_COUNTER), 0x80)
         self._ram, self._registers = offset(blank, MEMORY, 1), offset(blank, VIDEO, _FIRST_REGISTER)
 
-    def restore(self, ale: ALEInterface, joystick: Joystick, snapshot: bytes, held: Held) -> None:
-        """Restores `snapshot`, whose frame must be finished, with `held` as the held action.
+    def prepare(self, ale: ALEInterface, joystick: Joystick, snapshot: bytes, held: Held) -> None:
+        """Readies `ale` for `snapshot`, whose frame must be finished, with `held` as the held action.
 
         `joystick` must have followed `ale` so far, and is used up.
         """
@@ -112,8 +179,7 @@ class Primer:
             ALEInterface.act(ale, *held)
             joystick.follow(held[:1], held[1])
             if joystick.holds(held):
-                break
-        restore(ale, snapshot)
+                return
 
 
 def _program(nusiz0: int, nusiz1: int, ctrlpf: int) -> list[int]:

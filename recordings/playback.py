@@ -60,7 +60,7 @@ class Playback(dm_env.Environment):
         self._wanted = collections.Counter(mark for event in boundaries for mark in event.pictures)
         self._kept: dict[int, np.ndarray] = {}
         with self._asking_ale():
-            self.ale.history.load(tape.start)
+            self.ale.saver.load(tape.start)
         self.lives = self.ale.lives()
         first = self._emulator.picture()
         self._keep(first)
@@ -132,7 +132,7 @@ class Playback(dm_env.Environment):
                 self._lasts.popleft()
             case Call():
                 with self._asking_ale():
-                    move: Any = self.ale.history.check_move(event.move)
+                    move: Any = self.ale.saver.check_move(event.move)
                     self.ale.history.call(*move)
             case Check() if event.checksum != self.ale.history.checksum():
                 raise self._drift("its screen or RAM differs")

@@ -84,7 +84,7 @@ def test_an_unknown_layout_gets_one_warning_and_whole_games_are_replayed(monkeyp
     monkeypatch.setattr(history, "FRAMES_BETWEEN_MARKS", 32)
     for reader in "offset", "sticky_generator", "Primer":
         monkeypatch.delattr(snapshots, reader)
-    history._warn_of_unknown_layout.cache_clear()
+    snapshots._warn_of_unknown_layout.cache_clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         env, other = make(1), make(2)

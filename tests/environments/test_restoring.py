@@ -12,7 +12,7 @@ from support import assert_same_timestep, run_python
 
 import framestep
 from framestep import environments
-from framestep.environments import emulator_state, history, snapshots
+from framestep.environments import emulator_saving, emulator_state, history, snapshots
 
 
 @functools.cache
@@ -107,7 +107,20 @@ def test_snapshots_are_rare_until_the_first_save():
 
     assert longest_stretch() > history.FRAMES_BETWEEN_MARKS - 4
     env.get_state()
-    assert longest_stretch() < history.FRAMES_BETWEEN_MARKS_ONCE_SAVED + 4
+    assert longest_stretch() < emulator_saving.FRAMES_BETWEEN_MARKS_ONCE_SAVED + 4
+
+
+def test_going_back_to_one_point_again_and_again_gives_states_of_that_point():
+    env, other = pair("breakout", sticky_actions=0.5)
+    play(env, 30)
+    root, children = env.get_state(), []
+    for seed in None, None, 3, None:
+        env.set_state(root, seed=seed)
+        play(env, 4)
+        children.append(env.get_state())
+        other.set_state(children[-1])
+        assert play(other, 20) == play(env, 20)
+    assert children[0] == children[1] == children[3] != children[2]
 
 
 def test_lives_set_in_ram_are_restored():
