@@ -97,9 +97,7 @@ def beside_plain_rules(recipe, game, steps, seed=0, max_episode_frames=100_000):
 
 def envpool_cropped():
     """The `envpool` pipeline on the top 210 rows, which are all that EnvPool reads of a taller game."""
-    stages = recipes.get("envpool").processor()
-    resize = list(map(processors.stage_name, stages)).index("Resize")
-    return processors.Sequential(*stages[:resize], processors.Crop((0, 210)), *stages[resize:])
+    return recipes.get("envpool").insert_before("Resize", processors.Crop((0, 210))).processor()
 
 
 BESIDE = {
