@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from .stage import Composite, Processor, copied, stage_name, walk
 
@@ -38,20 +39,19 @@ def edited(
 ) -> tuple[Processor, ...]:
     """Copies of `stages`, in which what `change` makes of the named stage stands in its place."""
     copies = copied(tuple(stages))
-    return tuple(_replacing(copies, find(copies, name), change))
+    found = find(copies, name)
+    return tuple(rewritten(copies, lambda stage: change(found) if stage is found else None))
 
 
-def _replacing(
-    stages: Sequence[Processor], target: Processor, change: Callable[[Processor], Sequence[Processor]]
-) -> Iterator[Processor]:
-    for stage in stages:
-        if stage is target:
-            yield from change(stage)
-        elif isinstance(stage, Composite) and any(inner is target for inner in walk(stage)):
-            if remaining := tuple(_replacing(stage.inner_stages(), target, change)):
-                yield stage.with_stages(remaining)
-        else:
-            yield stage
+def rewritten(parts: Sequence[Any], change: Callable[[Any], Sequence[Any] | None]) -> Iterator[Any]:
+    """`parts`, uncopied, with what `change` gives in the place of each, at any depth. None keeps a part."""
+    for part in parts:
+        if (changed := change(part)) is not None:
+            yield from changed
+        elif not isinstance(part, Composite) or not any(change(inner) is not None for inner in walk(part)):
+            yield part
+        elif remaining := tuple(rewritten(part.inner_stages(), change)):
+            yield part.with_stages(remaining)
 
 
 def _text(name: Name) -> str:

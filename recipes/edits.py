@@ -48,7 +48,7 @@ class Edit:
         stages = shorthand.stages(recipe)
         found = editing.find(stages, self.name)
         new = {"insert_before": (*self.added, found), "insert_after": (found, *self.added)}.get(self.method, self.added)
-        return {"stages": list(parts.rewritten(stages, lambda stage: new if stage is found else None))}
+        return {"stages": list(editing.rewritten(stages, lambda stage: new if stage is found else None))}
 
     def is_replaced_by(self, overrides: Mapping[str, Any]) -> bool:
         """A whole new list, or a pipeline, leaves nothing of the old one to edit."""

@@ -6,13 +6,14 @@ import dataclasses
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import processors
 from .._internal import checks
+from ..processors.editing import rewritten
 from ..processors.sequential import flatten
-from ..processors.stage import Composite, settings, walk
+from ..processors.stage import Composite, settings
 from . import own_wrappers
 from .wrapper_declarations import WRAPPERS
 
@@ -53,17 +54,6 @@ def each_part(parts: Sequence[Any]) -> Iterator[Any]:
         yield part
         if isinstance(part, Composite) and type(part) in _DECLARED:
             yield from each_part(part.inner_stages())
-
-
-def rewritten(parts: Sequence[Any], change: Callable[[Any], Sequence[Any] | None]) -> Iterator[Any]:
-    """`parts`, uncopied, with what `change` gives in the place of each, at any depth. None keeps a part."""
-    for part in parts:
-        if (changed := change(part)) is not None:
-            yield from changed
-        elif not isinstance(part, Composite) or not any(change(inner) is not None for inner in walk(part)):
-            yield part
-        elif remaining := tuple(rewritten(part.inner_stages(), change)):
-            yield part.with_stages(remaining)
 
 
 def is_data(part: Any) -> bool:
