@@ -20,7 +20,6 @@ from .. import flags, golden
 from .._internal import checks, loading
 from .._tracing.configuration import configure
 from ..environments.sources import is_reference
-from ..recipes.recipe import has_code
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
@@ -66,8 +65,8 @@ def _verify(paths: list[str]) -> int:
     given = flags.FLAGS
     # Only what is the user's own code is named again.
     game = given.environment_name if paths and is_reference(given.environment_name) else None
-    recipe = flags.recipe_from_flags() if paths and given["recipe"].present else None
-    code = {"environment_name": game is not None, "recipe": recipe is not None and has_code(recipe)}
+    recipe = flags.recipe_from_flags() if paths and is_reference(given.recipe) else None
+    code = {"environment_name": game is not None, "recipe": recipe is not None}
     for name in (*SHARED_FLAGS, "steps", "overwrite"):
         if given[name].present and not code.get(name):
             raise ValueError(f"verify takes its settings from the file: leave out --{name}")

@@ -1,5 +1,7 @@
 """`compare` recognises Stable-Baselines3's real wrapper stacks, and EnvPool."""
 
+import pathlib
+
 import pytest
 from gymnasium import wrappers
 from peers import cleanrl_wrappers, raw_game
@@ -43,6 +45,15 @@ def test_cleanrls_wrappers_are_recognised():
     comparison = golden.compare(lambda: cleanrl_wrappers("ms_pacman"), steps=200)
     assert comparison, comparison
     assert comparison.recipe == recipes.get("cleanrl", gray_method="bt709")
+
+
+def test_the_manual_shows_what_is_printed():
+    def make_env():
+        return cleanrl_wrappers("breakout")
+
+    make_env.__module__ = "mine"
+    manual = (pathlib.Path(__file__).parents[2] / "docs" / "golden.md").read_text(encoding="utf-8")
+    assert f"```text\n{golden.compare(make_env)}\n```" in manual
 
 
 def test_the_nearest_recipe_agrees_on_rewards_and_endings_before_pixels():
