@@ -77,10 +77,11 @@ def overridden(base: AnyRecipe, overrides: Mapping[str, Any]) -> AnyRecipe:
                     f"resize_shape={recipe.resize_shape} does not fit {base.name}, whose {name} count rows of a "
                     f"{base.resize_shape} picture: use another recipe, or give {name} too"
                 )
-    if "wrappers" in overrides and _only_adds(recipe.wrappers) and (dropped := _protocols_wrappers(base)):
+    wrappers = recipe.wrappers if "wrappers" in overrides else None
+    if wrappers and _only_adds(wrappers) and (dropped := _protocols_wrappers(base)):
         raise ValueError(
             f"wrappers= replaces the whole list, so {base.name} would lose its {dropped}. To keep them, use "
-            f"recipes.get({base.name!r}).with_wrappers({stage_name(recipe.wrappers[0])})"
+            f"recipes.get({base.name!r}).with_wrappers({stage_name(wrappers[0])})"
         )
     if "gray_method" in overrides and (base.gray_method == "emulator") != (recipe.gray_method == "emulator"):
         _warn_of_grays_place(recipe)
@@ -106,7 +107,7 @@ def _counts_resized_rows(recipe: RecipeFields) -> bool:
 
 
 def _only_adds(wrappers: Any) -> bool:
-    return bool(wrappers) and not any(type(wrapper) in (Noops, Fire, Lives) for wrapper in wrappers)
+    return not any(type(wrapper) in (Noops, Fire, Lives) for wrapper in wrappers)
 
 
 def _protocols_wrappers(recipe: RecipeFields) -> str:

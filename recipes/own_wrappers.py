@@ -9,6 +9,7 @@ import dm_env
 import gymnasium
 
 from .. import environments
+from .._internal import states
 from ..environments.wrappers.forwarding import state_of
 from ..processors.stage import is_built_in, stage_name
 from .wrapper_declarations import WRAPPERS
@@ -64,5 +65,6 @@ class _Completed(environments.Wrapper):
     def get_state(self) -> dict[str, Any]:
         return state_of(self.wrapper)
 
-    def set_state(self, state: dict[str, Any]) -> dm_env.TimeStep | None:
-        return self.wrapper.set_state(state)
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
+        with states.seeding(seed):
+            return self.wrapper.set_state(state)

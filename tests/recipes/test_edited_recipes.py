@@ -199,6 +199,12 @@ def test_golden_files_guard_an_edited_recipe(tmp_path):
     assert not golden.verify(tmp_path / "own.json", SB3.insert_after("Resize", unchanged))
 
 
+@pytest.mark.parametrize("recipe", [SMALL, recipes.get("rllib").insert_before("Grayscale", p.Crop((34, 194)))])
+def test_the_engine_plays_built_in_edits_as_it_plays_their_base(recipe):
+    edited, base = (framestep.explain(framestep.make("pong", recipe=each)) for each in (recipe, recipe.name))
+    assert {part.reason for part in edited} == {part.reason for part in base}
+
+
 def test_an_edited_recipe_never_has_the_label_of_its_base():
     edited = SMALL, SB3.without("SignReward"), SB3.insert_after("Resize", hide_score), SB3.with_wrappers(unchanged)
     assert len({recipe_label(recipe) for recipe in (SB3, *edited)}) == 5

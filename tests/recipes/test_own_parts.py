@@ -81,6 +81,26 @@ def test_a_wrapper_that_knows_only_dm_env_loses_no_seed_life_or_info(place):
     assert len(expected) > 41
 
 
+class SavingWrapper(PlainWrapper):
+    def get_state(self):
+        return self.inner.get_state()
+
+    def set_state(self, state):
+        return self.inner.set_state(state)
+
+
+def test_a_state_and_its_seed_pass_through_a_wrapper_that_knows_of_no_seed():
+    def run_from_a_state(recipe, seed):
+        env = framestep.make("pong", recipe=recipe, seed=1, sticky_actions=0.5)
+        env.reset()
+        env.set_state(env.get_state(), seed=seed)
+        return np.array([env.step(2 + step % 2).observation for step in range(20)])
+
+    wrapped = run_from_a_state(SB3.with_wrappers(SavingWrapper), 5)
+    assert np.array_equal(wrapped, run_from_a_state(SB3, 5))
+    assert not np.array_equal(wrapped, run_from_a_state(SB3, None))
+
+
 def test_a_wrapper_without_a_state_says_so_when_saved():
     env = framestep.make("pong", recipe=SB3.with_wrappers(PlainWrapper))
     env.reset()
