@@ -157,7 +157,11 @@ class RandomNoopsEnvironmentWrapper(_Opening):
 
     def _play_noop(self, action: Any) -> dm_env.TimeStep:
         least_lives = self.lives if self._lost_life_restarts else -math.inf
-        timestep = hold(self.inner, action, *self._repeat, least_lives) if self._repeat else self.inner.step(action)
+        if self._repeat:
+            num_frames, num_pooled = self._repeat
+            timestep = hold(self.inner, action, num_frames, num_pooled, least_lives)
+        else:
+            timestep = self.inner.step(action)
         return self.inner.reset() if timestep.last() or self.lives < least_lives else timestep
 
     def _describe(self) -> str:

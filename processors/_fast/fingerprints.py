@@ -28,7 +28,7 @@ FINGERPRINTS = {
     "environments.wrappers.frame_cap": 0xC38E0F44,
     "environments.wrappers.lives": 0xA9B26BEB,
     "environments.wrappers.observe": 0x18D786AA,
-    "environments.wrappers.starts": 0x0CF9807D,
+    "environments.wrappers.starts": 0x112AA7E0,
     "processors.arithmetic": 0xAF74A1FC,
     "processors.arrays": 0x5B0E4BBD,
     "processors.channel_history": 0x9EEF6C1E,
