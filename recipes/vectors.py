@@ -112,12 +112,14 @@ def make_sb3(
     """
     if (batch_size := overrides.pop("batch_size", None)) not in (None, num_envs):
         raise ValueError(f"Stable-Baselines3 plays in step: leave out batch_size={batch_size!r}")
+    mode = AutoresetMode.SAME_STEP
+    if (asked := overrides.pop("autoreset_mode", mode)) not in (mode, mode.value):
+        raise ValueError(f"Stable-Baselines3 resets in the same step: leave out autoreset_mode={asked!r}")
     extras.require("stable_baselines3", extra="sb3")
     from ..environments.vector.sb3 import SB3VecEnv
 
     seed = checks.seed(seed)
     options = {"render_mode": "rgb_array", **overrides}
-    mode = AutoresetMode.SAME_STEP
     vector = make_vector(game, num_envs, recipe=recipe, num_workers=num_workers, autoreset_mode=mode, **options)
     try:
         envs = SB3VecEnv(vector)

@@ -24,6 +24,8 @@ class _Batcher(gymnasium.vector.VectorEnv):
     def add(self, infos: dict[str, Any], extras: Extras, num_rows: int) -> None:
         self.num_envs = num_rows
         for row, info in extras.items():
+            for key in info.keys() & INFO_COLUMNS & infos.keys():  # A wrapper has changed it in some rows only.
+                infos[key] = infos[key].astype(np.promote_types(infos[key].dtype, np.asarray(info[key]).dtype))
             self._add_info(infos, info, row)
 
 

@@ -31,7 +31,7 @@ def pendulum():
 GRID = recipes.Recipe(
     "grid", wrappers=(), stages=(processors.SelectPicture(), processors.OnKey("image", processors.FrameStack(2)))
 )
-PIXELS = recipes.get("gymnasium", max_noops=0)
+PIXELS = recipes.get("gymnasium", max_noops=0, sticky_actions=0)
 
 
 def run(envs, num_steps=12):
@@ -55,6 +55,18 @@ def test_each_stable_retro_game_gets_a_worker():
     with framestep.make_gymnasium(airstriker, recipe=PIXELS) as single:
         single.reset(seed=3)
         assert_same(observations, [single.step(np.ones(12, np.int8))[0] for _ in range(5)])
+
+
+def test_sb3_takes_continuous_actions():
+    settings = {"recipe": PIXELS, "max_episode_steps": 3, "num_workers": 0}
+    reference = separate([pendulum], recipe=PIXELS)
+    with contextlib.closing(framestep.make_sb3(pendulum, 1, seed=4, **settings)) as envs:
+        assert envs.action_space == reference.single_action_space
+        assert_same(envs.reset(), reference.reset(seed=4)[0])
+        for torque in np.float32([[[1.5]], [[-0.25]], [[2]]]):
+            observations, _, dones, (info,) = envs.step(torque)
+            assert_same(info.get("terminal_observation", observations[0]), reference.step(torque)[0][0])
+        assert dones[0] and info["TimeLimit.truncated"] and info["episode"]["r"] < 0
 
 
 def test_sb3_trains_on_dictionaries_and_refuses_text():

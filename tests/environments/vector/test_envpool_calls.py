@@ -88,11 +88,14 @@ def test_info_that_a_wrapper_scales_is_not_cast_back(key):
             return *results, info | {key: info[key] / 255, "reward": "mine"}
 
     single = Scaled(framestep.make_gymnasium("breakout", ram=True))
-    with make_vector("breakout", 1, num_workers=0, ram=True, wrappers=[Scaled]) as envs:
+    with make_vector("breakout", 2, num_workers=0, ram=True, wrappers=[Scaled]) as envs:
         envs.reset(seed=1), single.reset(seed=1)
         infos = envs.step([1], [0])[4]
         assert_same(infos[key][0], single.step(1)[4][key])
         assert infos["reward"].tolist() == ["mine"]
+        envs.async_reset(options={"reset_mask": np.array([False, True])})  # The wrapper leaves a reset's info alone.
+        envs.send([1], [0])
+        assert_same(envs.recv()[4][key][0], single.step(1)[4][key])
 
 
 def test_a_game_that_ends_in_the_reset_after_a_lost_life_is_in_final_info_once():

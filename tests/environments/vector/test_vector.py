@@ -30,6 +30,17 @@ def test_results_equal_those_of_separate_environments(mode):
             assert_same([envs.reset(seed=5), *play(envs, 100)], expected)
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("recipe", recipes.names())
+def test_a_member_of_any_recipe_equals_a_single_environment(recipe):
+    settings = {"recipe": recipe, "max_episode_frames": 400}
+    reference = separate(["breakout"], **settings)
+    expected = [reference.reset(seed=2), *play(reference, 120)]
+    assert any(step[2] | step[3] for step in expected[1:])
+    with make_vector("breakout", 1, num_workers=0, **settings) as envs:
+        assert_same([envs.reset(seed=2), *play(envs, 120)], expected)
+
+
 def test_different_games_a_users_recipe_and_a_partial_reset():
     def invert(timestep):
         return timestep._replace(observation=255 - timestep.observation)

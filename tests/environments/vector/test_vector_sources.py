@@ -89,6 +89,12 @@ def test_a_wrapper_of_the_other_kind_is_refused(wrapper):
         framestep.make_vector("pong", 1, num_workers=0, wrappers=[wrapper])
 
 
+@pytest.mark.parametrize("setting", [{"batch_size": 1}, {"autoreset_mode": "NextStep"}])
+def test_make_sb3_refuses_other_ways_to_step(setting):
+    with pytest.raises(ValueError, match=f"leave out {next(iter(setting))}"):
+        framestep.make_sb3("pong", 2, **setting)
+
+
 def test_an_id_that_is_not_ataris_points_to_functions():
     with pytest.raises(ValueError, match=r"gymnasium\.make\(.CartPole-v1.\)"):
         framestep.make_vector("CartPole-v1", 2)
