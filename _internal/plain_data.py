@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 _MAX_BYTES = 1 << 31
-_NUMPY, _BYTES, _SEQUENCES = (np.ndarray, np.generic), (bytes, bytearray), (list, tuple)
+_NUMPY, _BYTES = (np.ndarray, np.generic), (bytes, bytearray)
+_SEQUENCES, _NESTED = (list, tuple), (list, dict)
+_SPELLED_AS_PRINTED = frozenset({type(None), bool, int})
 _PLAIN = frozenset({type(None), bool, float, str})
 
 
@@ -31,9 +33,7 @@ def encode(value: Any) -> Any:
     if type(value) is int and abs(value) < 2**53:
         return value
     if isinstance(value, dict):
-        if all(isinstance(key, str) and not key.startswith("$") for key in value):
-            return {key: encode(item) for key, item in value.items()}
-        return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
+        return _encode_dictionary(value)
     if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
         tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
         return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
@@ -52,11 +52,18 @@ def encode(value: Any) -> Any:
     raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
 
 
+def _encode_dictionary(value: dict[Any, Any]) -> dict[str, Any]:
+    for key in value:
+        if not isinstance(key, str) or key.startswith("$"):
+            return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
+    return {key: item if type(item) in _PLAIN else encode(item) for key, item in value.items()}
+
+
 def decode(value: Any) -> Any:
     if not isinstance(value, dict):
         return list(map(decode, value)) if isinstance(value, list) else value
     if not next(iter(value), "").startswith("$"):
-        return {key: decode(item) for key, item in value.items()}
+        return {key: decode(item) if isinstance(item, _NESTED) else item for key, item in value.items()}
     if "$array" in value:
         return _array(value["$array"]).copy()
     if "$tuple" in value:
@@ -94,14 +101,14 @@ def _spell(values: Iterable[Any], words: list[str]) -> None:
     for value in values:
         if isinstance(value, str):
             words += '"', value
-        elif type(value) is int:
+        elif type(value) in _SPELLED_AS_PRINTED:
             words.append(str(value))
         elif isinstance(value, dict):
             keys = sorted(value)
             words.append("{")
             words += keys
             # Another part's state that has a seal of its own is not gone through twice.
-            if keys != ["$plain"] or "seal" not in value["$plain"]:
+            if "$plain" not in value or "seal" not in value["$plain"]:
                 _spell(map(value.get, keys), words)
             words.append("}")
         elif isinstance(value, _SEQUENCES):

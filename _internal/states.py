@@ -20,11 +20,11 @@ from .plain_data import Plain, checksum, damaged, decode, encode, require
 
 __all__ = ["Plain", "decode", "encode", "require"]
 
-VERSION = 1
-NEWEST_VERSION = 3  # Versions 1 and 2 have no seal.
+VERSION = 3  # Versions 1 and 2 have no seal.
 _SEALED = ", sealed"  # Ends the kind, so that a state cannot pass for an older one by losing its seal and version.
 _OF_OTHER_PARTS = ("inner", "envs")  # These may hold whatever users' wrappers give.
-_NUMBERS = int, float, np.number
+_NUMBERS, _FLAGS = (int, float, np.number), (bool, np.bool_)
+_RAISED_BY_DAMAGE = LookupError, TypeError, AttributeError, OverflowError, zlib.error
 _seed: contextvars.ContextVar[int | None] = contextvars.ContextVar("seed", default=None)
 
 
@@ -33,43 +33,53 @@ def stamp(kind: str, **fields: Any) -> dict[str, Any]:
 
     The seal names the fields that it covers, since a user's wrapper may add others.
     """
-    fields.pop("version", None)
     seal = _seal([name for name in fields if name not in _OF_OTHER_PARTS], fields)
-    return {"version": NEWEST_VERSION, "kind": kind + _SEALED, **fields, "seal": seal}
+    return {"version": VERSION, "kind": kind + _SEALED, **fields, "seal": seal}
 
 
 def _seal(names: list[str], fields: dict[str, Any]) -> str:
     return " ".join([*names, f"{checksum({name: fields[name] for name in names}):08x}"])
 
 
-@contextlib.contextmanager
-def reading(kind: str, state: Any) -> Iterator[None]:
+def reading(kind: str, state: Any) -> _Reading:
     """Checks the stamp and the seal, and turns what a damaged state raises inside the block into a clear error."""
     if not isinstance(state, dict) or "version" not in state:
         raise ValueError(f"expected a state from get_state(), got {state!r:.100}")
-    if (version := state["version"]) not in range(1, NEWEST_VERSION + 1):
-        raise ValueError(f"the state has format version {version!r}, not 1 to {NEWEST_VERSION}: upgrade framestep")
+    if (version := state["version"]) not in range(1, VERSION + 1):
+        raise ValueError(f"the state has format version {version!r}, not 1 to {VERSION}: upgrade framestep")
     saved_from = str(state.get("kind"))
     if saved_from.removesuffix(_SEALED) != kind:
         raise ValueError(f"the state was saved from {saved_from.removesuffix(_SEALED)} and does not fit {kind}")
-    require(saved_from.endswith(_SEALED) == (version == NEWEST_VERSION), "its version has been changed")
-    try:
-        if version == NEWEST_VERSION and state["seal"] != _seal(state["seal"].split()[:-1], state):
+    require(saved_from.endswith(_SEALED) == (version == VERSION), "its version has been changed")
+    with _Reading(kind) as block:
+        if version == VERSION and state["seal"] != _seal(state["seal"].split()[:-1], state):
             raise damaged(f"the part of {kind:.100} fails its checksum")
-        yield
-    except (LookupError, TypeError, AttributeError, OverflowError, zlib.error) as error:
-        raise ValueError(f"the state of {kind} is damaged ({error!r:.200}): use it as it was saved") from error
+    return block
 
 
-@contextlib.contextmanager
-def seeding(seed: int | None) -> Iterator[int | None]:
+class _Reading(contextlib.AbstractContextManager["_Reading"]):
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def __exit__(self, _type: Any, error: BaseException | None, _traceback: Any) -> None:
+        if error is not None and isinstance(error, _RAISED_BY_DAMAGE):
+            message = f"the state of {self._kind} is damaged ({error!r:.200}): use it as it was saved"
+            raise ValueError(message) from error
+
+
+def seeding(seed: int | None) -> contextlib.AbstractContextManager[int | None]:
     """Goes around the body of a `set_state`, and gives the seed of this call or of the one that has led to it.
 
     So the seed gets past users' wrappers, whose `set_state` takes the state alone.
     """
-    token = _seed.set(_seed.get() if seed is None else checks.seed(seed))
+    return contextlib.nullcontext(_seed.get()) if seed is None else _handing_down(checks.seed(seed))
+
+
+@contextlib.contextmanager
+def _handing_down(seed: int | None) -> Iterator[int | None]:
+    token = _seed.set(seed)
     try:
-        yield _seed.get()
+        yield seed
     finally:
         _seed.reset(token)
 
@@ -101,7 +111,7 @@ def number(value: Any) -> Any:
 
 
 def flag(value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _FLAGS):
         raise damaged(f"it has {value!r:.50} for true or false")
     return bool(value)
 

@@ -39,6 +39,11 @@ def measure(game: str, recipe: str) -> dict[str, float]:
         step()
         archive[index] = env.get_state()
 
+    def expand_root(_: int) -> None:
+        env.set_state(archive[0])
+        step()
+        env.get_state()
+
     def median_seconds(work: Callable[[int], None]) -> float:
         return statistics.median(timed(functools.partial(work, index))() for index in range(NUM_STATES))
 
@@ -63,6 +68,7 @@ def measure(game: str, recipe: str) -> dict[str, float]:
     for _ in range(ROUNDS):
         unit = median_seconds(bare_step)
         seconds = {
+            "round, same root": median_seconds(expand_root),
             "round, one path": median_seconds(lambda _: expand(0)),
             "round, archive": median_seconds(expand),
             "save after play": statistics.fmean(save_after_play() for _ in range(3)),

@@ -17,7 +17,7 @@ from . import screen, snapshots
 from ._fast.screens import ScreenReader
 from .base import Ending
 from .emulator_saving import Saver
-from .emulator_state import SNAPSHOT_ENCODING, SavedGame
+from .emulator_state import SNAPSHOT_ENCODING
 from .history import History
 
 SEEDINGS = ("gymnasium", "default_rng")
@@ -156,12 +156,12 @@ class Emulator:
         return screen.picture(self.ale) if picture is None else picture
 
     def get_state(self) -> dict[str, Any]:
-        return self.ale.saver.save().as_state()
+        return self.ale.saver.get_state()
 
     def set_state(self, state: dict[str, Any], seed: int | None = None) -> None:
         """With `seed`, later draws are those that a new game would start with. A refused state changes nothing."""
         random, ale_seed = (self.np_random, None) if seed is None else self._derived_from(seed)
-        self.ale.saver.load(SavedGame.from_state(state), ale_seed)
+        self.ale.saver.set_state(state, ale_seed)
         self.np_random = random
         self.played_ahead.clear()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,10 +21,11 @@ class Saver:
 
     def __init__(self, history: History) -> None:
         self._history = history
-        # A search goes back to one point many times. It need not be converted, nor its snapshot taken, each time.
+        # A search goes back to one point many times. It is read and converted once, and its snapshot is taken once.
+        self._last_read: tuple[dict[str, Any], SavedGame] | None = None
         self._last_loaded: tuple[Any, SavedGame, bytes] | None = None
 
-    def save(self) -> SavedGame:
+    def get_state(self) -> dict[str, Any]:
         history = self._history
         history.mark_every(FRAMES_BETWEEN_MARKS_ONCE_SAVED)
         history.mark()
@@ -34,7 +36,7 @@ class Saver:
                 "the game cannot be saved here, since a step was interrupted, as by Ctrl-C: "
                 "take a few more steps or reset, and save then"
             )
-        return saved
+        return saved.as_state()
 
     def _shorten(self) -> None:
         """Plays the latest moves again, to set marks just before the present."""
@@ -51,6 +53,12 @@ class Saver:
                 "the game cannot be saved here, since playing its last frames again gave another screen or RAM. "
                 "Was the emulator changed other than through the methods of `env.ale`?"
             )
+
+    def set_state(self, state: dict[str, Any], seed: int | None = None) -> None:
+        if self._last_read is None or self._last_read[0] != state:
+            saved = SavedGame.from_state(state)
+            self._last_read = copy.deepcopy(state), saved
+        self.load(self._last_read[1], seed)
 
     def load(self, saved: SavedGame, seed: int | None = None) -> None:
         """Goes on from the end of `saved`, with ALE's `seed` if there is one."""

@@ -36,6 +36,10 @@ def is_move(move: Any) -> bool:
     return False
 
 
+def _copied(moves: list[Move]) -> list[Move]:
+    return [move.copy() if isinstance(move, list) else move for move in moves]
+
+
 class SavedGame(NamedTuple):
     """A snapshot, and the moves that lead from it to the saved point."""
 
@@ -50,7 +54,7 @@ class SavedGame(NamedTuple):
         plain = {
             "snapshot": self.snapshot.decode(SNAPSHOT_ENCODING),
             "held": list(self.held),
-            "moves": [move if isinstance(move, int) else list(move) for move in self.moves],
+            "moves": _copied(self.moves),
         }
         return states.stamp("the emulator", **self._asdict() | plain)
 
@@ -71,7 +75,7 @@ class SavedGame(NamedTuple):
     def _from_fields(cls, state: dict[str, Any]) -> SavedGame:
         snapshot = str.encode(state["snapshot"], SNAPSHOT_ENCODING, "replace")
         mode = None if state["mode"] is None else states.count(state["mode"], most=2**31)
-        return cls(snapshot, tuple(state["held"]), list(state["moves"]), mode, state["check"], state["ale_py"])
+        return cls(snapshot, tuple(state["held"]), _copied(state["moves"]), mode, state["check"], state["ale_py"])
 
     @classmethod
     def _from_version_2(cls, state: dict[str, Any]) -> SavedGame:

@@ -16,7 +16,7 @@ import restoring
 import stored_states
 
 from framestep import environments
-from framestep.environments import emulator_state, history, snapshot_layout, snapshots, twister
+from framestep.environments import emulator_saving, emulator_state, history, snapshot_layout, snapshots, twister
 
 ROWS = stored_states.read("other_builds.jsonl.xz")
 SNAPSHOTS = {(row["game"], row["build"]): row["snapshot"].encode("latin-1") for row in ROWS if "snapshot" in row}
@@ -62,6 +62,17 @@ def test_a_state_from_another_build_plays_on_alike(row):
     env = stored_states.CASES[row["case"]][0](2)
     env.set_state(row["state"])
     assert stored_states.play(env, stored_states.NUM_STEPS) == row["next"]
+
+
+@pytest.mark.parametrize("build", ["next", "next_libc++"])
+def test_another_build_saves_a_few_frames_and_not_the_whole_game(build):
+    for row in STATES:
+        if row["build"] == build and row["case"] != "own_moves":
+            part = row["state"]
+            while "inner" in part:
+                part = part["inner"]
+            moves = part["own"]["recording"]["$plain"]["moves"]
+            assert 0 < len(moves) <= emulator_saving.MAX_SHORT_REPLAY, row["case"]
 
 
 def test_a_change_of_layout_is_noticed():

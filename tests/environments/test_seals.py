@@ -62,6 +62,14 @@ def test_any_changed_value_is_refused_and_changes_nothing(case):
     assert accepted(subject, changes(state, other_values)) == []
 
 
+def test_a_state_that_is_damaged_in_place_after_a_restore_is_refused():
+    env, state = saved_and_played_on("own_moves")
+    env.set_state(state)
+    state["own"]["recording"]["$plain"]["moves"][-1] += 1
+    with pytest.raises(ValueError, match="fails its checksum"):
+        env.set_state(state)
+
+
 def test_a_state_cannot_pass_for_an_older_one():
     def rewritten(value, version, keeps_seal):
         if not isinstance(value, dict):
