@@ -5,6 +5,7 @@ import json
 import pickle
 import zlib
 
+import gymnasium
 import numpy as np
 import pytest
 from support import ScriptedGame, assert_same_timestep, random_actions, run_python
@@ -180,3 +181,16 @@ def test_a_foreign_environment_cannot_be_saved():
     env = environments.FrameCap(environments.FromGymnasium(ScriptedGame()), 5)
     with pytest.raises(TypeError, match="FromGymnasium cannot be saved"):
         env.get_state()
+
+
+def test_a_running_game_whose_copy_would_start_anew_is_not_copied():
+    class Rebuilt(ScriptedGame, gymnasium.utils.EzPickle):
+        def __init__(self):
+            ScriptedGame.__init__(self)
+            gymnasium.utils.EzPickle.__init__(self)
+
+    env = environments.FromGymnasium(Rebuilt())
+    assert copy.deepcopy(env).reset().first()
+    env.reset()
+    with pytest.raises(TypeError, match="a copy of Rebuilt starts anew"):
+        copy.deepcopy(env)
