@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import unicodedata
 
 from .. import golden, recipes
@@ -15,10 +16,14 @@ def recipe_label(recipe: recipes.Recipe) -> str:
     """The name, and every setting in which the recipe differs from the built-in one of that name."""
     changes = changed_fields(built_in_base(recipe) or recipes.Recipe(), recipe)
     changes.pop("name", None)
+    if recipe.cap_counts_reset:  # Stored files give the plain name to a recipe from before its cap was corrected.
+        changes.pop("cap_counts_reset", None)
     if has_code(recipe):
         changes["pipeline"] = golden.fingerprint(recipe.processor())[:12]
     if changes.get("stages") is not None:
         changes["stages"] = hashlib.sha256(repr(without_code(recipe).stages).encode()).hexdigest()[:12]
+    if changes.get("wrappers") is not None:  # A user's function is at another address in each process.
+        changes["wrappers"] = re.sub(" at 0x[0-9a-fA-F]+", "", str(changes["wrappers"]))
     return " ".join([recipe.name, *(f"{name}={value}".replace(" ", "") for name, value in changes.items())])
 
 

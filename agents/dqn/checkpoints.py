@@ -18,6 +18,7 @@ import numpy as np
 
 from ... import golden, recipes
 from ..._internal import extras, files, states
+from ...recipes.lookup import built_in_base
 from ...recipes.recipe import without_code
 from .settings import DQNSettings
 
@@ -56,7 +57,14 @@ class Description:
                 f"the checkpoint's recipe {self.recipe.name!r} has a stage of your own, and a file holds no code: "
                 "name it again, with --recipe=module:name or recipe=..."
             )
-        return self.recipe if named is None else recipes.get(named)
+        return self.recipe if named is None else self.with_trained_cap(recipes.get(named))
+
+    def with_trained_cap(self, recipe: recipes.Recipe) -> recipes.Recipe:
+        """`recipe`, with the cap that it had in training if the built-in one has been corrected since."""
+        base = built_in_base(self.recipe)
+        was_corrected = base is not None and self.recipe.cap_counts_reset and not base.cap_counts_reset
+        is_affected = recipe.name == self.recipe.name and not recipe.cap_counts_reset
+        return recipe.replace(cap_counts_reset=True) if was_corrected and is_affected else recipe
 
 
 def describe(path: str | os.PathLike[str]) -> Description:

@@ -82,6 +82,7 @@ PRESETS = {
         final_epsilon=0.1,
         evaluation_epsilon=0.05,
         checkpoint_every=1_000_000,
+        compress_replay=True,  # It costs this network 2% of its speed, and the small one over 5%.
     ),
 }
 

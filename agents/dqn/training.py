@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pathlib
 import signal
 import statistics
 import threading
@@ -23,7 +24,7 @@ from ...recipes.recipe import has_code
 from ...recipes.recorded import recorded, skipping_unrecorded_games
 from ..score_overflow import warn_if_overflowed
 from . import checkpoints
-from .run_folder import RunFolder, TrainingGame
+from .run_folder import RESUME_FILE, RunFolder, TrainingGame
 from .settings import DQNSettings
 
 if TYPE_CHECKING:
@@ -72,7 +73,11 @@ def train(
         )
     settings = settings or DQNSettings()
     seed = checks.integer("seed", seed, 0)
+    if (saved := pathlib.Path(output_dir, RESUME_FILE)).is_file():
+        recipe = checkpoints.describe(saved).with_trained_cap(recipes.get(recipe))
     recipe = recipes.get(recipe, **overrides)
+    if recipe.observe:
+        raise ValueError(f"DQN learns from pictures alone, got observe={recipe.observe}: leave that out")
     base, own_code = built_in_base(recipe) or recipes.Recipe(), has_code(recipe)
     lacks_discount = (
         "additional_discount" not in overrides and recipe.additional_discount == base.additional_discount == 1

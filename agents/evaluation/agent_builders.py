@@ -39,8 +39,13 @@ class AgentBuilder(abc.ABC):
         """A likely way out of `error`, as the end of a message."""
         return ""
 
-    def check(self, recipe: recipes.Recipe) -> None:  # noqa: B027
-        """Warns, before any game, if the agent will not see what `recipe` says."""
+    def check(self, recipe: recipes.Recipe) -> None:
+        """Objects, before any game, if the agent will not see what `recipe` says."""
+        if self.takes_frames and recipe.observe:
+            raise ValueError(
+                f"{self.name} runs its own processor, so it would not see observe={recipe.observe}: "
+                "leave that out, or let the agent take processed timesteps"
+            )
 
     def prepare(self) -> None:  # noqa: B027
         """Does a worker's imports, which may draw random numbers, before the generators are seeded."""
@@ -152,6 +157,7 @@ class FromObject(AgentBuilder):
         return ""
 
     def check(self, recipe: recipes.Recipe) -> None:
+        super().check(recipe)
         if self._processor is not None and repr(self._processor) != repr(recipe.processor()):
             warnings.warn(
                 f"the agent's processor is not the pipeline of recipe {recipe.name!r}, which the score file will "

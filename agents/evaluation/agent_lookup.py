@@ -61,13 +61,15 @@ def make_entry(
 ) -> Entry:
     """A checkpoint brings its recipe, its game, and its training seed as the run's name."""
     algorithm = _name("algorithm", algorithm, builder.name)
-    if not isinstance(builder, agent_builders.FromCheckpoint):
+    if isinstance(builder, agent_builders.FromCheckpoint):
+        trained = builder.description
+        chosen = _recipe_for_checkpoint(trained, recipe, overrides, allow_other_recipe)
+        default_run, only_game = str(trained.seed), trained.game
+    else:
         chosen = recipes.get("dqn_zoo" if recipe is None else recipe, **overrides)
-        builder.check(chosen)
-        return Entry(builder, chosen, algorithm, _name("run", run, "1"))
-    trained = builder.description
-    chosen = _recipe_for_checkpoint(trained, recipe, overrides, allow_other_recipe)
-    return Entry(builder, chosen, algorithm, _name("run", run, str(trained.seed)), trained.game)
+        default_run, only_game = "1", None
+    builder.check(chosen)
+    return Entry(builder, chosen, algorithm, _name("run", run, default_run), only_game)
 
 
 def check_distinct(entries: Mapping[str, Entry]) -> None:

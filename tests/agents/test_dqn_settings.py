@@ -11,6 +11,10 @@ def test_a_preset_takes_changes():
     assert (settings.steps, settings.replay_capacity, settings.network) == (7, 1_000_000, "nature")
 
 
+def test_only_the_large_preset_packs_its_replay():
+    assert [agents.DQNSettings.preset(name).compress_replay for name in ("small", "nature")] == [False, True]
+
+
 @pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("preset", "changes", "words"),

@@ -16,7 +16,7 @@ import sample_agents
 from evaluating import SHORT, WATCHED, results_in, start
 from support import run_command, run_python
 
-from framestep import agents
+from framestep import agents, recordings
 
 pytestmark = pytest.mark.heavy
 
@@ -126,6 +126,14 @@ def test_a_folder_of_checkpoints_gives_the_local_scores(address, tmp_path):
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
     assert len({row[3] for row in results_in(tmp_path / "ray.csv")}) > 1
+
+
+def test_recordings_come_back_to_the_machine_that_runs_the_command(address, tmp_path, local):
+    result = run_command(*flags(address, tmp_path / "ray.csv", agent="random", record="games"), cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert results_in(tmp_path / "ray.csv") == local
+    recorded = [(game.game, game.score, game.frames) for game in recordings.load(tmp_path / "games")]
+    assert sorted(recorded) == sorted((game, float(score), int(frames)) for game, _, _, score, frames in local)
 
 
 def test_the_callers_sigterm_handler_stays(address, tmp_path):

@@ -21,7 +21,7 @@ import torch
 from PIL import Image
 from support import assert_refused, run_command, run_python
 
-from framestep import agents, recipes
+from framestep import agents, recipes, recordings
 from framestep.agents.dqn import checkpoints, training
 from framestep.agents.dqn.agent import DQNAgent
 from framestep.environments.emulator_state import SavedGame
@@ -353,3 +353,41 @@ def test_a_stored_run_of_version_1_plays_and_goes_on(tmp_path):
     settings = agents.DQNSettings(steps=20, warmup_steps=8, replay_capacity=20, batch_size=2)
     agents.train("breakout", folder, settings=settings, resize_shape=(18, 18), device="cpu", progress=False)
     assert checkpoints.describe(folder).steps == 20
+
+
+def learnt_and_played(folder):
+    """All of a run that does not depend on how its replay and its game are stored."""
+    members = contents(folder / "resume.npz")
+    return [members[name] for name in ("network.json", "learner.json", "games.json", "replay_slots.npy")]
+
+
+def test_a_run_is_the_same_whenever_its_replay_is_packed(finished, tmp_path):
+    for steps, compress in (50, True), (80, True), (110, False), (160, True):
+        train(tmp_path, steps, compress_replay=compress)
+    assert "replay_blocks_0.npy" in contents(tmp_path / "resume.npz")
+    assert learnt_and_played(tmp_path) == learnt_and_played(finished)
+
+
+def test_recording_changes_no_run_and_keeps_each_game_also_across_a_stop(finished, tmp_path):
+    settings = [agents.DQNSettings(steps=steps, **SETTINGS) for steps in (100, 160)]
+    options = {"recipe": "sb3", "seed": 3, "device": "cpu", "progress": False, "record": tmp_path / "games"}
+    for each in settings:
+        played = agents.train("breakout", tmp_path / "run", settings=each, **options, **OVERRIDES)
+    assert learnt_and_played(tmp_path / "run") == learnt_and_played(finished)
+    recorded = recordings.load(tmp_path / "games")
+    assert len(played) > 1
+    assert sorted((game.score, game.frames) for game in recorded) == sorted(game[1:] for game in played)
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_run_from_before_its_recipes_cap_was_corrected_keeps_its_cap(compress, tmp_path):
+    stored = shutil.copytree(pathlib.Path(__file__).parents[1] / "data/d71c92f/agents", tmp_path / "stored")
+    iris = {"recipe": "iris", "max_episode_frames": 400, "resize_shape": (18, 18)}
+    scores = stored / "iris_checkpoint.csv"
+    for episodes, named in (3, {}), (4, iris):
+        agents.evaluate(stored / "iris_run", scores, num_episodes=episodes, num_workers=0, **named)
+    assert [row["frames"] for row in csv.DictReader(scores.read_text().splitlines())] == ["266"] * 4
+
+    settings = agents.DQNSettings(steps=80, batch_size=2, replay_capacity=21, warmup_steps=8, compress_replay=compress)
+    games = agents.train("name_this_game", stored / "iris_run", settings=settings, device="cpu", progress=False, **iris)
+    assert [game.frames for game in games] == [266]

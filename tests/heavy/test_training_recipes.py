@@ -3,22 +3,24 @@
 import numpy as np
 import pytest
 
-from framestep import agents, processors, recipes
+from framestep import agents, environments, processors, recipes
 
 pytestmark = pytest.mark.heavy
 
 SETTINGS = agents.DQNSettings.preset("small", steps=30, warmup_steps=20, replay_capacity=100, batch_size=4)
 
 
-def train(folder, recipe):
-    return agents.train("breakout", folder, recipe=recipe, settings=SETTINGS, device="cpu", progress=False)
+def train(folder, recipe, **options):
+    return agents.train("breakout", folder, recipe=recipe, settings=SETTINGS, device="cpu", progress=False, **options)
 
 
 def evaluate(folder, **options):
     return agents.evaluate(folder, folder / "evaluation.csv", num_episodes=1, num_workers=0, **options)
 
 
-@pytest.mark.parametrize("name", ["cleanrl", "rllib", "acme", "envpool_lives", "diamond", "iris"])
+@pytest.mark.parametrize(
+    "name", ["cleanrl", "rllib", "acme", "envpool_lives", "diamond", "iris", "rainbow", "spr", "seed_rl"]
+)
 def test_a_listed_recipe_trains_and_evaluates(name, tmp_path):
     train(tmp_path, recipes.get(name, max_episode_frames=300))
     result = evaluate(tmp_path)
@@ -26,9 +28,53 @@ def test_a_listed_recipe_trains_and_evaluates(name, tmp_path):
     assert len(result.scores["breakout"]) == 1
 
 
+def test_a_recipe_edited_with_built_in_stages_is_stored_whole(tmp_path):
+    base = recipes.get("dqn_zoo", max_episode_frames=300)
+    edited = base.insert_after("Resize", processors.Crop(rows=(10, 74))).without("ClipReward")
+    for _ in range(2):
+        train(tmp_path, edited)
+    assert agents.load_agent(tmp_path).processor["Crop"].rows == (10, 74)
+    assert evaluate(tmp_path) == evaluate(tmp_path, recipe=edited)
+    with pytest.raises(ValueError, match="holds a run with"):
+        train(tmp_path, base)
+    with pytest.raises(ValueError, match="allow_other_recipe"):
+        evaluate(tmp_path, recipe=base)
+
+
+class Counted(environments.Wrapper):
+    steps = 0
+
+    def step(self, action):
+        Counted.steps += 1
+        return super().step(action)
+
+
+def test_a_wrapper_of_ones_own_runs_in_training_and_in_evaluation(tmp_path):
+    recipe = recipes.get("sb3", max_episode_frames=300).with_wrappers(Counted)
+    train(tmp_path, recipe)
+    in_training = Counted.steps
+    assert "Counted" in evaluate(tmp_path, recipe=recipe).recipe
+    assert 0 < in_training < Counted.steps
+
+
+def test_a_pipeline_that_sees_the_action_trains_and_evaluates(tmp_path):
+    def keep_picture(timestep):
+        return timestep._replace(observation=timestep.observation["observation"])
+
+    base = recipes.get("cleanrl", max_episode_frames=300).with_wrappers(recipes.Observe("action"))
+    for number, stage in enumerate([processors.Select("observation"), keep_picture]):
+        recipe = base.insert_after("SelectPicture", stage)
+        train(tmp_path / str(number), recipe)
+        assert len(evaluate(tmp_path / str(number), recipe=recipe).scores["breakout"]) == 1
+
+
+def test_entries_that_dqn_would_not_see_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="pictures alone, got observe"):
+        train(tmp_path, "sb3", observe="ram")
+
+
 def with_own_stage(function):
-    base = recipes.get("cleanrl", max_episode_frames=300)
-    return base.replace(name="mine", stages=(*base.stages[:5], processors.MapObservation(function), *base.stages[5:]))
+    return recipes.get("cleanrl", max_episode_frames=300).insert_after("Resize", processors.MapObservation(function))
 
 
 def with_own_pipeline(function):
