@@ -106,7 +106,9 @@ class CsvFile:
             # Where commas do not separate the cells, the file may come from a place that writes 1.234,5.
             if match[1] == "," or self._separator == ";" or is_whole:
                 plain = text.replace(match[1], "")
-                raise ValueError(f"the score {text!r} could have thousands or decimals: write {plain} or {text}0")
+                raise ValueError(
+                    f"the score {text!r} could have thousands or decimals: write {plain}, or for decimals {text}0"
+                )
             self._first_point = self._first_point or f"row {number} has {text!r}"
         elif "," in text:
             self._first_comma = self._first_comma or f"row {number} has {text!r:.40}"

@@ -1,4 +1,4 @@
-"""How the CSV files of training and evaluation name things."""
+"""How the files of training and evaluation name things."""
 
 from __future__ import annotations
 
@@ -19,12 +19,26 @@ def recipe_label(recipe: recipes.Recipe) -> str:
     if recipe.cap_counts_reset:  # Stored files give the plain name to a recipe from before its cap was corrected.
         changes.pop("cap_counts_reset", None)
     if has_code(recipe):
-        changes["pipeline"] = golden.fingerprint(recipe.processor())[:12]
+        changes["pipeline"] = pipeline_hash(recipe)[:12]
     if changes.get("stages") is not None:
         changes["stages"] = hashlib.sha256(repr(without_code(recipe).stages).encode()).hexdigest()[:12]
-    if changes.get("wrappers") is not None:  # A user's function is at another address in each process.
-        changes["wrappers"] = re.sub(" at 0x[0-9a-fA-F]+", "", str(changes["wrappers"]))
+    if changes.get("wrappers") is not None:
+        changes["wrappers"] = _without_addresses(changes["wrappers"])
     return " ".join([recipe.name, *(f"{name}={value}".replace(" ", "") for name, value in changes.items())])
+
+
+def pipeline_hash(recipe: recipes.Recipe) -> str:
+    """The golden hash of the pipeline. One that takes other frames than Atari's is known by its stages' names."""
+    pipeline = recipe.processor()
+    try:
+        return golden.fingerprint(pipeline)
+    except Exception:  # A user's stage may refuse those frames in any way. A real fault shows again in play.
+        return hashlib.sha256(_without_addresses(pipeline).encode()).hexdigest()
+
+
+def _without_addresses(value: object) -> str:
+    """A user's function is at another address in each process."""
+    return re.sub(" at 0x[0-9a-fA-F]+", "", str(value))
 
 
 def printable(name: str) -> str:

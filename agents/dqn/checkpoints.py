@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, Any
 import dm_env
 import numpy as np
 
-from ... import golden, recipes
+from ... import recipes
 from ..._internal import extras, files, states
 from ...recipes.lookup import built_in_base
 from ...recipes.recipe import without_code
+from ..labels import pipeline_hash
 from .settings import DQNSettings
 
 if TYPE_CHECKING:
@@ -192,7 +193,7 @@ def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
     description = Description(**fields)
     if description.own_code:
         return description
-    golden_hash = golden.fingerprint(description.recipe.processor())
+    golden_hash = pipeline_hash(description.recipe)
     if golden_hash != description.golden_hash:
         raise ValueError(
             f"{path} was trained on other timesteps than recipe {description.recipe.name!r} gives here "

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import tqdm
 
-from ... import environments, golden, processors, recipes
+from ... import environments, processors, recipes
 from ..._internal import checks, extras
 from ...environments.emulator_state import EmulatorMismatchError
 from ...environments.sources import game_label, is_function
@@ -22,6 +22,7 @@ from ...processors.stage import walk
 from ...recipes.lookup import built_in_base
 from ...recipes.recipe import has_code
 from ...recipes.recorded import recorded, skipping_unrecorded_games
+from ..labels import pipeline_hash
 from ..score_overflow import warn_if_overflowed
 from . import checkpoints
 from .run_folder import RESUME_FILE, RunFolder, TrainingGame
@@ -104,7 +105,7 @@ def train(
         description = checkpoints.Description(
             game=environments.game_name(game),
             recipe=recipe,
-            golden_hash=golden.fingerprint(recipe.processor()),
+            golden_hash=pipeline_hash(recipe),
             seed=seed,
             settings=settings,
             own_code=own_code,

@@ -9,11 +9,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ... import golden, recipes
+from ... import recipes
 from ...recipes.overrides import changed_fields
 from ...recipes.recipe import without_code
 from ..dqn import checkpoints
-from ..labels import recipe_label
+from ..labels import pipeline_hash, recipe_label
 from ..loop import Agent
 from . import agent_builders
 from .jobs import Entry
@@ -124,7 +124,7 @@ def _recipe_for_checkpoint(
     changes = changed_fields(trained.recipe, without_code(chosen) if trained.own_code else chosen)
     changes.pop("name", None)
     changes.pop("additional_discount", None)  # Training sets it on any recipe, and it changes no action.
-    if trained.own_code and (found := golden.fingerprint(chosen.processor())) != trained.golden_hash:
+    if trained.own_code and (found := pipeline_hash(chosen)) != trained.golden_hash:
         if not allow_other:
             raise ValueError(
                 f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives (golden hash "

@@ -73,7 +73,7 @@ def test_another_trainers_model_and_a_windows_path_are_named_as_such(tmp_path):
         model.writestr("policy.pth", b"weights")
     (tmp_path / "model.pt").write_bytes(b"no archive")
     for name in "ppo.zip", "model.pt":
-        with pytest.raises(ValueError, match="no framestep checkpoint.* another trainer's model.*module:function"):
+        with pytest.raises(ValueError, match=r"no framestep checkpoint.* another trainer's model.*module:function"):
             agents.evaluate(str(tmp_path / name), tmp_path / "a.csv")
     with pytest.raises(FileNotFoundError, match=r"no checkpoint at C:\\runs\\dqn"):
         agents.evaluate(r"C:\runs\dqn", tmp_path / "a.csv")
