@@ -29,11 +29,10 @@ def recipe_label(recipe: recipes.Recipe) -> str:
 
 def pipeline_hash(recipe: recipes.Recipe) -> str:
     """The golden hash of the pipeline. One that takes other frames than Atari's is known by its stages' names."""
-    pipeline = recipe.processor()
     try:
-        return golden.fingerprint(pipeline)
+        return golden.fingerprint(recipe)
     except Exception:  # A user's stage may refuse those frames in any way. A real fault shows again in play.
-        return hashlib.sha256(_without_addresses(pipeline).encode()).hexdigest()
+        return hashlib.sha256(_without_addresses(recipe.processor()).encode()).hexdigest()
 
 
 def _without_addresses(value: object) -> str:

@@ -121,16 +121,16 @@ def _recipe_for_checkpoint(
     trained: checkpoints.Description, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
 ) -> recipes.Recipe:
     chosen = recipes.get(trained.recipe_to_play(recipe), **overrides)
-    changes = changed_fields(trained.recipe, without_code(chosen) if trained.own_code else chosen)
-    changes.pop("name", None)
-    changes.pop("additional_discount", None)  # Training sets it on any recipe, and it changes no action.
+    pair = trained.recipe, without_code(chosen) if trained.own_code else chosen
+    # Training gives any recipe a discount, which changes no action. As a stage, it shows only from the list without it.
+    plays_alike = any(changed_fields(*order).keys() <= {"name", "additional_discount"} for order in (pair, pair[::-1]))
     if trained.own_code and (found := pipeline_hash(chosen)) != trained.golden_hash:
         if not allow_other:
             raise ValueError(
                 f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives (golden hash "
                 f"{trained.golden_hash}, now {found}): name the recipe as it was, or give --allow_other_recipe"
             )
-    elif not changes:
+    elif plays_alike:
         return chosen if trained.own_code else trained.recipe
     if not allow_other:
         raise ValueError(

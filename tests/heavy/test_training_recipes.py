@@ -26,6 +26,7 @@ def test_a_listed_recipe_trains_and_evaluates(name, tmp_path):
     result = evaluate(tmp_path)
     assert result.recipe == f"{name} max_episode_frames=300 additional_discount=0.99"
     assert len(result.scores["breakout"]) == 1
+    assert evaluate(tmp_path, recipe=name, max_episode_frames=300) == result
 
 
 def test_a_recipe_edited_with_built_in_stages_is_stored_whole(tmp_path):
