@@ -148,7 +148,7 @@ def _decline(action: Any) -> None:
 def _plan(inspection: proof.Inspection, owner: type, environment: Any, pipeline: Any, latest: Any) -> Plan:
     def require(part: Any, *settings: str) -> None:
         if objection := inspection.objection(part, *settings):
-            raise Refusal(f"{stage_name(part)} must see every frame, since {objection}")
+            raise Refusal(f"{stage_name(part)} must see every frame ({objection})")
 
     require(owner)
     require(pipeline)
@@ -158,7 +158,7 @@ def _plan(inspection: proof.Inspection, owner: type, environment: Any, pipeline:
         wrappers.append(environment)
         environment = environment.inner
     if type(environment).__name__ != "GymAtari":
-        raise Refusal(f"{stage_name(environment)} must see every frame, since {proof.NO_FAST_FORM}")
+        raise Refusal(f"{stage_name(environment)} must see every frame ({proof.NO_FAST_FORM})")
     require(environment, "emulator")
     require(emulator := environment.emulator, "ale", "history", "played_ahead", "screen_reader")
     for part in emulator.history, emulator.ale, type(environment.tally):
@@ -183,7 +183,7 @@ def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
     end = kinds.index("ActionRepeat") if "ActionRepeat" in kinds else len(runs)
     for run in runs[:end]:
         if run.objection:
-            raise Refusal(f"{stage_name(run.stages[0])} must see every frame, since {run.objection}")
+            raise Refusal(f"{stage_name(run.stages[0])} must see every frame ({run.objection})")
     if end == len(runs) or "SelectPicture" not in kinds[:end]:
         raise Refusal("the pipeline does not have SelectPicture and then ActionRepeat")
     selecting, repeat = kinds.index("SelectPicture"), runs[end].stages[0]
@@ -192,11 +192,11 @@ def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
         if run.kind == "ZeroDiscountOnLifeLoss" and index < selecting:
             plan.same_lives.append((run.stages[0], "lives"))
         elif run.kind == "EmulatorGrayscale" and any(each.kind in KERNELS for each in between):
-            raise Refusal("EmulatorGrayscale must see every frame, since another picture stage comes before it")
+            raise Refusal("EmulatorGrayscale must see every frame (another picture stage comes before it)")
         elif run.kind in fusing.SCALARS or (run.kind in KERNELS and index > selecting):
             between.append(run)
         elif index != selecting:
-            raise Refusal(f"{run.kind} must see every frame, since it comes before ActionRepeat")
+            raise Refusal(f"{run.kind} must see every frame (it comes before ActionRepeat)")
     blank: Any = dm_env.restart(np.zeros(plan.rgb.shape, np.uint8))
     frame = run_stages([stage for run in between for stage in run.stages], blank).observation
     plan.expected += [(repeat, "count", 0), (repeat, "form", (frame.shape, frame.dtype))]

@@ -85,7 +85,7 @@ class _Planner:
         self._native, self._inspection = native, inspection
 
     def runs(self, stages: Sequence[Any]) -> Iterator[Run]:
-        if objection := proof.objection(run_stages):
+        if objection := self._inspection.objection(run_stages):
             yield self._as_written(stages, objection)
             return
         objections = [self._objection(stage) for stage in stages]

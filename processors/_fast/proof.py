@@ -5,14 +5,13 @@ That is code whose source has the fingerprint in `fingerprints.py`, and that nob
 
 from __future__ import annotations
 
-import functools
 import importlib
 import pathlib
 import sys
 import zlib
 from collections.abc import Container, Iterator, Mapping
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import kernels
 from .fingerprints import FINGERPRINTS
@@ -22,9 +21,9 @@ NO_FAST_FORM = "the engine has no fast form of it"
 _ADDED_BY_PYTHON = {"__slotnames__", "__warningregistry__", "__annotations__", "__annotations_cache__"}
 
 _edited: set[str] = set()
-_unwatched: list[Any] = []  # Native code watches them from the first plan on.
 # The namespaces of each module and class as they were imported: their name, what they are now, and a copy.
 _imported: dict[Any, list[tuple[str, Mapping[str, Any], dict[str, Any]]]] = {}
+_verdicts: dict[Any, _Verdict] = {}
 
 
 def fingerprint(module: ModuleType) -> int | None:
@@ -52,12 +51,10 @@ def _remember_module(module: ModuleType) -> None:
     namespace, name = vars(module), module.__name__
     tables = {f"{name}.{key}": value for key, value in namespace.items() if key.isupper() and type(value) is dict}
     _imported[name] = [(label, table, dict(table)) for label, table in ({name: namespace} | tables).items()]
-    _unwatched.extend([namespace, *tables.values()])
     for kind in namespace.values():
         if isinstance(kind, type) and kind.__module__ == name:
             for base in [base for base in _patchable_bases(kind) if base not in _imported]:
                 _imported[base] = [(base.__name__, vars(base), dict(vars(base)))]
-                _unwatched.append(base)
 
 
 def _patchable_bases(code: Any) -> list[type]:
@@ -78,29 +75,37 @@ def dependencies(module: str, among: Container[str]) -> list[str]:
 
 def objection(part: Any) -> str | None:
     """Why the engine cannot stand in for an object, a class or a function. None if it can."""
-    if isinstance(part, type | FunctionType):
-        known = part.__module__ in _imported and (isinstance(part, FunctionType) or part in _imported)
-        return _objection_to_code(part, _version()) if known else NO_FAST_FORM
-    kind = type(part)
-    patched = [key for key in getattr(part, "__dict__", ()) if callable(getattr(kind, key, None))]
-    return objection(kind) or (f"{patched[0]} is patched on this {kind.__name__}" if patched else None)
+    code = _code_of(part)
+    if not _is_remembered(code):
+        return NO_FAST_FORM
+    patched = [] if part is code else [key for key in vars(part) if callable(getattr(code, key, None))]
+    return _verdict(code).objection or (f"{patched[0]} is patched on this {code.__name__}" if patched else None)
 
 
-def _version() -> int:
-    """A number that grows whenever a remembered namespace changes."""
-    while _unwatched:
-        kernels.module().watch_namespace(_unwatched.pop())
-    return kernels.module().namespaces_version()
+def _code_of(part: Any) -> Any:
+    return part if isinstance(part, type | FunctionType) else type(part)
 
 
-@functools.lru_cache(maxsize=256)
-def _objection_to_code(code: Any, version: int) -> str | None:
-    modules = dependencies(code.__module__, _imported)
-    for module in modules:
-        if module in _edited:
-            return f"the source of {module} has been edited"
-    patches = (name for owner in [*_patchable_bases(code), *modules] for name in _patches(owner))
-    return next((f"{name} is patched" for name in patches), None)
+def _is_remembered(code: Any) -> bool:
+    return code.__module__ in _imported and (isinstance(code, FunctionType) or code in _imported)
+
+
+class _Verdict(NamedTuple):
+    objection: str | None
+    namespaces: list[Any]  # Those that it rests on.
+    guard: Any
+
+
+def _verdict(code: Any) -> _Verdict:
+    if code not in _verdicts or not _verdicts[code].guard.holds():
+        classes, modules = _patchable_bases(code), dependencies(code.__module__, _imported)
+        edits = [f"the source of {module} has been edited" for module in modules if module in _edited]
+        patches = [f"{name} is patched" for owner in (*classes, *modules) for name in _patches(owner)]
+        namespaces = [*classes, *(now for module in modules for _, now, _ in _imported[module])]
+        _verdicts[code] = _Verdict(
+            next(iter(edits + patches), None), namespaces, kernels.module().Guard(namespaces, ())
+        )
+    return _verdicts[code]
 
 
 def _patches(owner: Any) -> Iterator[str]:
@@ -111,16 +116,18 @@ def _patches(owner: Any) -> Iterator[str]:
 
 
 class Inspection:
-    """The parts that a plan rests on. Its guard holds until one of them, or any definition, is changed."""
+    """The parts that a plan rests on. Its guard holds until one of them, or its definition, is changed."""
 
     def __init__(self) -> None:
         self.parts: list[tuple[Any, list[str]]] = []
 
     def objection(self, part: Any, *settings: str) -> str | None:
         """As the function. From now on `part` is watched, and so are the attributes named in `settings`."""
-        if type(part) in _imported:
+        if _is_remembered(_code_of(part)):
             self.parts.append((part, list(settings)))
         return objection(part)
 
     def guard(self) -> Any:
-        return kernels.module().Guard(self.parts)
+        namespaces = {id(each): each for part, _ in self.parts for each in _verdict(_code_of(part)).namespaces}
+        objects = [(part, settings) for part, settings in self.parts if part is not _code_of(part)]
+        return kernels.module().Guard(list(namespaces.values()), objects)

@@ -226,7 +226,7 @@ def test_users_parts_are_explained():
 
     env = environments.ProcessedEnvironment(Mine(environments.GymAtari("pong")), p.atari().insert_after("Resize", spy))
     report = dict(framestep.explain(environments.ToGymnasium(env)))
-    assert report["GymAtari"] == report["Mine"] == "Mine must see every frame, since the engine has no fast form of it"
+    assert report["GymAtari"] == report["Mine"] == "Mine must see every frame (the engine has no fast form of it)"
     assert (report["spy"], report["Resize"]) == ("the engine has no fast form of it", None)
     nested = p.Sequential(p.OnKey("screen", p.Grayscale(), spy))
     assert framestep.explain(nested) == (("Grayscale", None), ("spy", "the engine has no fast form of it"))

@@ -87,9 +87,8 @@ PYBIND11_MODULE(_native, module) {
   using namespace framestep;
   Constants::loaded = new Constants();  // Never freed, since Python ends before C++ does.
 
-  module.def("watch_namespace", &Namespaces::watch).def("namespaces_version", &Namespaces::version);
   keeper_class<Guard>(module, "Guard")
-      .def(py::init<const std::vector<std::pair<Object, std::vector<Object>>>&>())
+      .def(py::init<const std::vector<Object>&, const std::vector<std::pair<Object, std::vector<Object>>>&>())
       .def("holds", &Guard::holds);
 
   keeper_class<Operation>(module, "Operation");
@@ -109,6 +108,8 @@ PYBIND11_MODULE(_native, module) {
     ScreenReader::offer(screen);
     return screen;
   });
+  keeper_class<Painter>(module, "Painter").def(py::init<Handle, Handle, Handle, const py::list&, Handle, Handle>());
+  module.def("painter_picture", &Keeper::direct<Painter, &Painter::picture, METH_NOARGS>);
   keeper_class<Stepper>(module, "Stepper").def(py::init<Handle>());
   keeper_class<Player>(module, "Player");
   module.def("player", &make_function<Player, &Player::play_repeat, Handle, Handle, Handle>);

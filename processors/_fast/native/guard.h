@@ -5,10 +5,11 @@
 
 namespace framestep {
 
-// The namespaces of the definitions' modules and classes. Python itself counts the changes to them.
+// The namespaces of some modules and classes. Python itself counts the changes to them.
 class Namespaces {
  public:
-  static void watch(Handle owner) {
+  // The caller keeps `owner`.
+  void watch(Handle owner) {
     PyObject* entries = PyType_Check(owner.ptr()) ? reinterpret_cast<PyTypeObject*>(owner.ptr())->tp_dict : owner.ptr();
     require(entries && PyDict_Check(entries), "only a class or a dict can be watched");
 #if PY_VERSION_HEX >= 0x030C0000
@@ -18,12 +19,12 @@ class Namespaces {
     });
     if (watcher < 0 || PyDict_Watch(watcher, entries) < 0) throw py::error_already_set();
 #else
-    tags_.push_back(&reinterpret_cast<PyDictObject*>(Handle(entries).inc_ref().ptr())->ma_version_tag);
+    tags_.push_back(&reinterpret_cast<PyDictObject*>(entries)->ma_version_tag);
 #endif
   }
 
   // A number that grows with each change.
-  static std::uint64_t version() {
+  std::uint64_t version() const {
     std::uint64_t sum = changes_;
     for (const std::uint64_t* tag : tags_) sum += *tag;
     return sum;
@@ -31,13 +32,15 @@ class Namespaces {
 
  private:
   static inline std::uint64_t changes_ = 0;
-  static inline std::vector<const std::uint64_t*> tags_;
+  std::vector<const std::uint64_t*> tags_;
 };
 
 class Guard : public Keeper {
  public:
   // Each of `parts` is an object, and the names of its attributes that must keep their values.
-  explicit Guard(const std::vector<std::pair<Object, std::vector<Object>>>& parts) {
+  Guard(const std::vector<Object>& namespaces, const std::vector<std::pair<Object, std::vector<Object>>>& parts) {
+    for (const Object& owner : namespaces) namespaces_.watch(keep(owner));
+    version_ = namespaces_.version();
     for (const auto& [part, names] : parts) {
       const Handle entries = attribute(keep(part), "__class__").entries;
       parts_.push_back({part, keep(py::type::handle_of(part)), entries, PyDict_GET_SIZE(entries.ptr())});
@@ -48,10 +51,8 @@ class Guard : public Keeper {
     }
   }
 
-  bool holds() const { return holds_at(Namespaces::version()); }
-
-  bool holds_at(std::uint64_t version) const {
-    bool same = version == version_;
+  bool holds() const {
+    bool same = namespaces_.version() == version_;
     for (const Part& part : parts_) {
       // A method that is patched on an instance is one more entry in its dict.
       same &= py::type::handle_of(part.object).is(part.kind) && PyDict_GET_SIZE(part.entries.ptr()) == part.size;
@@ -66,7 +67,8 @@ class Guard : public Keeper {
     py::ssize_t size;
   };
 
-  const std::uint64_t version_ = Namespaces::version();
+  Namespaces namespaces_;
+  std::uint64_t version_;
   std::vector<Part> parts_;
   std::vector<std::pair<Attribute, Handle>> settings_;
 };

@@ -95,8 +95,8 @@ class Keeper {
     });
   }
 
-  // `Owner::method` as a function of one argument, without pybind11's matching of overloads.
-  template <typename Owner, Object (Owner::*method)(Handle)>
+  // `Owner::method` as a function of one argument or none, without pybind11's matching of overloads.
+  template <typename Owner, Object (Owner::*method)(Handle), int arguments = METH_O>
   static Object direct(Handle self) {
     const PyCFunction function = [](PyObject* owner, PyObject* argument) -> PyObject* {
       try {
@@ -110,7 +110,7 @@ class Keeper {
       }
       return nullptr;
     };
-    static PyMethodDef definition = {"native", function, METH_O, nullptr};
+    static PyMethodDef definition = {"native", function, arguments, nullptr};
     require(py::isinstance<Owner>(self) && held_by<Owner>(self.ptr()), "the method needs its own object");
     return owned(PyCFunction_New(&definition, self.ptr()));
   }

@@ -1,8 +1,8 @@
 // Reads an emulator's screen as palette indices, through ale-py's Python interface.
 #pragma once
 
-#include "python.h"
-#include "renderer.h"
+#include "array_renderer.h"
+#include "guard.h"
 
 namespace framestep {
 
@@ -58,6 +58,31 @@ class ScreenReader : public Keeper {
   const Kernels& kernels_;
   const Handle get_screen_, known_, learn_;
   const Form form_, flags_{py::dtype::of<u8>(), {256}};
+};
+
+// The current screen in colour, for as long as the guard holds and `odd_indices` is empty. After that, `otherwise`'s.
+class Painter : public Keeper {
+ public:
+  Painter(Handle reader, Handle renderer, Handle colors, const py::list& odd_indices, Handle guard, Handle otherwise)
+      : reader_(keep_native<ScreenReader>(reader)),
+        renderer_(keep_native<ArrayRenderer>(renderer)),
+        guard_(keep_native<Guard>(guard)),
+        colors_(keep(colors)),
+        odd_indices_(keep(odd_indices)),
+        otherwise_(keep(otherwise)) {}
+
+  Object picture(Handle) {
+    if (!guard_.holds()) return call(otherwise_);
+    const Object screens = tuple_of(1, [&](size_t) { return reader_.read(); });
+    ScreenReader::offer(item(screens, 0));
+    return PyList_GET_SIZE(odd_indices_.ptr()) ? call(otherwise_) : renderer_.indices(screens, colors_);
+  }
+
+ private:
+  ScreenReader& reader_;
+  ArrayRenderer& renderer_;
+  const Guard& guard_;
+  const Handle colors_, odd_indices_, otherwise_;
 };
 
 }  // namespace framestep

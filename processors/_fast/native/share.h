@@ -27,14 +27,12 @@ class Member : public Keeper {
         processed_runs_(attribute(processed, "running")),
         latest_(attribute(processed, "latest")) {}
 
-  bool holds_at(std::uint64_t version) const { return guard_.holds_at(version); }
-
   // The observation, or null if the step is left to Python.
   Object play(Handle action, Outcome& outcome) {
     const long steps = count_of(game_steps_.get());
     const bool running = adapter_runs_.get().ptr() == Py_True && processed_runs_.get().ptr() == Py_True;
     Step step;
-    if (!running || steps < 0 || !stepper_.play(action, step)) return {};
+    if (!running || steps < 0 || !guard_.holds() || !stepper_.play(action, step)) return {};
     require(!step.waiting && step.is_mid(), "a member's pipeline must give a MID for quiet frames");
     const Object timestep = step.in_python();
     latest_.set(timestep);
@@ -103,10 +101,9 @@ class Share : public Keeper {
     const size_t page = count_of(item(order, 1));
     require(page < pages_.size(), "the vector has no such page");
     const Object indices = owned(PySequence_Tuple(item(order, 0).ptr()));
-    const std::uint64_t version = Namespaces::version();
     py::list left;
     for (size_t i = 0; i < length(indices); ++i) {
-      if (!play(item(indices, i), pages_[page], version)) left.append(item(indices, i));
+      if (!play(item(indices, i), pages_[page])) left.append(item(indices, i));
       if (PyErr_CheckSignals() < 0) throw py::error_already_set();
     }
     return std::move(left);
@@ -115,12 +112,12 @@ class Share : public Keeper {
   size_t current = 0;  // The member that is played, or that has raised an error.
 
  private:
-  bool play(Handle number, u8* page, std::uint64_t version) {
+  bool play(Handle number, u8* page) {
     const size_t index = count_of(number);
     if (index >= size_ || !members_[index]) return false;
     Member& member = *members_[current = index];
     u8* const row = outcomes_ + index * row_bytes_;
-    if (row[offsetof(Outcome, needs_reset)] || !member.holds_at(version)) return false;
+    if (row[offsetof(Outcome, needs_reset)]) return false;
     std::int64_t action;
     std::memcpy(&action, actions_ + index * sizeof action, sizeof action);
     Outcome outcome;

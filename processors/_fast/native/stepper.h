@@ -210,12 +210,16 @@ class Player : public Keeper {
 
   // What the pipeline gives after the next repeat, or None if the next frame must go through the definitions.
   Object play_repeat(Handle action) {
-    if (!guard_.holds()) return call(replan_, action);
+    // Without a stepper the definitions run, so it can wait to learn that a patch has been taken back.
+    if ((stepper_ || ++calls_ % kCallsBetweenChecks == 0) && !guard_.holds()) return call(replan_, action);
     Step step;
     return stepper_ && stepper_->play(action, step) ? step.in_python() : py::none();
   }
 
  private:
+  static constexpr unsigned kCallsBetweenChecks = 16;
+
+  unsigned calls_ = 0;
   Stepper* const stepper_;
   const Guard& guard_;
   const Handle replan_;
