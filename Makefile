@@ -8,7 +8,7 @@ VENV_OLDEST ?= .venv-oldest
 # Installed first, so that the version, and with it the build, can be chosen.
 TORCH ?= torch==2.13.0
 ARGS ?= --environment_name=pong --num_episodes=2
-# One of speed, protocols, pipeline, scaling, parent, states and wrapping.
+# One of speed, protocols, pipeline, observing, scaling, parent, states, wrapping, recording and replay.
 BENCH ?= speed
 
 NATIVE := $(wildcard processors/_fast/native/*)

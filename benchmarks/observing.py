@@ -1,4 +1,4 @@
-"""What it costs to see more than a picture, and to take frames from a function, as shares of the bare emulator."""
+"""What it costs to edit a recipe, to see more than a picture and to take frames from a function. Part of speed.py."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from framestep import processors, recipes
 
 BOTH = "action", "reward"
 SB3 = recipes.get("sb3")
+EDITED = SB3.insert_before("Resize", processors.Crop(rows=(34, 194))).without("SignReward")
 _SELECT, *_PICTURE_STAGES = SB3.processor()
 ON_KEY = SB3.with_wrappers(recipes.Observe("action")).replace(
     stages=(_SELECT, processors.OnKey("observation", *_PICTURE_STAGES))
@@ -29,6 +30,7 @@ def measure(game: str, steps: int = 25) -> dict[str, float]:
     )
     environments = {
         "make": make(game),
+        "make, edited by name": make(game, recipe=EDITED),
         "make, observe action and reward": make(game, observe=BOTH),
         "make_gymnasium": gymnasium.wrappers.Autoreset(make_gymnasium(game)),
         "make_gymnasium, observe action and reward": gymnasium.wrappers.Autoreset(make_gymnasium(game, observe=BOTH)),

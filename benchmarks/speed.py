@@ -12,13 +12,14 @@ from typing import Any
 import envpool
 import gymnasium
 import numpy as np
+import observing
 from ale_py.vector_env import AtariVectorEnv
 from emulators import bare_in_lockstep, bare_processes, emulate, sending, stepping
 from gymnasium import wrappers
 from matplotlib.figure import Figure
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
-from timing import Contender, Spread, over_runs, speeds_of_runs, timed
+from timing import Contender, Spread, over_games, over_runs, speeds_of_runs, timed
 
 import framestep
 from framestep import agents, environments, processors
@@ -71,13 +72,13 @@ def on_the_agents_side(game: str, steps: int) -> Callable[[], None]:
 
 
 def with_own_parts(game: str) -> dict[str, environments.ProcessedEnvironment]:
-    def with_function(position: int) -> environments.ProcessedEnvironment:
-        stages = processors.atari()
-        pipeline = processors.Sequential(stages[:position], lambda timestep: timestep, stages[position:])
+    def playing(pipeline: processors.Sequential) -> environments.ProcessedEnvironment:
         return environments.ProcessedEnvironment(environments.GymAtari(game, 1), pipeline)
 
+    first = playing(processors.Sequential(lambda timestep: timestep, processors.atari()))
+    later = playing(processors.atari().insert_after("MaxPool", lambda timestep: timestep))
     wrapped = environments.AtariEnvironmentWrapper(environments.Wrapper(environments.GymAtari(game, 1)))
-    return {"a function first": with_function(0), "a function after pooling": with_function(4), "a wrapper": wrapped}
+    return {"a function first": first, "a function after pooling": later, "a wrapper": wrapped}
 
 
 def one_environment(game: str, steps: int = 30) -> list[dict[str, float]]:
@@ -157,6 +158,7 @@ def draw(panels: dict[str, dict[str, Spread]]) -> None:
 
 if __name__ == "__main__":
     one = over_runs("One environment", one_environment)
+    over_games("Composed on the recipe sb3", observing.measure)
     many = over_runs(f"{NUM_ENVS} environments on {CORES} cores", many_environments, VECTOR_GAMES)
     apart = {name.removesuffix(OUT_OF_STEP): spread for name, spread in many.items() if name.endswith(OUT_OF_STEP)}
     draw({"One environment": one, f"{NUM_ENVS} environments in step": many, f"{NUM_ENVS} out of step": apart})

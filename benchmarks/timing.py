@@ -63,13 +63,15 @@ class Spread(NamedTuple):
 def over_runs(
     title: str, measure: Callable[[str], list[dict[str, float]]], games: Sequence[str] = GAMES
 ) -> dict[str, Spread]:
-    """Prints each game's median over the runs. Returns the spread over the runs of the games' geometric mean."""
+    """Prints each game's median over the runs. Returns their geometric mean, and the range of each run's own mean."""
     results, spreads = [measure(game) for game in games], {}
     print(f"\n{title:48}" + "".join(f"{heading:>11}" for heading in (*games, "mean")))
     for name in results[0][0]:
         table = [[run[name] for run in runs] for runs in results]
         means = [statistics.geometric_mean(run) for run in zip(*table, strict=True)]
-        spread = spreads[name] = Spread(min(means), statistics.median(means), max(means))
-        figures = "".join(f"{figure:11.2f}" for figure in (*map(statistics.median, table), spread.middle))
+        medians = [statistics.median(runs) for runs in table]
+        mean = statistics.geometric_mean(medians)
+        spread = spreads[name] = Spread(min(mean, *means), mean, max(mean, *means))
+        figures = "".join(f"{figure:11.2f}" for figure in (*medians, mean))
         print(f"{name:48}{figures}" + (f"   ({spread.low:.2f} to {spread.high:.2f})" if means[1:] else ""), flush=True)
     return spreads
