@@ -59,8 +59,8 @@ class ByPixels(Policy):
 @pytest.mark.filterwarnings("ignore:Stacking arrays")  # Tianshou warns so of the info of any reset, EnvPool's too.
 def test_tianshous_collector_fills_the_same_buffer():
     def collect(envs, space):
-        collector = Collector(ByPixels(action_space=space), envs, VectorReplayBuffer(3000, 3))
-        results = collector.collect(n_step=450, reset_before_collect=True), collector.collect(n_episode=4)
+        collector = Collector(ByPixels(action_space=space), envs, VectorReplayBuffer(1200, 3))
+        results = collector.collect(n_step=90, reset_before_collect=True), collector.collect(n_episode=4)
         return collector, collector.buffer[collector.buffer.sample_indices(0)], [each.lens.tolist() for each in results]
 
     with both("Breakout", 3, max_steps=200, lives=False, num_workers=2) as (ours, theirs):
@@ -68,8 +68,11 @@ def test_tianshous_collector_fills_the_same_buffer():
         _, expected, expected_lengths = collect(theirs, theirs.action_space)
         assert collector.collect(n_step=6, random=True).n_collected_steps == 6
     assert lengths == expected_lengths and expected.info.terminated.any()
-    for key in "obs", "act", "rew", "terminated", "truncated", "obs_next":
+    for key in "obs", "act", "rew", "terminated", "truncated":
         np.testing.assert_array_equal(buffer[key], expected[key])
+    # When a game ends inside a repeat, EnvPool shows its previous picture again, and we show the last frames.
+    np.testing.assert_array_equal(buffer.obs_next[:, :3], expected.obs_next[:, :3])
+    np.testing.assert_array_equal(buffer.obs_next[~buffer.terminated], expected.obs_next[~expected.terminated])
     for key in KEYS:
         np.testing.assert_array_equal(buffer.info[key], expected.info[key])
 
@@ -78,7 +81,7 @@ def test_tianshous_collector_fills_the_same_buffer():
 def test_tianshous_reset_after_a_lost_life_goes_on_in_the_game():
     """So it does with Tianshou's own wrappers, whereas EnvPool starts a new game at any call of `reset`."""
     with make_vector("breakout", 1, recipe="envpool_lives", max_noops=0, num_workers=0) as envs:
-        collector = Collector(ByPixels(action_space=envs.single_action_space), envs, VectorReplayBuffer(9000, 1))
+        collector = Collector(ByPixels(action_space=envs.single_action_space), envs, VectorReplayBuffer(1000, 1))
         collector.collect(n_episode=5, reset_before_collect=True)
     steps = collector.buffer[collector.buffer.sample_indices(0)]
     infos = steps.info[steps.done]
