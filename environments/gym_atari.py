@@ -35,6 +35,9 @@ class GymAtari(dm_env.Environment):
             `np_random` is `numpy.random.default_rng(seed)`, and its first draw seeds ALE.
     """
 
+    ending: Ending | None
+    latest: Any  # The step type, reward and discount last given.
+
     def __init__(
         self,
         game: str,
@@ -86,8 +89,7 @@ class GymAtari(dm_env.Environment):
 
     def _forget_game(self) -> None:
         self.running, self.lives, self.tally = False, self.ale.lives(), Tally()
-        self.ending: Ending | None = None
-        self.latest: Any = None  # The step type, reward and discount last given.
+        self.ending = self.latest = None
 
     @property
     def ale(self) -> RecordedALE:

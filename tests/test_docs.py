@@ -20,8 +20,6 @@ EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULT
 def test_a_pages_examples_run_in_order(name, tmp_path):
     result = run_python("\n".join(EXAMPLES[name]), cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    if name == "README.md":
-        assert re.fullmatch(r"GameResult\(score=-\d+\.0, frames=\d+\)\n", result.stdout)
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -26,7 +26,8 @@ class ScreenReader:
     """
 
     def __init__(self, ale: Any) -> None:
-        self._ale, self.native = ale, None
+        self._ale = ale
+        self.native: Any = None
         self._guard: Any = None
         self.picture: Callable[[], np.ndarray | None] = lambda: None
         if native := kernels.native():

@@ -187,7 +187,7 @@ def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
     if end == len(runs) or "SelectPicture" not in kinds[:end]:
         raise Refusal("the pipeline does not have SelectPicture and then ActionRepeat")
     selecting, repeat = kinds.index("SelectPicture"), runs[end].stages[0]
-    plan, between = Plan(game, runs[end]), []
+    plan, between = Plan(game, runs[end]), list[fusing.Run]()
     for index, run in enumerate(runs[:end]):
         if run.kind == "ZeroDiscountOnLifeLoss" and index < selecting:
             plan.same_lives.append((run.stages[0], "lives"))

@@ -11,7 +11,7 @@ FINGERPRINTS = {
     "environments.emulator_state": 0x75F0942A,
     "environments.game_state": 0xD6A0E152,
     "environments.games": 0xB6B76A8E,
-    "environments.gym_atari": 0x7266837A,
+    "environments.gym_atari": 0x9D3DB080,
     "environments.history": 0xAA0BD320,
     "environments.processed": 0xABB1BD1E,
     "environments.recording.folder": 0x746F23C9,
