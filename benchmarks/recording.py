@@ -15,35 +15,44 @@ from timing import GAMES
 import framestep
 from framestep import recordings
 
-STEPS, STEPS_IN_A_TURN, WINDOWS = 6_000, 10, 300
+RUNS, TURNS, STEPS_IN_A_TURN, WINDOWS = 4, 200, 10, 300
 
 
-def cost(game: str, recipe: str, folder: str) -> float:
-    """The share of its speed that an environment loses, with every reset and every file counted.
-
-    Twins play the same steps in short turns, so that the machine's drift affects both alike.
-    """
+def seconds_of_turns(game: str, recipe: str, folder: str) -> np.ndarray:
+    """Twins play the same steps in short turns, so that the machine's drift affects both alike. The second records."""
     twins = [framestep.make(game, recipe=recipe, seed=1, record=record) for record in (None, folder)]
-    random, seconds = np.random.default_rng(0), [0.0, 0.0]
-    for _ in range(STEPS // STEPS_IN_A_TURN):
+    for twin in twins:
+        twin.reset()
+        twin.step(0)  # The engine makes its plan.
+    random, seconds = np.random.default_rng(0), np.empty((TURNS, 2))
+    for turn in range(TURNS):
         actions = random.integers(twins[0].action_spec().num_values, size=STEPS_IN_A_TURN).tolist()
         for index in random.permutation(2):
             start = time.perf_counter()
             for action in actions:
                 twins[index].step(action)
-            seconds[index] += time.perf_counter() - start
-    return 1 - seconds[0] / seconds[1]
+            seconds[turn, index] = time.perf_counter() - start
+    return seconds
+
+
+def cost(game: str, recipe: str, folder: str) -> float:
+    """The share of its speed that an environment loses, with every reset and every file counted.
+
+    Every run plays the same turns, and each turn counts with its median, which leaves out the machine's hiccups.
+    """
+    plain, recording = np.median([seconds_of_turns(game, recipe, folder) for _ in range(RUNS)], axis=0).sum(axis=0)
+    return 1 - plain / recording
 
 
 def print_costs() -> None:
-    print(f"{'':22}{'speed lost':>12}{'games':>8}{'steps a game':>14}{'bytes a game':>14}")
+    print(f"{'':22}{'speed lost':>12}{'steps a game':>14}{'bytes a game':>14}")
     for recipe in "gymnasium", "sb3":
         for game in GAMES:
             with tempfile.TemporaryDirectory() as folder:
                 lost, games = cost(game, recipe, folder), recordings.load(folder)
                 steps = statistics.fmean(game.frames / 4 for game in games)
                 size = statistics.fmean(game.path.stat().st_size for game in games)
-            print(f"{f'{game}, {recipe}':22}{lost:12.1%}{len(games):8}{steps:14,.0f}{size:14,.0f}", flush=True)
+            print(f"{f'{game}, {recipe}':22}{lost:12.1%}{steps:14,.0f}{size:14,.0f}", flush=True)
 
 
 def microseconds_a_timestep(data: recordings.Dataset) -> float:

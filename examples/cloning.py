@@ -31,30 +31,36 @@ def play(name: str, policy, num_games: int, folder: str | None = None) -> None:
             print(f"{name}: score {env.tally.score:.0f} in {env.tally.frames} frames")
 
 
+def features(observations: torch.Tensor) -> torch.Tensor:
+    """Which rows of the court are lit, in the last two pictures: on the left, in the middle and at our paddle."""
+    lit = observations[:, -2:, 14:78] > 100
+    return torch.cat([part.any(-1) for part in lit.split([11, 62, 11], -1)], 1).flatten(1).float()
+
+
 def clone(folder: str, num_epochs: int) -> nn.Module:
     data = recordings.Dataset(recordings.load(folder))
     loader = torch.utils.data.DataLoader(data, batch_size=32, shuffle=True, num_workers=1)
-    layers = nn.Conv2d(4, 16, 8, 4), nn.ReLU(), nn.Conv2d(16, 32, 4, 2), nn.ReLU(), nn.Flatten()
-    network = nn.Sequential(nn.BatchNorm2d(4), *layers, nn.Linear(32 * 9 * 9, 128), nn.ReLU(), nn.Linear(128, 6))
-    optimizer = torch.optim.Adam(network.parameters(), 1e-3)
+    network = nn.Sequential(nn.Linear(2 * 64 * 3, 128), nn.ReLU(), nn.Linear(128, 6))
+    optimizer = torch.optim.Adam(network.parameters(), 1e-2)
     for epoch in range(num_epochs):
         agreed = 0
         for window in loader:  # Each window has one timestep.
             observations, actions = window["observation"][:, 0], window["action"][:, 0]
-            logits = network(observations.float())
+            logits = network(features(observations))
             optimizer.zero_grad()
             nn.functional.cross_entropy(logits, actions).backward()
             optimizer.step()
             agreed += (logits.argmax(1) == actions).sum().item()
         print(f"epoch {epoch + 1}: {agreed / len(data):.0%} of the teacher's actions")
-    return network.eval()
+    return network
 
 
-def main(folder: str, num_games: int = 8, num_epochs: int = 4) -> None:
+def main(folder: str, num_games: int = 6, num_epochs: int = 5) -> None:
     torch.manual_seed(1)
+    torch.set_num_threads(1)  # The other cores are for the loader, and more would not help so small a network.
     play("teacher", teacher, num_games, folder)
     network = clone(folder, num_epochs)
-    play("clone", lambda env, observation: network(torch.tensor(observation[None]).float()).argmax().item(), 1)
+    play("clone", lambda env, observation: network(features(torch.tensor(observation[None]))).argmax().item(), 1)
 
 
 if __name__ == "__main__":

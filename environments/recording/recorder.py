@@ -50,13 +50,15 @@ class Recorder(EpisodeWrapper):
             self._writer.end_game(finished=False)
         with self._writer.resetting():
             first = self.inner.reset()
-        self._writer.note(First(self.tally.frames, _fingerprints(first), int(first.observation[1])), self.tally)
+        pictures = list(map(fingerprint, picture_metadata.frames_of(_picture_of(first))))
+        self._writer.note(First(self.tally.frames, pictures, int(first.observation[1])), self.tally)
         return self._begin(first)
 
     def step(self, action: Any) -> dm_env.TimeStep:
         timestep = super().step(action)
         if timestep.last() and self.ending:
-            last = Last(self.tally.frames, _fingerprints(timestep), self.ending.value, float(timestep.discount))
+            pictures = list(map(fingerprint, picture_metadata.origin_of(_picture_of(timestep)).frames))
+            last = Last(self.tally.frames, pictures, self.ending.value, float(timestep.discount))
             self._writer.note(last, self.tally)
             if self.ending.ends_game:
                 self._writer.end_game(finished=True)
@@ -102,11 +104,11 @@ class Recorder(EpisodeWrapper):
         return self.__dict__
 
 
-def _fingerprints(timestep: dm_env.TimeStep) -> list[int]:
+def _picture_of(timestep: dm_env.TimeStep) -> Any:
     picture = timestep.observation[0]
     while isinstance(picture, dict):  # As `recipes.Observe` gives.
         picture = picture["observation"]
-    return [fingerprint(frame) for frame in picture_metadata.frames_of(picture)]
+    return picture
 
 
 def _settings_of(ale: Any) -> tuple[Any, ...]:

@@ -57,7 +57,7 @@ class First(NamedTuple):
 
 class Last(NamedTuple):
     frame: int
-    pictures: list[int]
+    pictures: list[int]  # Empty if the picture is that of the frame itself.
     ending: int
     discount: float
 
@@ -99,8 +99,8 @@ class Tape:
 
     def pack(self) -> bytes:
         """The content of the game's file."""
-        buttons = np.frombuffer(bytes(self.buttons), np.int8)
-        changes = np.flatnonzero(np.diff(buttons, prepend=-1, append=-1))
+        padded = np.frombuffer(b"\xff" + self.buttons + b"\xff", np.uint8)
+        [changes] = (padded[1:] != padded[:-1]).nonzero()
         fields = {
             "format": FORMAT,
             "version": VERSION,
@@ -109,8 +109,8 @@ class Tape:
             "score": self.score,
             "start": self.start.as_state(),
             "events": [[type(event).__name__.lower(), *event] for event in self.events],
-            "buttons": (buttons[changes[:-1]] + _LETTERS[0]).tobytes().decode(),
-            "holds": np.diff(changes).tolist(),
+            "buttons": (padded[1:][changes[:-1]] + _LETTERS[0]).tobytes().decode(),
+            "holds": (changes[1:] - changes[:-1]).tolist(),
         }
         text = json.dumps(fields, separators=(",", ":")).encode()
         if self._frames_to_replay() > MAX_FRAMES or len(text) > MAX_BYTES:
@@ -225,7 +225,8 @@ def _read_events(rows: Any, num_frames: int) -> list[Event]:
                     raise ValueError(f"an episode begins at frame {event.frame} inside another")
                 episode_start = event.frame
             case Last():
-                _integers("pictures", event.pictures, MAX_REPEATS, 0, _MAX_CRC)
+                if event.pictures != []:
+                    _integers("pictures", event.pictures, MAX_REPEATS, 0, _MAX_CRC)
                 checks.integer("ending", event.ending, 1, sum(ending.value for ending in Ending))
                 _number("discount", event.discount, 0, 1)
                 if episode_start in (None, event.frame):

@@ -98,9 +98,10 @@ def test_make_sb3_records_the_games_that_it_reports(tmp_path):
     assert len(reported) >= 4 and reported == sorted((game.score, game.frames) for game in recordings.load(tmp_path))
 
 
-def test_the_cloning_example_learns_more_than_the_most_common_action(tmp_path):
-    output = run_example("cloning.py", tmp_path, "3", "3")
+def test_the_cloning_example_learns_the_teachers_actions_and_returns_the_ball(tmp_path):
+    output = run_example("cloning.py", tmp_path, "3", "4")
     games = recordings.load(tmp_path)
     assert games_in(output)[:-1] == [(game.score, game.frames) for game in games]
     counts = collections.Counter(action for game in games for _, action in game.steps())
-    assert int(re.findall(r"(\d+)% of", output)[-1]) > 100 * max(counts.values()) / counts.total() + 10
+    assert int(re.findall(r"(\d+)% of", output)[-1]) > 100 * max(counts.values()) / counts.total() + 20
+    assert games_in(output)[-1][0] > -15  # A paddle that stands still has lost by then.
