@@ -38,7 +38,10 @@ def around(playback: Playback, recipe: recipes.Recipe) -> dm_env.Environment:
     frames: dm_env.Environment = playback
     for observer in _observers(recipe):
         frames = ObserveFrames(frames, observer.names)
-    return making.with_pipeline(_AsRecorded(frames, playback), recipe)
+    try:
+        return making.with_pipeline(_AsRecorded(frames, playback), recipe)
+    except (ValueError, TypeError) as error:  # The stages may be those of a damaged file.
+        raise ValueError(f"the pipeline does not fit the frames of {playback.name}: {error}") from error
 
 
 def steps(playback: Playback, environment: dm_env.Environment) -> Iterator[tuple[dm_env.TimeStep, int | None]]:

@@ -46,7 +46,7 @@ class Playback(dm_env.Environment):
 
     def __init__(self, console: environments.GymAtari, tape: Tape, name: str) -> None:
         self._console, self._emulator, self.ale = console, console.emulator, console.ale
-        self._tape, self._name = tape, name
+        self._tape, self.name = tape, name
         self._events = collections.deque(_closed(tape))
         self._lasts = collections.deque(event for event in self._events if isinstance(event, Last))
         self._actions = {button: action for action, button in enumerate(tape.setup.actions)}
@@ -96,7 +96,7 @@ class Playback(dm_env.Environment):
     def next_action(self) -> int:
         button = self._tape.buttons[self.tally.frames]
         if button not in self._actions:
-            raise ValueError(f"{self._name} is damaged: frame {self.tally.frames} has a button that is no action")
+            raise ValueError(f"{self.name} is damaged: frame {self.tally.frames} has a button that is no action")
         return self._actions[button]
 
     def step(self, action: Any = None) -> dm_env.TimeStep:
@@ -156,13 +156,13 @@ class Playback(dm_env.Environment):
         try:
             yield
         except (ValueError, RuntimeError, TypeError, SystemError) as error:  # ALE refuses in all these ways.
-            raise ValueError(f"{self._name} cannot be replayed at step {self._steps}: {error}") from error
+            raise ValueError(f"{self.name} cannot be replayed at step {self._steps}: {error}") from error
 
     def _drift(self, problem: str) -> ValueError:
         recorded, installed = self._tape.start.ale_py, ale_py.__version__
         advice = "use the file as it was written" if recorded == installed else f"install ale-py=={recorded!s:.20}"
         return ValueError(
-            f"the replay of {self._name} has left the recording by step {self._steps} (frame {self.tally.frames}): "
+            f"the replay of {self.name} has left the recording by step {self._steps} (frame {self.tally.frames}): "
             f"{problem}. It was last right at step {self._checked_steps}. This is ale-py {installed}: {advice}"
         )
 

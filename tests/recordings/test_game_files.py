@@ -96,6 +96,12 @@ def test_a_drift_names_the_game_and_the_step_and_comes_soon(tmp_path):
         replay(path)
 
 
+def test_recorded_stages_that_do_not_fit_the_frames_are_refused_by_the_files_name(path):
+    rewrite(path, recipe=fields_of(path)["recipe"] | {"stages": [{"type": "MaxPool"}, {"type": "SelectPicture"}]})
+    with pytest.raises(ValueError, match=f"does not fit the frames of .*{path.name}"):
+        replay(path)
+
+
 def test_the_start_of_another_game_never_reaches_ale(path):
     rewrite(path, game="pong")
     with pytest.raises(ValueError, match="cannot be replayed at step 0"):
