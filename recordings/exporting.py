@@ -88,4 +88,5 @@ def _episodes(game: Game, recipe: recipes.Recipe, spaces: dict[str, gymnasium.Sp
 
 def _stacked(observations: list[Any], space: gymnasium.Space) -> Any:
     """In the space's own types, as the recovered environment gives them."""
-    return utils.concatenate(space, observations, utils.create_empty_array(space, len(observations)))
+    empty: Any = utils.create_empty_array(space, len(observations))
+    return utils.concatenate(space, observations, empty)
