@@ -11,7 +11,7 @@ import sys
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from .environments.games import game_name, games
+from .environments.games import games
 from .environments.sources import Game, game_label, is_function
 
 __all__: list[str] = []
@@ -22,7 +22,7 @@ def spec_of(game: Game) -> EnvSpec:
     if is_function(game):
         name, game = "own_game", _importable(game)
     else:
-        name = game = game_name(game)
+        name = game = game_label(game)
     return EnvSpec(
         f"framestep/{name}",
         entry_point="framestep:make_gymnasium",

@@ -72,7 +72,8 @@ def _noise(spec: specs.Array, label: str) -> Any:
     """Values within the spec's bounds. Without bounds, they span 255 from 0, or 1 for floats."""
     words = np.frombuffer(hashlib.shake_128(label.encode()).digest(4 * int(np.prod(spec.shape))), "<u4")
     shares, is_float = words.reshape(spec.shape) / 2**32, spec.dtype.kind == "f"
-    low, high = np.float64(getattr(spec, "minimum", -np.inf)), np.float64(getattr(spec, "maximum", np.inf))
+    low = np.asarray(getattr(spec, "minimum", -np.inf), np.float64)
+    high = np.asarray(getattr(spec, "maximum", np.inf), np.float64)
     low = np.where(low > -_HUGE, low, np.minimum(high - 1, 0))
     high = np.where(high < _HUGE, high, low + (1 if is_float else 255))
     values = low + shares * (high - low) if is_float else low + np.floor(shares * (high - low + 1))

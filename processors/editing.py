@@ -48,7 +48,9 @@ def rewritten(parts: Sequence[Any], change: Callable[[Any], Sequence[Any] | None
     for part in parts:
         if (changed := change(part)) is not None:
             yield from changed
-        elif not isinstance(part, Composite) or not any(change(inner) is not None for inner in walk(part)):
+        elif not isinstance(part, Composite) or not any(
+            change(inner) is not None for inner in walk(*part.inner_stages())
+        ):
             yield part
         elif remaining := tuple(rewritten(part.inner_stages(), change)):
             yield part.with_stages(remaining)

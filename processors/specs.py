@@ -66,7 +66,7 @@ def _known_after(stage: Any, known: Any) -> Any:
     if kind in (Select, SelectPicture):
         return _part(known, stage.key if kind is Select else 0)
     if kind in (arrays.ScaleToFloat, arrays.Rescale):
-        return _bounds(stage(dm_env.restart(np.uint8([0, 255]))).observation)
+        return _bounds(stage(dm_env.restart(np.array([0, 255], np.uint8))).observation)
     if kind in _KEEPING_VALUES and isinstance(known, specs.BoundedArray):
         return _bounds(np.append(known.minimum, known.maximum))
     return known if kind in _KEEPING_THE_OBSERVATION else None

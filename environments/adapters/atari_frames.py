@@ -53,7 +53,7 @@ class AtariFrames(FromGymnasium):
 
     def __setstate__(self, pickled: Any) -> None:
         attributes, random, checksum = pickled
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         game = self.env.unwrapped
         if self._start is None or self._checksum() == checksum:  # No game has started, or the emulator is shared.
             return

@@ -32,7 +32,7 @@ FINGERPRINTS = {
     "processors.arithmetic": 0xAF74A1FC,
     "processors.arrays": 0x5B0E4BBD,
     "processors.channel_history": 0x9EEF6C1E,
-    "processors.editing": 0xB3A94C00,
+    "processors.editing": 0xC68D685D,
     "processors.handover": 0xE2B44C42,
     "processors.inputs": 0xCBE656C1,
     "processors.life_loss": 0x6420BEB0,
