@@ -120,19 +120,19 @@ class EpisodicLife(EpisodeWrapper):
 
     def reset(self) -> dm_env.TimeStep:
         self.running, self.position, self.life_lost = False, 0, False
+        game = self.tally
         start = self._go_on() if self.ending is Ending.LIFE_LOST else None
         if start is None or start.last():
-            start = self._new_game()
+            start, game = self._new_game(), None
         lives = int(start.observation[1])
-        self.checked_lives = min(lives, self.checked_lives) if self.rule.compared_with == "lowest" else lives
+        keeps_count = self.rule.compared_with == "lowest" and self.tally is game  # An opening may start a new game.
+        self.checked_lives = min(lives, self.checked_lives) if keeps_count else lives
         return self._begin(dm_env.restart(start.observation))
 
     def _new_game(self) -> dm_env.TimeStep:
         first = self.inner.reset()
-        frame, lives = first.observation
-        self.checked_lives = int(lives)
         if self.rule.keeps_frames:
-            frame = on_pictures(picture_metadata.copy, frame)
+            frame = on_pictures(picture_metadata.copy, first.observation[0])
             self.frames = picture_metadata.frames_of(frame) if isinstance(frame, np.ndarray) else (frame,)
         return first
 

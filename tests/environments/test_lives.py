@@ -80,6 +80,14 @@ def test_what_comes_before_the_next_episode(then, played, shown):
     assert (env.reset().observation[0].max(), game.actions, game.games) == (shown, played, 1)
 
 
+def test_the_lowest_count_is_forgotten_when_an_opening_runs_into_a_new_game():
+    game = changing({6: 2}, length=8)
+    noops = environments.RandomNoopsEnvironmentWrapper(environments.FromGymnasium(game), 3, 3)
+    env = environments.EpisodicLife(noops, checked="frame", compared_with="lowest", then="opening")
+    ends = [(game.games, game.frame) for _ in range(10) if env.step(2).last()]
+    assert ends == [(1, 6), (2, 6)]
+
+
 @pytest.mark.parametrize(("zero_counts", "ends"), [(False, [40]), (True, [12, 40])])
 def test_whether_a_fall_to_zero_counts(zero_counts, ends):
     assert episode_ends(changing({10: 0}), zero_counts=zero_counts) == ends
