@@ -1,6 +1,6 @@
 """The game-specific protocols as functions on a Gymnasium environment, in the style of ptan's `wrap_dqn`.
 
-Each takes an environment that skips no frames, and gives observations of shape (stack, width, height).
+Each gives observations of the shape (stack_frames, width, height).
 """
 
 from __future__ import annotations
@@ -18,31 +18,18 @@ from .wrapping import wrap
 
 
 def wrap_demon_attack_test(env: gymnasium.Env, stack_frames: int = 4) -> gymnasium.Wrapper:
-    """Applies the `demon_attack` recipe: whole games and raw rewards, as for evaluation.
-
-    Args:
-        env: A Gymnasium environment of the game that skips no frames.
-        stack_frames: How many pictures each observation holds.
-
-    Returns:
-        The wrapped environment, whose observations have the shape (stack, width, height).
-    """
+    """Applies the `demon_attack` recipe, with whole games and raw rewards, to a game that skips no frames."""
     return _wrap(env, catalog.DEMON_ATTACK, stack_frames)
 
 
 def wrap_atlantis(
     env: gymnasium.Env, stack_frames: int = 4, episodic_life: bool = False, reward_reshaping: bool = True
 ) -> gymnasium.Wrapper:
-    """Applies the `atlantis` recipe.
+    """Applies the `atlantis` recipe to a game that skips no frames.
 
     Args:
-        env: A Gymnasium environment of the game that skips no frames.
-        stack_frames: How many pictures each observation holds.
         episodic_life: Whether a lost life ends the episode.
         reward_reshaping: Whether each reward is replaced by its sign.
-
-    Returns:
-        The wrapped environment, whose observations have the shape (stack, width, height).
     """
     recipe = _with_rewards(catalog.ATLANTIS, "reward_reshaping", reward_reshaping)
     return _wrap(env, recipe, stack_frames, episodic_life=episodic_life)
@@ -55,17 +42,12 @@ def wrap_pacman(
     reward_reshaping: bool = True,
     recolor_eatable_ghosts: bool = True,
 ) -> gymnasium.Wrapper:
-    """Applies the `pacman` recipe, for Ms. Pac-Man.
+    """Applies the `pacman` recipe to a Ms. Pac-Man that skips no frames.
 
     Args:
-        env: A Gymnasium environment of the game that skips no frames.
-        stack_frames: How many pictures each observation holds.
         episodic_life: Whether a lost life ends the episode.
         reward_reshaping: Whether rewards follow the recipe's table. Otherwise they are raw.
         recolor_eatable_ghosts: Whether the blue ghosts are turned black.
-
-    Returns:
-        The wrapped environment, whose observations have the shape (stack, width, height).
     """
     recipe = _with_rewards(catalog.PACMAN, "reward_reshaping", reward_reshaping)
     return _wrap(env, recipe, stack_frames, episodic_life=episodic_life, recolor_eatable_ghosts=recolor_eatable_ghosts)
@@ -79,18 +61,13 @@ def wrap_dqn_light(
     episodic_life: bool = True,
     reward_clipping: bool = True,
 ) -> gymnasium.Wrapper:
-    """Applies the `dqn_light` recipe.
+    """Applies the `dqn_light` recipe to a game that skips no frames.
 
     Args:
-        env: A Gymnasium environment of the game that skips no frames.
-        stack_frames: How many pictures each observation holds.
         skip: For how many frames each action is repeated.
         max_episode_steps: A cap on the raw frames after the game's reset, across lives. None is no cap.
         episodic_life: Whether a lost life ends the episode.
         reward_clipping: Whether each reward is replaced by its sign.
-
-    Returns:
-        The wrapped environment, whose observations have the shape (stack, width, height).
     """
     if max_episode_steps is not None:
         max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1, MAX_EPISODE_FRAMES)
