@@ -10,7 +10,7 @@ from typing import Any
 from .._internal import checks
 from ..processors import editing
 from . import parts, shorthand
-from .field_views import LISTINGS
+from .field_views import LISTINGS, of_kinds
 from .fields import RecipeFields
 
 # What a file holds of each kind of edit.
@@ -83,12 +83,21 @@ def refusing(overrides: Mapping[str, Any], recipe_name: str) -> Iterator[None]:
         yield
     except ValueError as error:
         given = ", ".join(f"{field}={value!r:.100}" for field, value in overrides.items())
-        raise ValueError(f"{given} cannot apply to {recipe_name} as it was edited: {error}") from error
+        raise ValueError(
+            f"{given} cannot apply to {recipe_name} as it was edited: {error}. Change the edit, or override first and "
+            "then edit"
+        ) from error
 
 
 def require_same_meaning(overrides: Mapping[str, Any], base: RecipeFields, edited: RecipeFields) -> None:
     """An edit may have replaced the part that an override changes, or added another of its kind."""
     for name, parts_of_base in ("stages", shorthand.stages(base)), ("wrappers", shorthand.wrappers(base)):
-        for field, value in LISTINGS[name].read(parts_of_base).items():
-            if field in overrides and getattr(edited, name) is not None and getattr(edited, field) != value:
-                raise ValueError(f"an edit has made its {field} {getattr(edited, field)!r}. Change that edit instead")
+        listing, listed = LISTINGS[name], getattr(edited, name)
+        for field, value in listing.read(parts_of_base).items():
+            if field not in overrides or listed is None:
+                continue
+            if getattr(edited, field) != value:
+                raise ValueError(f"an edit has made its {field} {getattr(edited, field)!r}")
+            own, usual = (of_kinds(each, listing.fields[field]) for each in (listed, parts_of_base))
+            if len(own) > len(usual):
+                raise ValueError(f"an edit has added to the {name} that it is about, which are now {own}")

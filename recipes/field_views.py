@@ -87,14 +87,21 @@ STAGE_VIEWS = {
     ),
     "additional_discount": _setting(p.ScaleDiscount, "factor", 1.0, lambda s, v: [*s, p.ScaleDiscount(v)]),
 }
-WRAPPER_FIELDS = (
-    *("min_noops", "max_noops", "noop_generator", "fire_counts_as_noop"),
-    *("fire_reset", "fire_style", "episodic_life", "life_check"),
-)
+_STAGE_FIELDS = {field: view.kinds for field, view in STAGE_VIEWS.items()}
+_STAGE_FIELDS["max_abs_reward"] = _STAGE_FIELDS["reward_rule"] = _REWARDS  # Each replaces the whole reward rule.
+_WRAPPER_FIELDS = {
+    **dict.fromkeys(["min_noops", "max_noops", "noop_generator", "fire_counts_as_noop"], (Noops,)),
+    **dict.fromkeys(["fire_reset", "fire_style"], (Fire,)),
+    **dict.fromkeys(["episodic_life", "life_check"], (Lives,)),
+}
+
+
+def of_kinds(parts: Sequence[Any], kinds: tuple[type, ...]) -> list[Any]:
+    return [part for part in each_part(parts) if type(part) in kinds]
 
 
 def _find(parts: Sequence[Any], kinds: tuple[type, ...]) -> Any:
-    return next((part for part in each_part(parts) if type(part) in kinds), None)
+    return next(iter(of_kinds(parts, kinds)), None)
 
 
 def _swapped(parts: Sequence[Any], old: Any, new: Any) -> Sequence[Any]:
@@ -110,7 +117,7 @@ def edit_stages(stages: Sequence[Any], values: Mapping[str, Any]) -> Parts:
     for field, view in STAGE_VIEWS.items():
         if field not in values or values[field] == read_stages(stages)[field]:
             continue
-        value, parts = values[field], [part for part in each_part(stages) if type(part) in view.kinds]
+        value, parts = values[field], of_kinds(stages, view.kinds)
         kinds = " or ".join(kind.__name__ for kind in view.kinds)
         try:
             if field in ("layout", "merge_channels") and _find(stages, (p.AddAxis,)):
@@ -135,7 +142,7 @@ def read_wrappers(wrappers: Sequence[Any]) -> dict[str, Any]:
         style = "before_noops" if noops and wrappers.index(fire) < wrappers.index(noops) else "after_noops"
     noops = noops or Noops(0, 0)
     values = noops.least, noops.most, noops.generator, noops.fire_counts, bool(fire), style, bool(lives)
-    return dict(zip(WRAPPER_FIELDS, (*values, lives.summary if lives else "repeat"), strict=True))
+    return dict(zip(_WRAPPER_FIELDS, (*values, lives.summary if lives else "repeat"), strict=True))
 
 
 def edit_wrappers(wrappers: Sequence[Any], values: Mapping[str, Any]) -> Parts:
@@ -143,11 +150,10 @@ def edit_wrappers(wrappers: Sequence[Any], values: Mapping[str, Any]) -> Parts:
     before = read_wrappers(wrappers)
     changed = {field: value for field, value in values.items() if value != before[field]}
     usual, edited = shorthand.wrappers(types.SimpleNamespace(wrappers=None, **before | changed)), list(wrappers)
-    for kind, fields in (Noops, WRAPPER_FIELDS[:4]), (Fire, WRAPPER_FIELDS[4:6]), (Lives, WRAPPER_FIELDS[6:]):
-        if not (named := [field for field in fields if field in changed]):
+    for kind in Noops, Fire, Lives:
+        if not (named := [field for field, kinds in _WRAPPER_FIELDS.items() if field in changed and kind in kinds]):
             continue
-        old: list[Any] = [wrapper for wrapper in edited if type(wrapper) is kind]
-        new = _find(usual, (kind,))
+        old, new = of_kinds(edited, (kind,)), _find(usual, (kind,))
         if len(old) > 1:
             raise ValueError(f"{named[0]} cannot apply to {len(old)} listed {kind.__name__}: give wrappers= instead")
         if kind is Noops and old and new:
@@ -164,12 +170,12 @@ def edit_wrappers(wrappers: Sequence[Any], values: Mapping[str, Any]) -> Parts:
 class Listing(NamedTuple):
     """A field that lists parts, and the fields that are a view of it."""
 
-    fields: tuple[str, ...]
+    fields: Mapping[str, tuple[type, ...]]  # Each with the kinds of parts that it is about.
     read: Callable[[Sequence[Any]], dict[str, Any]]
     edit: Callable[[Sequence[Any], Mapping[str, Any]], Parts]
 
 
 LISTINGS = {
-    "stages": Listing(tuple(STAGE_VIEWS), read_stages, edit_stages),
-    "wrappers": Listing(WRAPPER_FIELDS, read_wrappers, edit_wrappers),
+    "stages": Listing(_STAGE_FIELDS, read_stages, edit_stages),
+    "wrappers": Listing(_WRAPPER_FIELDS, read_wrappers, edit_wrappers),
 }

@@ -47,9 +47,14 @@ def get(recipe: str | os.PathLike[str] | Recipe, /, **overrides: Any) -> Recipe:
         recipe = _read(recipe)
     elif isinstance(recipe, str) and ":" in recipe:
         recipe = _import(recipe)
-    elif not isinstance(recipe, Recipe):
+    elif isinstance(recipe, str) and not re.search(r"[./\\]", recipe):
         known = BUILT_IN | _REGISTERED
-        recipe = known[checks.choice("recipe", _spelling(recipe) if isinstance(recipe, str) else recipe, known)]
+        recipe = known[checks.choice("recipe", _spelling(recipe), known)]
+    elif not isinstance(recipe, Recipe):
+        raise ValueError(
+            f"unknown recipe {recipe!r:.100}. Give a name, a file that ends in .json, module:name as in mine:RECIPE, "
+            "or a Recipe. For a pipeline of your own, give recipes.Recipe(stages=pipeline)"
+        )
     return recipe.replace(**overrides) if overrides else recipe
 
 

@@ -36,7 +36,10 @@ def wrap(wrapper: Callable[..., Any], environment: dm_env.Environment) -> dm_env
     try:
         wrapped = wrapper(environment)
     except (AssertionError, AttributeError, TypeError) as error:  # Gymnasium's wrappers fail in each of these ways.
-        raise TypeError(f"the wrapper {stage_name(wrapper)} failed ({error}). {_GYMNASIUMS_PLACE}") from error
+        raise TypeError(
+            f"the wrapper {stage_name(wrapper)} failed ({error}). It gets the environment alone, so bind any other "
+            f"argument with functools.partial. {_GYMNASIUMS_PLACE}"
+        ) from error
     if not all(hasattr(wrapped, name) for name in ("reset", "step", "observation_spec")):
         raise TypeError(f"the wrapper {stage_name(wrapper)} gave {wrapped!r:.100}. {_GYMNASIUMS_PLACE}")
     is_whole = wrapped is environment or isinstance(wrapped, environments.Wrapper)

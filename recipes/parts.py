@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import dm_env
+
 from .. import processors
 from .._internal import checks
 from ..processors.editing import rewritten
@@ -52,16 +54,21 @@ def each_part(parts: Sequence[Any]) -> Iterator[Any]:
     """The parts, and those inside `EachFrame` and `OnKey`. A user's own container stays closed."""
     for part in parts:
         yield part
-        if isinstance(part, Composite) and type(part) in _DECLARED:
+        if isinstance(part, Composite) and is_declared(part):
             yield from each_part(part.inner_stages())
 
 
+def is_declared(part: Any) -> bool:
+    """Whether `part` itself is built in, whatever it holds."""
+    return type(part) in _DECLARED
+
+
 def is_data(part: Any) -> bool:
-    return all(type(inner) in _DECLARED for inner in each_part([part]))
+    return all(map(is_declared, each_part([part])))
 
 
 def only_data(parts: Sequence[Any]) -> Parts:
-    return Parts(rewritten(parts, lambda part: None if type(part) in _DECLARED else ()))
+    return Parts(rewritten(parts, lambda part: None if is_declared(part) else ()))
 
 
 def listed(field: str, parts: Any, depth: int = 0) -> Parts:
@@ -88,7 +95,12 @@ def _checked(field: str, part: Any, depth: int) -> Any:
         return _from_data(field, part, depth)
     if callable(part) and field == "wrappers":
         return own_wrappers.checked(part)
-    if callable(part) and not isinstance(part, type):
+    kind = part if isinstance(part, type) else type(part)
+    if field == "stages" and issubclass(kind, (dm_env.Environment, *WRAPPERS.values())):
+        raise ValueError(f"{kind.__name__} is a wrapper, and not a stage: add it with with_wrappers")
+    if part is kind:
+        raise ValueError(f"{kind.__name__} is a class, so call it: {kind.__name__}(...)")
+    if callable(part):
         return part
     example = "processors.MaxPool()" if field == "stages" else "recipes.Noops(1, 30) or a function that wraps a dm_env"
     name = "MaxPool" if field == "stages" else "Noops"
@@ -108,7 +120,7 @@ def _from_data(field: str, data: Mapping[str, Any], depth: int) -> Any:
 
 def to_data(value: Any) -> Any:
     """`value` as JSON can hold it. A user's code stays as it is."""
-    if type(value) in _DECLARED:
+    if is_declared(value):
         return {"type": type(value).__name__} | {name: to_data(item) for name, item in settings(value).items()}
     if callable(value):
         return value

@@ -8,7 +8,9 @@ from typing import Any
 from ..processors.stage import stage_name, walk
 from .fields import FIELDS, disabled_by
 from .lookup import get, names
+from .parts import Parts, each_part, is_declared
 from .recipe import Recipe
+from .shorthand import stages, wrappers
 from .wrapper_declarations import Noops
 
 _LEFT_OUT = ("name", "stages", "wrappers")
@@ -37,6 +39,14 @@ def _is_newest_first(recipe: Recipe) -> bool:
     return any(getattr(stage, "newest_first", False) for stage in recipe.stages or ())
 
 
+def _own_parts(recipe: Recipe) -> tuple[str, ...]:
+    listed = each_part([*stages(recipe), *wrappers(recipe)])
+    return tuple(stage_name(part) for part in listed if not is_declared(part))
+
+
+_OTHER_ROWS = {"noop unit": _noop_unit, "picture": _picture, "newest first": _is_newest_first, "your own": _own_parts}
+
+
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     """Each recipe's value, for each field in which they differ. None for a setting that is not in use."""
     values = {
@@ -46,11 +56,10 @@ def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     }
     # The fields say nothing of the stages' order, nor of stages and settings that no field stands for.
     if any(recipe.stages or recipe.wrappers for recipe in recipes):
-        for title, read in ("noop unit", _noop_unit), ("picture", _picture), ("newest first", _is_newest_first):
-            values[title] = list(map(read, recipes))
+        values |= {title: list(map(read, recipes)) for title, read in _OTHER_ROWS.items()}
     differing = {field: row for field, row in values.items() if any(value != row[0] for value in row)}
-    lists = {field: [getattr(recipe, field) for recipe in recipes] for field in _LEFT_OUT[1:]}
-    return differing or {field: row for field, row in lists.items() if None not in row and len(set(row)) > 1}
+    lists = {read.__name__: [Parts(read(recipe)) for recipe in recipes] for read in (stages, wrappers)}
+    return differing or {field: row for field, row in lists.items() if len(set(row)) > 1}
 
 
 def table(recipes: Sequence[str | Recipe] = ()) -> str:

@@ -17,6 +17,7 @@ from framestep.agents.labels import recipe_label
 from framestep.environments import Wrapper
 from framestep.processors.stage import walk
 from framestep.recipes import Lives, Noops, Recipe
+from framestep.recipes.table import differences
 
 SB3 = recipes.get("sb3")
 SMALL = SB3.replace_stage("Resize", p.Resize((42, 42), "linear")).without("SignReward")
@@ -74,6 +75,33 @@ def test_the_four_edits_give_new_values():
 def test_an_edit_without_one_place_is_refused(recipe, name, message):
     with pytest.raises(ValueError, match=message):
         recipe.without(name)
+
+
+@pytest.mark.parametrize(
+    ("stage", "message"),
+    [
+        (p.ScaleToFloat, r"is a class, so call it: ScaleToFloat\(...\)"),
+        (Wrapper, "Wrapper is a wrapper.*with_wrappers"),
+        (recipes.Observe("action"), "Observe is a wrapper.*with_wrappers"),
+    ],
+)
+def test_what_is_no_stage_is_refused_with_the_way_out(stage, message):
+    with pytest.raises(ValueError, match=message):
+        SB3.insert_after("Resize", stage)
+
+
+@pytest.mark.parametrize("mistake", ["mine.py", "folder/mine", SB3.processor()], ids=["module", "path", "pipeline"])
+def test_what_is_no_recipe_is_refused_with_the_forms_that_are(mistake):
+    with pytest.raises(ValueError, match=r"mine:RECIPE.*Recipe\(stages=pipeline\)"):
+        recipes.get(mistake)
+
+
+def test_the_table_shows_an_edit_that_no_field_stands_for():
+    assert list(differences([SB3, SB3.insert_after("Resize", p.SwapAxes())])) == ["stages"]
+    assert list(differences([SB3, SB3.with_wrappers(recipes.Observe("ram"))])) == ["wrappers"]
+    own = SB3.insert_after("Resize", hide_score).with_wrappers(Wrapper).replace(sticky_actions=0.5)
+    assert differences([SB3, own]) == {"sticky_actions": [0, 0.5], "your own": [(), ("hide_score", "Wrapper")]}
+    assert differences([SB3, SB3.replace(stages=SB3.processor())]) == {}
 
 
 @pytest.mark.sample(every=5)
@@ -137,12 +165,18 @@ def test_on_a_list_gray_keeps_its_place_and_warns():
         (SB3.replace_stage("Resize", hide_score), {"resize_method": "nearest"}),
         (SB3.insert_after("Grayscale", hide_score), {"grayscaling": False}),
         (SB3.insert_after("FrameStack", p.ClipReward(5)), {"max_abs_reward": None}),
+        (SB3.insert_after("Resize", p.Resize((42, 42))), {"resize_shape": (64, 64)}),
+        (SB3.insert_after("ScaleDiscount", p.ScaleDiscount(0.5)), {"additional_discount": 1.0}),
+        (recipes.get("gymnasium").insert_after("FrameStack", p.SignReward()), {"max_abs_reward": None}),
+        (recipes.get("gymnasium").insert_after("FrameStack", p.ClipReward(1)), {"reward_rule": None}),
+        (SB3.with_wrappers(Noops(5, 5, "repeat")), {"max_noops": 10}),
         (recipes.get("dopamine").with_wrappers(Noops(1, 5)), {"max_noops": 0}),
         (recipes.get("dopamine").with_wrappers(Lives()), {"episodic_life": False}),
     ],
 )
 def test_an_override_that_an_edit_would_defeat_is_refused(recipe, override):
-    with pytest.raises(ValueError, match=f"{next(iter(override))}=.* cannot apply to {recipe.name} as it was edited"):
+    message = f"{next(iter(override))}=.* cannot apply to {recipe.name} as it was edited.* override first"
+    with pytest.raises(ValueError, match=message):
         recipe.replace(**override)
 
 

@@ -114,6 +114,7 @@ def test_a_wrapper_without_a_state_says_so_when_saved():
         (gymnasium.wrappers.ClipReward, "is a Gymnasium wrapper.*make_vector"),
         (lambda env: gymnasium.wrappers.TimeLimit(env, 5), "<lambda> failed.*make_vector"),
         (lambda env: None, "gave None"),
+        (environments.FrameCap, "missing 1 required.*functools.partial"),
         (Noops, r"recipes.Noops\(...\)"),
         (p.MaxPool(), "is a stage.*insert_before"),
     ],
