@@ -26,7 +26,7 @@ FINGERPRINTS = {
     "environments.wrappers.counting": 0x1F75BC53,
     "environments.wrappers.forwarding": 0xF8C7B00D,
     "environments.wrappers.frame_cap": 0xC38E0F44,
-    "environments.wrappers.lives": 0xA9B26BEB,
+    "environments.wrappers.lives": 0x7E620042,
     "environments.wrappers.observe": 0x18D786AA,
     "environments.wrappers.starts": 0x112AA7E0,
     "processors.arithmetic": 0xAF74A1FC,
