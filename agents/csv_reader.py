@@ -5,6 +5,7 @@ Score files, other trainers' tables and reference scores all come through here. 
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import functools
 import io
@@ -21,6 +22,7 @@ from ..environments import sources
 MAX_LINES = 2_000_000
 MAX_BYTES = 300_000_000
 _MAX_TITLE_LINES = 20
+_END = ""  # A line after the last, which only a quote that is never closed takes into its cell.
 
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LIKE_A_NUMBER = re.compile(r"\s*[-+\u2212]?\.?\d[\d.,eE+\-\s]*")
@@ -86,15 +88,20 @@ class CsvFile:
         for number, cells in self._records():
             if not "".join(cells).strip():
                 continue
+            padded = cells + [""] * (1 + max(width - len(cells), 0))
+            if padded[self._game].strip().lower() == "game":  # Files were joined, each with its header.
+                if _column_names(padded[:width]) == header[:width]:
+                    continue
+                raise ValueError(
+                    f"{Place(self.path, number)}: it is a header with other columns than row {self.header_row}. "
+                    "Keep the rows below it in a file of their own"
+                )
             if len(cells) > width and (len(cells) > most_cells or "".join(cells[width:]).strip()):
                 raise ValueError(
                     f"{Place(self.path, number)}: it has more values than there are columns, in "
                     f"{separator.join(cells)!r:.200}. Write numbers without separators, and put quotes around a name "
                     f"that holds {separator!r}"
                 )
-            padded = cells + [""] * (1 + max(width - len(cells), 0))
-            if padded[self._game].strip().lower() == "game" and _column_names(padded[:width]) == header[:width]:
-                continue  # Files were joined, each with its header.
             if separator == ",":
                 split_scores.check(number, cells)
             yield number, padded
@@ -151,7 +158,7 @@ class CsvFile:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """A quoted cell may span lines, as a long note does. But a stray quote would swallow the rows below it."""
-        lines, copies = itertools.tee(self._lines)
+        lines, copies = itertools.tee(itertools.chain(self._lines, [_END]))
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
         for number in itertools.count(self.header_row + 1):
             before = reader.line_num
@@ -162,22 +169,24 @@ class CsvFile:
             if cells is None:
                 return
             spanned = list(itertools.islice(copies, reader.line_num - before))
-            if len(spanned) > 1 and len(rows := list(filter(self._is_like_a_row, spanned))) > 1:
-                raise ValueError(
-                    f"{Place(self.path, number)}: a quote in it is not closed on its line, so its cell would swallow "
-                    f"the row {rows[1].strip()!r:.200}. Close or remove that quote"
-                )
+            if len(spanned) > 1:
+                rows = list(filter(str.strip if spanned[-1] == _END else self._is_like_a_row, spanned))
+                if len(rows) > 1:
+                    raise ValueError(
+                        f"{Place(self.path, number)}: a quote in it is not closed on its line, so its cell would "
+                        f"swallow the row {rows[1].strip()!r:.200}. Close or remove that quote"
+                    )
             yield number, cells
 
     def _is_like_a_row(self, line: str) -> bool:
-        """Whether a game and a number stand as far apart as in a row. Quoted separators may have moved both."""
-        cells = dict(enumerate(line.replace('"', "").split(self._separator)))
-        for shift in range(len(cells)):
-            if _LIKE_A_NUMBER.fullmatch(cells.get(self._scores[0] + shift, "")):
-                try:
-                    return bool(game_in(cells.get(self._game + shift, "")))
-                except ValueError:
-                    continue
+        """Whether it has a game and a number in their columns, or to the right, where quoted separators move them."""
+        cells = line.replace('"', "").split(self._separator)
+        if not any(map(_LIKE_A_NUMBER.fullmatch, cells[self._scores[0] :])):
+            return False
+        for cell in cells[self._game :]:
+            if ": " not in cell and not _LIKE_A_NUMBER.fullmatch(cell):  # `optimizer: adam` is no `module:function`.
+                with contextlib.suppress(ValueError):
+                    return bool(game_in(cell))
         return False
 
 

@@ -21,7 +21,7 @@ Results = dict[Task, GameResult]
 MAX_GAMES = 100_000
 VERSION = 2
 _NAMES = {1: ("agent", "recipe"), 2: ("agent", "recipe", "algorithm", "run")}
-COLUMNS = {version: (*Job._fields, *GameResult._fields, *names, "format_version") for version, names in _NAMES.items()}
+_COLUMNS = {version: (*Job._fields, *GameResult._fields, *names, "format_version") for version, names in _NAMES.items()}
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,15})([.,]00?)?")
 
 
@@ -64,7 +64,7 @@ class ScoreFile:
         ]
         with files.atomic_write(self.path, "w") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(COLUMNS[VERSION])
+            writer.writerow(_COLUMNS[VERSION])
             writer.writerows(sorted(rows, key=lambda row: (row[-3:], row)))
 
     def read(self) -> Results:
@@ -106,9 +106,9 @@ def _games_in(path: pathlib.Path) -> Iterator[tuple[int, Job, GameResult, dict[s
     content = read_bytes([path])[0] if path.exists() else b""
     if not content.removeprefix(codecs.BOM_UTF8).strip(b" ,\t\r\n"):
         return
-    file = CsvFile(path, content, [COLUMNS[VERSION], COLUMNS[1]], ["score"])
-    version = VERSION if set(COLUMNS[VERSION]) <= set(file.header) else 1
-    columns = COLUMNS[version]
+    file = CsvFile(path, content, [_COLUMNS[VERSION], _COLUMNS[1]], ["score"])
+    version = VERSION if set(_COLUMNS[VERSION]) <= set(file.header) else 1
+    columns = _COLUMNS[version]
     if others := [name for name in file.header if name and name not in columns]:
         raise ValueError(f"{Place(path, file.header_row)}: the column {others[0]!r:.100} would be lost")
     if file.titles:

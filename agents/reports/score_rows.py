@@ -28,7 +28,6 @@ def read_rows(paths: Sequence[files.Path]) -> Iterator[tuple[files.Path, int, Ro
 
 def _rows(file: CsvFile) -> Iterator[tuple[files.Path, int, Row]]:
     has_runs, has_episodes = "algorithm" in file.header, "episode" in file.header
-    is_score_file = set(score_file.COLUMNS[1]) <= set(file.header)
     # Version 1 of the score file holds one run of one agent.
     pick = file.picker(["algorithm" if has_runs else "agent", *_REQUIRED[1:], *_OPTIONAL])
     name_in = functools.cache(_name)
@@ -41,7 +40,7 @@ def _rows(file: CsvFile) -> Iterator[tuple[files.Path, int, Row]]:
                 name_in("algorithm", algorithm),
                 name_in("run", run) if has_runs else "1",
                 game_in(game),
-                file.score(number, score, is_whole=is_score_file),
+                file.score(number, score),
                 name_in("recipe", recipe),
                 name_in("agent", agent) if has_runs else "",
                 (seed.strip(), episode.strip()) if has_episodes else None,

@@ -40,6 +40,8 @@ def read(tmp_path, *texts, encoding="utf-8"):
         TEXT.replace("Mine,1,pong", '\ufeff"algorithm",run,game,score\nMine,1,pong'),
         TEXT.replace("score", "score,note").replace("900", '900,"good\nlr, 0.1, gamma, 0.99\npong, alien"'),
         TEXT.replace("score", "score,note").replace("900", '900,27" screen').replace(",3", ',3,"best'),
+        TEXT.replace("Mine,1,pong", "algorithm,run,game,score,note\nMine,1,pong"),
+        TEXT.replace("score", "score,note").replace("900", '900,"good\nseeds: 1, 2, optimizer: adam, 3"'),
         TEXT.replace("score", "score,steps").replace("900", "900,100000"),
         TEXT.replace("\n", ",100\n").replace("score,100", "score,games"),
         TEXT.replace("\n", ",100\n").replace("score,100", "score,games,note").replace("900,100", "900,100,best"),
@@ -85,7 +87,9 @@ def test_titles_as_papers_print_them(tmp_path):
         (f"{NOTED}A,1,alien,-1,210.5\nA,2,alien,900", "row 2: '-1,210.5' could be one score"),
         (f"{NOTED}A,1,pong,9\nA,2,pong,2,best\nA,3,pong,12,5", "row 4: '12,5' could be one score"),
         ("algorithm,run,game,score,games,note\nA,1,alien,900,30\nA,2,alien,1,210,30", "row 3: '1,210' could be"),
-        (f"{OURS}alien,1,1,1.210,9,x,r,a,1,2", "row 2: the score '1.210' could have"),
+        (f'{NOTED}A,1,pong,1,"best\nA,2,pnog,NaN\n', "row 2: a quote .* swallow the row 'A,2,pnog,NaN'"),
+        ('algorithm,run,game,lr,score,note\nA,1,pong,"1, 2, a",1,"x\nA,2,pong,,2,27"\n', "row 2: a quote"),
+        (f"{NOTED}A,1,pong,1\n{TEXT}", "row 3: it is a header with other columns than row 1"),
         (TEXT.replace("pong", "bank"), "Did you mean 'bank_heist'"),
         (TEXT.replace("pong", "Kung"), "Did you mean 'kung_fu_master'"),
         (f"{OURS}pong,1,1,1,9,x,,a [SB3],1,2\npong,1,1,1,9,x,sb3,A,1,2\npong,1,1,2,9,x,r,A,1,2", "has that name too"),
@@ -123,6 +127,11 @@ def test_episodes_are_averaged_over_files_and_count_once(tmp_path):
     first = f"{OURS}pong,1,1,1,9,x,r,'=a,10,2\npong,1,2,2,9,x,r,'=a,10,2\npong,1,1,7,9,y,r,'=a,9,2\n"
     second = f"{OURS}pong,1,2,2,9,x,r,'=a,10,2\npong,2,1,9,9,x,r,'=a,10,2\n"
     assert read(tmp_path, first, second) == {"=a": Gathered({"pong": [7, 4]}, ("r",))}
+
+
+def test_three_decimals_read_in_a_file_with_evaluates_columns(tmp_path):
+    """pandas writes a score file so with `float_format="%.3f"`."""
+    assert read(tmp_path, f"{OURS}alien,1,1,900.000,9,x,r,a,1,2")["a"].scores == {"alien": [900]}
 
 
 def test_one_run_under_two_recipes_is_two_algorithms(tmp_path):
