@@ -15,9 +15,10 @@ from typing import Any
 
 import tqdm
 
-from ... import recipes
+from ... import environments, recipes
 from ..._internal import checks, extras, files, loading, machine, processes
 from ...environments import sources
+from ...recipes.lookup import built_in_base
 from ...recipes.making import with_pipeline
 from ...recipes.recorded import recorded
 from ..labels import recipe_label
@@ -32,6 +33,7 @@ _Runner = Callable[[Sequence[Task]], Batches]
 
 _MAX_WORKERS = 1024
 _MAX_SEED = 2**32 - 1
+_MAX_RESET_FRAMES = 200  # More than ALE plays in any game's reset.
 
 
 def evaluate(
@@ -135,6 +137,12 @@ def _complete(
         )
     if all(task in results for task in tasks):
         return results
+    if game := _game_with_the_other_cap(results):
+        warnings.warn(
+            f"the episodes of {game} in {file.path} were capped under the other setting of cap_counts_reset, which "
+            "earlier releases had on: switch it to play the new episodes alike, or choose another output",
+            stacklevel=3,
+        )
     with file.locked():
         results = file.read()  # Another evaluation may have added to it before the lock was ours.
         missing = [task for task in tasks if task not in results]
@@ -157,6 +165,26 @@ def _complete(
                         place = f"{entry.algorithm}, run {entry.run}, in {job}"
                         warnings.warn(f"{place}: {overflow}", ScoreOverflowWarning, stacklevel=3)
     return results
+
+
+def _game_with_the_other_cap(results: score_file.Results) -> str | None:
+    """A label does not say whether the cap counted the frames of ALE's reset, but a capped episode's length does."""
+    for (entry, job), result in results.items():
+        recipe, cap = entry.recipe, entry.recipe.max_episode_frames
+        if not cap or cap - result.frames > _MAX_RESET_FRAMES or sources.is_function(job.game):
+            continue
+        was_corrected = (base := built_in_base(recipe)) and not base.cap_counts_reset and recipe.cap_from == "reset"
+        in_reset = _reset_frames(job.game) if was_corrected else 0
+        if in_reset and result.frames == (cap if recipe.cap_counts_reset else cap - in_reset):
+            return job.game
+    return None
+
+
+@functools.cache
+def _reset_frames(game: str) -> int:
+    with environments.GymAtari(game) as emulator:
+        emulator.reset()
+        return emulator.ale.getEpisodeFrameNumber()
 
 
 def _save_recordings(folder: pathlib.Path, outcomes: Iterable[Outcome]) -> None:

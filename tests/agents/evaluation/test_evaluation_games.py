@@ -3,6 +3,7 @@
 import json
 import pathlib
 import shutil
+import warnings
 import zipfile
 
 import gymnasium
@@ -93,9 +94,15 @@ def test_the_label_of_ones_own_wrapper_holds_no_address():
 def test_a_score_file_from_before_its_recipes_cap_was_corrected_goes_on(tmp_path):
     path = shutil.copy(STORED / "iris_random.csv", tmp_path)
     options = {"recipe": "iris", "max_episode_frames": 400, "games": "name_this_game", "num_workers": 0}
-    agents.evaluate("random", path, num_episodes=3, cap_counts_reset=True, **options)
-    agents.evaluate("random", path, num_episodes=4, **options)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        agents.evaluate("random", path, num_episodes=2, **options)
+        agents.evaluate("random", path, num_episodes=3, cap_counts_reset=True, **options)
+    with pytest.warns(UserWarning, match="name_this_game .* other setting of cap_counts_reset"):
+        agents.evaluate("random", path, num_episodes=4, **options)
     assert [row["frames"] for row in rows_of(path)] == ["400", "400", "266", "266", "266", "400"]
+    with pytest.warns(UserWarning, match="other setting of cap_counts_reset"):
+        agents.evaluate("random", path, num_episodes=5, cap_counts_reset=True, **options)
 
 
 @pytest.mark.sweep
