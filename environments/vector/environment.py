@@ -97,6 +97,8 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         Returns:
             The observations and the info. Out of step and without ids, those are of the first batch that is ready.
         """
+        if isinstance(env_id, numbers.Integral):
+            raise TypeError(f"write reset(seed={env_id}) for a seed, or reset([{env_id}]) for that environment alone")
         if "reset_mask" in (options or {}):
             if env_id is not None:
                 raise ValueError("give either env_id or reset_mask, not both")
@@ -192,6 +194,11 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """
         self._check_idle()
         return self.results.of_some(self._status.collect(self._status.num_to_collect(self.batch_size)))
+
+    @property
+    def all_env_ids(self) -> np.ndarray:
+        """The ids of all environments, under EnvPool's name."""
+        return np.arange(self.num_envs, dtype=np.int32)
 
     @property
     def waiting(self) -> np.ndarray:

@@ -32,6 +32,7 @@ def test_chosen_ids_and_the_keys_are_envpools():
     random, seen = np.random.RandomState(0), np.zeros(3, int)
     with both("Breakout", 3, max_steps=170, num_workers=2, ram=True) as (ours, theirs):
         assert (len(ours), ours.is_async) == (len(theirs), theirs.is_async)
+        np.testing.assert_array_equal(ours.all_env_ids, theirs.all_env_ids, strict=True)
         ours.reset(), theirs.reset()
         for step in range(900):
             env_id = random.permutation(3)[: random.randint(1, 4)]

@@ -16,7 +16,7 @@ def test_chosen_ids_give_their_rows_in_their_order(num_workers, batch_size):
     for index, single in enumerate(singles):
         single.reset(seed=4 + index)
     with make_vector("breakout", 3, recipe=SHORT, num_workers=num_workers, batch_size=batch_size) as envs:
-        assert len(envs) == 3 and not envs.is_async
+        assert len(envs) == 3 and not envs.is_async and envs.all_env_ids.tolist() == [0, 1, 2]
         envs.reset(seed=4)
         for env_id in [2, 0, 1], [2, 0], [1], [1, 2]:
             observations, *_, infos = envs.step([1 + index for index in env_id], env_id)
@@ -31,6 +31,11 @@ def test_chosen_ids_give_their_rows_in_their_order(num_workers, batch_size):
         assert envs.reset([])[0].shape == (0, 84, 84, 4)
         with pytest.raises(ValueError, match="not both"):
             envs.reset([0], options={"reset_mask": np.ones(3, bool)})
+
+
+def test_a_seed_without_its_keyword_is_not_taken_for_an_id():
+    with make_vector("pong", 2, num_workers=0) as envs, pytest.raises(TypeError, match=r"seed=0.*reset\(\[0\]\)"):
+        envs.reset(0)
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
