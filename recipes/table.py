@@ -58,7 +58,7 @@ def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     if any(recipe.stages or recipe.wrappers for recipe in recipes):
         values |= {title: list(map(read, recipes)) for title, read in _OTHER_ROWS.items()}
     differing = {field: row for field, row in values.items() if any(value != row[0] for value in row)}
-    lists = {read.__name__: [Parts(read(recipe)) for recipe in recipes] for read in (stages, wrappers)}
+    lists: dict[str, list[Any]] = {read.__name__: [*map(Parts, map(read, recipes))] for read in (stages, wrappers)}
     return differing or {field: row for field, row in lists.items() if len(set(row)) > 1}
 
 
