@@ -27,17 +27,17 @@ class PictureStore:
     def __init__(self, shape: Iterable[int], dtype: DTypeLike, block: int = BLOCK) -> None:
         _codecs(threading.get_ident())  # A missing extra should fail now, and not at the first full block.
         self.shape, self.dtype = tuple(shape), np.dtype(dtype)
-        self._block = block
+        self._block, self._picture_bytes = block, math.prod(self.shape) * self.dtype.itemsize
         self._length = 0
         self._blocks: list[bytes] = []
-        self._open: dict[int, np.ndarray] = {}  # At most one block, which is newer than its entry in `_blocks`.
+        self._open: dict[int, bytearray] = {}  # At most one block, which is newer than its entry in `_blocks`.
 
     def __len__(self) -> int:
         return self._length
 
     @property
     def nbytes(self) -> int:
-        return sum(map(len, self._blocks)) + sum(pictures.nbytes for pictures in self._open.values())
+        return sum(map(len, self._blocks)) + sum(map(len, self._open.values()))
 
     def append(self, picture: np.ndarray) -> None:
         self[self._length] = picture
@@ -53,33 +53,35 @@ class PictureStore:
             self.pack()
             if number == len(self._blocks):
                 self._blocks.append(b"")
-                self._open[number] = np.zeros((self._block, *self.shape), self.dtype)
+                self._open[number] = bytearray(self._block * self._picture_bytes)
             else:
-                self._open[number] = self._unpack(number).copy()
-        self._open[number][place] = picture
+                self._open[number] = bytearray(self._unpack(number))
+        self._open[number][place * self._picture_bytes : (place + 1) * self._picture_bytes] = picture.tobytes()
         self._length = max(self._length, index + 1)
 
     def __getitem__(self, indices: ArrayLike) -> np.ndarray:
         """A new array of the pictures at an index, a range or an array of indices. Each block is unpacked once."""
         indices = np.asarray(indices)
-        wanted: dict[int, list[tuple[int, int]]] = {}
+        size = self._picture_bytes
+        wanted: dict[int, list[tuple[int, int]]] = {}  # For each block, where its pictures go to and come from.
         for row, index in enumerate(indices.ravel().tolist()):
             if not 0 <= index < self._length:
                 raise IndexError(f"there is no picture {index} in a store of {self._length}")
-            wanted.setdefault(index // self._block, []).append((row, index % self._block))
-        pictures = np.empty((indices.size, *self.shape), self.dtype)
+            wanted.setdefault(index // self._block, []).append((row * size, index % self._block * size))
+        # A memoryview copies a picture in less time than NumPy needs to index it.
+        pictures = np.empty(indices.size * size, np.uint8).data
         for number, places in wanted.items():
-            block = self._open[number] if number in self._open else self._unpack(number)
-            for row, place in places:
-                pictures[row] = block[place]
-        return pictures.reshape(indices.shape + self.shape)
+            block = memoryview(self._open.get(number) or self._unpack(number))
+            for target, source in places:
+                pictures[target : target + size] = block[source : source + size]
+        return np.ndarray(indices.shape + self.shape, self.dtype, pictures)
 
     def pack(self) -> None:
         """Packs the block that was written last, too. Call it on a store that is complete."""
         compressor, _ = _codecs(threading.get_ident())
         for number, pictures in self._open.items():
             # The result holds on to a buffer as large as the input, so only a copy of it is small.
-            self._blocks[number] = bytes(memoryview(compressor.compress(pictures.data)))
+            self._blocks[number] = bytes(memoryview(compressor.compress(pictures)))
         self._open = {}
 
     def get_blocks(self) -> list[bytes]:
@@ -89,7 +91,7 @@ class PictureStore:
     def set_blocks(self, blocks: list[bytes], length: int) -> None:
         """Takes what `get_blocks` gave in a store of `length` pictures of the same shape and dtype."""
         zstandard = extras.require("zstandard", extra="compress")
-        size = self._block * math.prod(self.shape) * self.dtype.itemsize
+        size = self._block * self._picture_bytes
         try:
             fits = all(zstandard.frame_content_size(block) == size for block in blocks)
         except zstandard.ZstdError:
@@ -98,9 +100,9 @@ class PictureStore:
             raise ValueError(f"the packed pictures are damaged, or are not {length:,} of {self.dtype} {self.shape}")
         self._blocks, self._length, self._open = blocks, length, {}
 
-    def _unpack(self, number: int) -> np.ndarray:
+    def _unpack(self, number: int) -> bytes:
         _, decompressor = _codecs(threading.get_ident())
-        return np.ndarray((self._block, *self.shape), self.dtype, decompressor.decompress(self._blocks[number]))
+        return decompressor.decompress(self._blocks[number])
 
 
 @functools.lru_cache(maxsize=16)
