@@ -53,6 +53,8 @@ class Folder:
     def flush(self) -> None:
         for name in list(self._unwritten):
             try:
+                if not self._path.is_dir():  # Somebody has moved or deleted it during the run.
+                    self._path.mkdir(parents=True, exist_ok=True)
                 # Waiting for the disk would take longer than a short game. A kill loses nothing without it.
                 with files.atomic_write(self._path / name, wait_for_disk=False) as file:
                     file.write(self._unwritten[name])

@@ -21,7 +21,7 @@ from .folder import Folder
 from .tape import First, Last, Setup, Tape, fingerprint
 from .writer import Writer, warn_of_loss
 
-_STATE_KEY = "recorded_game"
+_STATE_KEY, _STATE_KIND = "recorded_game", "the recorded game"
 _SKIPPING = contextvars.ContextVar("skipping", default=False)
 
 
@@ -82,7 +82,7 @@ class Recorder(EpisodeWrapper):
         """The inner state and the game so far, so that a restored game is recorded whole."""
         state = self.inner.get_state()  # Saving has the history hand over its buttons.
         tape = self._writer.tape
-        return state | {_STATE_KEY: base64.b64encode(tape.pack()).decode() if tape else ""}
+        return state | {_STATE_KEY: states.stamp(_STATE_KIND, tape=tape and base64.b64encode(tape.pack()).decode())}
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         tape = _tape_in(state)
@@ -120,12 +120,12 @@ def _settings_of(ale: Any) -> tuple[Any, ...]:
 
 def _tape_in(state: Any) -> Tape | None:
     states.require(isinstance(state, dict), "it is no dictionary")
-    if _STATE_KEY not in state and not _SKIPPING.get():
+    if _STATE_KEY in state:
+        with states.reading(_STATE_KIND, saved := state[_STATE_KEY]):
+            return saved["tape"] and Tape.unpack(base64.b64decode(saved["tape"]))
+    if not _SKIPPING.get():
         raise ValueError(
             "this environment records whole games, and the state was saved without recording, so it lacks the "
             "game's start: save it from an environment with record=, or restore it in one without"
         )
-    try:
-        return None if (text := state.get(_STATE_KEY, "")) == "" else Tape.unpack(base64.b64decode(text, validate=True))
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"the state's recorded game cannot be read ({error}): use it as it was saved") from error
+    return None

@@ -160,7 +160,8 @@ def test_a_state_that_lacks_its_game_or_is_damaged_is_refused_and_the_recording_
     text = json.dumps(env.get_state())
     with pytest.raises(ValueError, match="saved without recording"):
         env.set_state(unrecorded.get_state())
-    for old, new in ('"recorded_game": "H4sI', '"recorded_game": "H4sX'), ('"moves": [', '"moves": [1, '):
+    emptied = '"tape": "', '"tape": "", "rest": "'
+    for old, new in emptied, ('"tape": "H4sIA', '"tape": "H4sIB'), ('"moves": [', '"moves": [1, '):
         with pytest.raises(ValueError, match="use it as it was saved"):
             env.set_state(json.loads(text.replace(old, new)))
     assert_recorded(tmp_path, [finish(env, steps, latest)])
@@ -257,6 +258,12 @@ def test_a_full_disk_neither_stops_the_run_nor_loses_a_game(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (len(caught), refusal.value.errno, len(list(tmp_path.iterdir()))) == (1, errno.EFBIG, 1)
     assert_recorded(tmp_path, games + play(env)[0])
+
+
+def test_a_folder_that_is_moved_away_during_the_run_is_made_again(tmp_path):
+    with framestep.make("breakout", seed=1, record=tmp_path / "games", **SHORT) as env:
+        (tmp_path / "games").rename(tmp_path / "earlier")
+        assert_recorded(tmp_path / "games", play(env)[0])
 
 
 def test_environments_share_a_folder_that_stays_put_when_the_working_one_changes(tmp_path, monkeypatch):
