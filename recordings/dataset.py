@@ -38,6 +38,7 @@ class Dataset:
         self, games: Iterable[Game], pipeline: Pipeline = None, length: int = 1, *, num_workers: int | None = None
     ) -> None:
         games, self.length = checked_games(games), checks.integer("length", length, 1)
+        _require_one_action_set(games)
         extras.require("zstandard", extra="compress")
         if pipeline is not None:
             recipe = recipe_for(games[0], pipeline)
@@ -67,6 +68,17 @@ class Dataset:
         number = bisect.bisect_right(self._starts, index) - 1
         start = index - self._starts[number]
         return map_structure(lambda column: column.read(start, start + self.length), self._games[number])
+
+
+def _require_one_action_set(games: list[Game]) -> None:
+    """Runs that share a folder may number the same game's actions differently."""
+    firsts: dict[str, Game] = {}
+    for game in games:
+        if (first := firsts.setdefault(game.game, game)).action_meanings != game.action_meanings:
+            raise ValueError(
+                f"{first.path} has {len(first.action_meanings)} actions and {game.path} {len(game.action_meanings)}, "
+                "so one number would stand for two buttons: choose the games that have the same action_meanings"
+            )
 
 
 def _play(game: Game, pipeline: Pipeline) -> tuple[Any, int]:

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import ale_py
 import dm_env
 
 from .. import recipes
@@ -28,6 +29,7 @@ class Game:
         frames: Its emulator frames, with the no-ops and presses.
         finished: False if a reset or `close()` came before the game's end.
         recipe: The recipe that it was played under, without any stages of the user's own.
+        action_meanings: The name of each action, which depends on the game and on the recipe's `full_action_space`.
         path: Its file.
     """
 
@@ -46,6 +48,7 @@ class Game:
             raise ValueError(f"{path} {error}") from error
         self.game, self.score, self.frames = tape.setup.game, tape.score, len(tape.buttons)
         self.finished, self._has_own_stages = tape.finished, tape.setup.own_stages
+        self.action_meanings = tuple(ale_py.Action(button).name for button in tape.setup.actions)
 
     def steps(self, pipeline: Pipeline = None) -> Iterator[tuple[dm_env.TimeStep, int | None]]:
         """Plays the game again, over all its lives. A replay that leaves the recording raises a `ValueError`.

@@ -125,6 +125,15 @@ def test_a_dataset_refuses_what_gives_no_windows_or_uneven_ones(folder, tmp_path
 
 
 @pytest.mark.sweep
+def test_a_dataset_refuses_two_numberings_of_one_games_actions(tmp_path):
+    for full in False, True:
+        record(tmp_path, full_action_space=full, max_episode_frames=20)
+    games = recordings.load(tmp_path)
+    assert [game.action_meanings[2] for game in games] == ["RIGHT", "UP"]
+    with pytest.raises(ValueError, match=r"has 4 actions and .* 18"):
+        recordings.Dataset(games, pipeline="iris")
+
+
 def test_a_workers_error_or_death_is_told(folder):
     def die():
         __import__("os")._exit(3)
