@@ -17,6 +17,7 @@ class Composite:
     """A stage that holds others. Editing by name and seeding go inside it."""
 
     def inner_stages(self) -> Sequence[Processor]:
+        """The stages directly inside this one, in order."""
         raise NotImplementedError
 
     def with_stages(self, stages: Sequence[Processor]) -> Any:

@@ -46,7 +46,7 @@ FINGERPRINTS = {
     "processors.selecting": 0x90F11A54,
     "processors.sequential": 0x925C42ED,
     "processors.stack": 0xC00714C1,
-    "processors.stage": 0x78202CD6,
+    "processors.stage": 0x7B17691C,
     "processors.structures": 0x2E3AF7AD,
     "processors.undoing": 0x6B7A09DA,
 }
