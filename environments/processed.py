@@ -35,8 +35,11 @@ class ProcessedEnvironment(EpisodeWrapper):
         processors.reseed(processor, getattr(environment, "given_seed", None))
         self._observation_spec = processors.output_spec(processor, environment.observation_spec())
         self._played = types.SimpleNamespace(observations=())  # Of the step's last two frames, for `render`.
-        self.engine = Engine(ProcessedEnvironment, self.inner, self._pipeline, self._played)
+        self.engine = self._new_engine()
         self._in_step = False  # Stays set after Ctrl-C, when some parts have seen a frame that others have not.
+
+    def _new_engine(self) -> Engine:
+        return Engine(ProcessedEnvironment, self.inner, self._pipeline, self._played)
 
     @property
     def processor(self) -> processors.Processor:
@@ -57,6 +60,8 @@ class ProcessedEnvironment(EpisodeWrapper):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
             return self.reset()
+        if self.engine.environment is not self.inner:
+            self.engine = self._new_engine()
         self._in_step = True
         self._played.observations = ()
         try:

@@ -35,7 +35,8 @@ class ScreenReader:
             self.rgb, self.gray = Palette(native, (*size, 3)), Palette(native, size)
             self._odd_seen: list[int] = []
             learn = functools.partial(_learn_colors, ale, self.rgb, self.gray, known, self._odd_seen)
-            self.native = native.screen_reader(ale, known, learn)
+            unpatched = super(type(ale), ale)  # The reader outlives any patch.
+            self.native = native.screen_reader(unpatched, known, learn)
             self.picture = self._in_python = functools.partial(ScreenReader._picture, weakref.proxy(self))
 
     def _picture(self) -> np.ndarray | None:

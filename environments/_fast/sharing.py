@@ -69,14 +69,14 @@ class Share:
 
 
 def _parts(inspection: proof.Inspection, adapter: Any) -> tuple[Any, ...] | None:
-    if type(adapter).__name__ not in KNOWN or inspection.objection(adapter, "environment"):
+    if type(adapter).__name__ not in KNOWN or inspection.objection(adapter, "environment") or adapter.forwards_info:
         return None
     processed = adapter.environment
-    if type(processed).__name__ != "ProcessedEnvironment" or inspection.objection(processed, "engine"):
+    if type(processed).__name__ != "ProcessedEnvironment" or inspection.objection(processed, "engine", "inner"):
         return None
     engine = processed.engine
     engine.plan()
     inspection.parts += engine.inspection.parts
-    if not engine.gives_only_arrays:
+    if not engine.gives_only_arrays or engine.environment is not processed.inner:
         return None
     return engine.stepper, adapter, processed, adapter.ale.getRAM

@@ -30,7 +30,7 @@ class Refusal(Exception):
 class Plan:
     """All that native code needs for a usual step. Each list holds (owner, attribute's name), and perhaps more."""
 
-    screens_type, action_types = Screens, (np.int64, int, np.int32)
+    screens_type = Screens
 
     def __init__(self, game: Any, repeat: Any) -> None:
         self.expected: list[Any] = []  # The step is usual while each attribute has the value that follows,
@@ -71,6 +71,8 @@ def _plan_lives(wrapper: Any, plan: Plan) -> None:
     (plan.same_lives if rule.compared_with == "previous" else plan.least_lives).append((wrapper, "checked_lives"))
     plan.expected.append((wrapper, "life_lost", False))
     if rule.keeps_frames:
+        if wrapper.num_pooled > plan.num_frames:
+            raise Refusal("EpisodicLife pools more frames than a repeat has")
         plan.expected.append((wrapper, "position", 0))
         plan.last_frames.append((wrapper, "frames", plan.screens, wrapper.num_pooled))
         plan.num_unread, plan.num_last = 0, max(plan.num_last, wrapper.num_pooled)
@@ -110,7 +112,7 @@ class Engine:
 
     def __init__(self, owner: type, environment: Any, pipeline: Any, latest: Any) -> None:
         self._arguments = owner, environment, pipeline, latest
-        self.pipeline = pipeline
+        self.environment, self.pipeline = environment, pipeline
         self._guard: Any = None
         self.stepper: Any = None
         self.inspection, self.gives_only_arrays = proof.Inspection(), False
@@ -135,10 +137,11 @@ class Engine:
             plan, self.refusal = _plan(inspection, *self._arguments), None
         except Refusal as refusal:
             plan, self.refusal = None, str(refusal)
-        self._guard = inspection.guard()
+        guard = inspection.guard()
         self.gives_only_arrays = plan is not None and plan.gives_only_arrays
         self.stepper = plan and kernels.module().Stepper(plan)
-        self.play_repeat = kernels.module().player(self.stepper, self._guard, self._replan)
+        self.play_repeat = kernels.module().player(self.stepper, guard, self._replan)
+        self._guard = guard  # Last, so that a plan that Ctrl-C has cut short is made again.
 
 
 def _decline(action: Any) -> None:

@@ -60,7 +60,7 @@ class ToGymnasium(gymnasium.Env):
         self.action_space = _action_space(environment.action_spec(), self._gymnasium_source)
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._convert = converter_for(self.observation_space)
-        self._forwards_info = isinstance(self.environment.info, dict)
+        self.forwards_info = isinstance(self.environment.info, dict)
         self._game = _source_of_tally(self.environment)
         self._episode_statistics = checks.boolean("episode_statistics", episode_statistics)
         self._ram = checks.boolean("ram", ram)
@@ -137,7 +137,7 @@ class ToGymnasium(gymnasium.Env):
         own = {"lives": self._game.lives, "discount": discount, "raw_reward": raw_reward}
         if self._ram:
             own["ram"] = self.ale.getRAM()
-        return self.environment.info | own if self._forwards_info else own
+        return self.environment.info | own if self.forwards_info else own
 
     def report_cut(self) -> dict[str, Any]:
         """What `info` gains if a wrapper such as `TimeLimit` has cut the game here, which `step` cannot know."""

@@ -133,7 +133,8 @@ class EpisodicLife(EpisodeWrapper):
         first = self.inner.reset()
         if self.rule.keeps_frames:
             frame = on_pictures(picture_metadata.copy, first.observation[0])
-            self.frames = picture_metadata.frames_of(frame) if isinstance(frame, np.ndarray) else (frame,)
+            frames = picture_metadata.frames_of(frame) if isinstance(frame, np.ndarray) else (frame,)
+            self.frames = frames[-self.num_pooled :]
         return first
 
     def _go_on(self) -> dm_env.TimeStep:

@@ -14,7 +14,7 @@ from dm_env import TimeStep
 
 from .. import picture_metadata
 from ..handover import run_stages
-from ..stage import Processor
+from ..stage import Composite, Processor
 from . import kernels, proof
 from .kernel_options import ALONE, KERNELS
 from .passes import EmulatorGrayPass, Pass
@@ -67,8 +67,9 @@ class Fused:
         if self._plan is None or not self._plan.guard.holds():
             inspection = proof.Inspection()
             runs = list(_Planner(self.native, inspection).runs(self.stages))
-            self._plan = Plan(runs, inspection, inspection.guard())
-            self.run = kernels.module().pipeline(operations(runs), self._plan.guard, self._replan)
+            guard = inspection.guard()
+            self.run = kernels.module().pipeline(operations(runs), guard, self._replan)
+            self._plan = Plan(runs, inspection, guard)  # Last, so that a plan that Ctrl-C has cut short is made again.
         return self._plan
 
     def _run_by_new_plan(self, timestep: TimeStep) -> TimeStep | None:
@@ -100,7 +101,10 @@ class _Planner:
         if type(stage).__name__ not in KNOWN:
             return proof.NO_FAST_FORM
         settings = [field.name for field in dataclasses.fields(stage)] if dataclasses.is_dataclass(stage) else []
-        return self._inspection.objection(stage, *settings)
+        objection = self._inspection.objection(stage, *settings)
+        if not objection and settings and not isinstance(stage, Composite) and not _has_checked_settings(stage):
+            return "a setting is a list, or has been changed to a value that its class has not checked"
+        return objection
 
     def _as_written(self, stages: Sequence[Any], objection: str | None, inner: Sequence[Run] = ()) -> Run:
         return Run(stages, kernels.module().as_written(functools.partial(run_stages, stages)), objection, inner)
@@ -135,6 +139,15 @@ class _Planner:
         if any(run.objection for run in inner.runs):
             return self._as_written([stage], None, inner.runs)
         return Run([stage], kernels.module().all_or_nothing(stage, operations(inner.runs)), inner=inner.runs)
+
+
+def _has_checked_settings(stage: Any) -> bool:
+    """Whether the stage could have been built so, and no setting can change unseen."""
+    try:
+        hash(dataclasses.astuple(stage))
+        return repr(dataclasses.replace(stage)) == repr(stage)
+    except (TypeError, ValueError):
+        return False
 
 
 def _length_of_run(kinds: list[str]) -> int:

@@ -37,7 +37,7 @@ def fingerprint(module: ModuleType) -> int | None:
 def remember(package: str) -> None:
     """Notes the definitions in `package`. Its `__init__` calls this, before anyone else can have patched them."""
     for name, proven in FINGERPRINTS.items():
-        if f"{PACKAGE}.{name}".startswith(f"{package}."):
+        if f"{PACKAGE}.{name}".startswith(f"{package}.") and f"{PACKAGE}.{name}" not in _imported:
             try:
                 module = importlib.import_module(f"{PACKAGE}.{name}")
             except ModuleNotFoundError:  # Whoever has removed it has edited the modules that imported it, too.

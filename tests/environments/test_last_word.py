@@ -20,7 +20,7 @@ from framestep import processors as p
 from framestep.processors import arithmetic
 from framestep.processors._fast import kernels, proof
 
-ROOT = pathlib.Path(__file__).parents[2]
+ROOT = pathlib.Path(framestep.__file__).parent
 # Each function that the engine stands in for, and a recipe whose usual step calls it.
 DEFINITIONS = {
     "processors.pictures:Grayscale.__call__": "dqn_zoo",

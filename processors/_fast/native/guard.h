@@ -43,7 +43,11 @@ class Guard : public Keeper {
     version_ = namespaces_.version();
     for (const auto& [part, names] : parts) {
       const Handle entries = attribute(keep(part), "__class__").entries;
-      parts_.push_back({part, keep(py::type::handle_of(part)), entries, PyDict_GET_SIZE(entries.ptr())});
+      Part& seen = parts_.emplace_back(Part{part, keep(py::type::handle_of(part)), entries});
+      PyObject* key;
+      for (py::ssize_t next = 0; PyDict_Next(entries.ptr(), &next, &key, nullptr); ++seen.size) {
+        seen.last_key = keep(key), seen.last_place = next - 1;
+      }
       for (const Object& key : names) {
         const Attribute setting = attribute(part, key);
         settings_.push_back({setting, keep(setting.get())});
@@ -53,10 +57,7 @@ class Guard : public Keeper {
 
   bool holds() const {
     bool same = namespaces_.version() == version_;
-    for (const Part& part : parts_) {
-      // A method that is patched on an instance is one more entry in its dict.
-      same &= py::type::handle_of(part.object).is(part.kind) && PyDict_GET_SIZE(part.entries.ptr()) == part.size;
-    }
+    for (const Part& part : parts_) same &= part.is_as_seen();
     for (const auto& [setting, value] : settings_) same &= setting.get().is(value);
     return same;
   }
@@ -64,7 +65,17 @@ class Guard : public Keeper {
  private:
   struct Part {
     Handle object, kind, entries;
-    py::ssize_t size;
+    Handle last_key = {};
+    py::ssize_t size = 0, last_place = 0;
+
+    // A method that is patched on an instance is a new entry at the end of its dict.
+    bool is_as_seen() const {
+      if (!py::type::handle_of(object).is(kind) || PyDict_GET_SIZE(entries.ptr()) != size) return false;
+      PyObject* key = nullptr;
+      py::ssize_t place = last_place;
+      PyDict_Next(entries.ptr(), &place, &key, nullptr);
+      return key == last_key.ptr() && owned(PyObject_GenericGetDict(object.ptr(), nullptr)).is(entries);
+    }
   };
 
   Namespaces namespaces_;

@@ -38,6 +38,7 @@ struct Step {
   const Palette* gray_palette = nullptr;  // ALE's own gray, while the screen comes straight from the emulator.
   bool lent = false;                      // Whether others hold the frames, so that Python may only get copies.
   bool waiting = false;                   // Whether a stage has given None.
+  Object original = {};                   // A subclass's instance, which may have attributes of its own.
 
   static Step mid(Object reward, Object observation) {
     const Constants& given = constants();
@@ -53,7 +54,9 @@ struct Step {
     const auto base = reinterpret_cast<PyTypeObject*>(constants().timestep.ptr());
     require(PyObject_TypeCheck(timestep.ptr(), base) && length(timestep) == 4, "a stage must give a TimeStep or None");
     auto field = [&](size_t index) { return borrowed(item(timestep, index)); };
-    return {borrowed(py::type::handle_of(timestep)), field(0), field(1), field(2), field(3)};
+    Step step = {borrowed(py::type::handle_of(timestep)), field(0), field(1), field(2), field(3)};
+    if (!step.kind.is(constants().timestep)) step.original = borrowed(timestep);
+    return step;
   }
 
   bool is_mid() const { return step_type.is(constants().mid) && kind.is(constants().timestep); }
@@ -64,6 +67,9 @@ struct Step {
   Object in_python() const {
     if (waiting) return py::none();
     const Object arrays = ordinary_observation();
+    if (original && reward.is(item(original, 1)) && discount.is(item(original, 2)) && arrays.is(item(original, 3))) {
+      return original;
+    }
     const auto type = reinterpret_cast<PyTypeObject*>(kind.ptr());
     Object timestep = owned(type->tp_alloc(type, 4));
     size_t index = 0;

@@ -34,7 +34,6 @@ class Stepper : public Keeper {
     require(repeat_.num_kept <= num_last_ && num_last_ <= repeat_.num_repeats &&
                 num_unread_ <= repeat_.num_repeats - num_last_,
             "the last frames must be read");
-    for (Handle kind : plan.attr("action_types")) action_types_.push_back(keep(kind));
     for (const py::tuple& entry : entries(plan, "expected")) expected_.push_back({at(entry), entry[2]});
     for (const py::tuple& entry : entries(plan, "same_lives")) same_lives_.push_back(at(entry));
     for (const py::tuple& entry : entries(plan, "least_lives")) least_lives_.push_back(at(entry));
@@ -49,25 +48,25 @@ class Stepper : public Keeper {
 
   // False if the step is left to the definitions. The plan's guard must hold.
   bool play(Handle action, Step& step) {
-    const Handle buttons = buttons_.get(), kind = py::type::handle_of(action);
-    if (std::none_of(action_types_.begin(), action_types_.end(), [&](Handle each) { return each.is(kind); }))
-      return false;
-    PyObject* found = PyDict_Check(buttons.ptr()) ? PyDict_GetItem(buttons.ptr(), action.ptr()) : nullptr;
+    const Object index = py::reinterpret_steal<Object>(PyNumber_Index(action.ptr()));
+    if (!index) return PyErr_Clear(), false;
+    const Handle buttons = buttons_.get();
+    PyObject* found = PyDict_Check(buttons.ptr()) ? PyDict_GetItem(buttons.ptr(), index.ptr()) : nullptr;
     const long button = found ? count_of(found) : -1;
     if (button < 0 || button > 255 || !is_usual()) return false;
     if (PyByteArray_GET_SIZE(record_.get().ptr()) >= count_of(mark_interval_.get())) call(mark_);
-    if (!emulate(button)) return false;
+    Frames played;  // Local, since a user's stage may call this again.
+    if (!emulate(button, played)) return false;
 
-    const size_t first = played_.size() - num_last_;
-    const Object screens = tuple_of(num_last_, [&](size_t i) { return played_[first + i].screen; });
-    count_frames(screens);
-    feed_repeat(step);
+    const size_t first = played.size() - num_last_;
+    const Object screens = tuple_of(num_last_, [&](size_t i) { return played[first + i].screen; });
+    count_frames(played, screens);
+    feed_repeat(played, step);
     after_repeat_.run(step);
 
     for (size_t i = 0; last_screens_ && i < length(last_screens_); ++i) ScreenReader::offer(item(last_screens_, i));
-    for (size_t i = num_unread_; i < first; ++i) ScreenReader::offer(played_[i].screen);
+    for (size_t i = num_unread_; i < first; ++i) ScreenReader::offer(played[i].screen);
     last_screens_ = screens;
-    played_.clear();
     return true;
   }
 
@@ -80,6 +79,7 @@ class Stepper : public Keeper {
     Object screen;  // None if it was not read.
     long reward;
   };
+  using Frames = std::vector<Frame>;
   struct LastFrames {
     Attribute attribute;
     Palette palette;
@@ -116,20 +116,19 @@ class Stepper : public Keeper {
   }
 
   // Plays the repeat's frames. At one that is not quiet it stops, and hands them all back to the definitions.
-  bool emulate(long button) {
+  bool emulate(long button, Frames& played) {
     const py::int_ pressed(button);
-    played_.clear();
-    while (played_.size() < repeat_.num_repeats) {
+    played.reserve(repeat_.num_repeats);
+    while (played.size() < repeat_.num_repeats) {
       record(button);
       const long reward = whole(call(act_, pressed));
       if (call(game_over_).ptr() == Py_True || (watches_lives_ && whole(call(read_lives_)) != lives)) {
         hand_back_(
-            tuple_of(played_.size(), [&](size_t i) { return py::make_tuple(played_[i].screen, played_[i].reward); }),
+            tuple_of(played.size(), [&](size_t i) { return py::make_tuple(played[i].screen, played[i].reward); }),
             lives, reward);
-        played_.clear();
         return false;
       }
-      played_.push_back({played_.size() < num_unread_ ? py::none() : reader_.read(), reward});
+      played.push_back({played.size() < num_unread_ ? py::none() : reader_.read(), reward});
     }
     if (!watches_lives_) lives = whole(call(read_lives_));
     return true;
@@ -144,28 +143,28 @@ class Stepper : public Keeper {
   }
 
   // All that the game and its wrappers would have done with quiet frames.
-  void count_frames(const Object& screens) {
-    const long count = played_.size();
+  void count_frames(const Frames& played, const Object& screens) {
+    const long count = played.size();
     const Object tally = borrowed(tally_.get());
     raw_reward = 0;
-    for (const Frame& frame : played_) {
+    for (const Frame& frame : played) {
       if (frame.reward) py::setattr(tally, score_, add(py::getattr(tally, score_), number(frame.reward)));
       raw_reward += frame.reward;
     }
     py::setattr(tally, frames_, add(py::getattr(tally, frames_), py::int_(count)));
     if (!watches_lives_) lives_.set(py::int_(lives));
-    latest_.set(py::make_tuple(constants().mid, number(played_.back().reward), constants().one_float));
+    latest_.set(py::make_tuple(constants().mid, number(played.back().reward), constants().one_float));
     for (const Attribute& attribute : countdowns_) attribute.set(py::int_(count_of(attribute.get()) - count));
     for (const Attribute& attribute : cleared_) attribute.set(Py_None);
     for (const auto& [attribute, palette, kept] : last_frames_) attribute.set(palette.screens(last(screens, kept)));
   }
 
   // Takes each frame through the stages before the repeat, and makes `step` the repeat's output.
-  void feed_repeat(Step& step) {
-    const size_t first_kept = played_.size() - repeat_.num_kept;
+  void feed_repeat(const Frames& played, Step& step) {
+    const size_t first_kept = played.size() - repeat_.num_kept;
     Object reward = constants().zero, discount = constants().one;
     auto feed = [&](size_t i) {
-      step = Step::mid(number(played_[i].reward), i < first_kept ? Object() : played_[i].screen);
+      step = Step::mid(number(played[i].reward), i < first_kept ? Object() : played[i].screen);
       step.palette = &rgb_, step.gray_palette = &gray_;
       before_repeat_.run(step);
       require(!step.waiting && (i < first_kept || step.observation), "the stages before the repeat must give a frame");
@@ -191,12 +190,10 @@ class Stepper : public Keeper {
   const Attribute buttons_, lives_, tally_, latest_, record_, mark_interval_;
   const Palette rgb_, gray_;
   const Handle score_ = name("score"), frames_ = name("frames");
-  std::vector<Handle> action_types_;
   std::vector<std::pair<Attribute, Object>> expected_;
   std::vector<Attribute> same_lives_, least_lives_, countdowns_, cleared_;
   bool watches_lives_;
   std::vector<LastFrames> last_frames_;
-  std::vector<Frame> played_;
   Object last_screens_;
 };
 
