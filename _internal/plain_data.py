@@ -28,9 +28,7 @@ class Plain:
 
 def encode(value: Any) -> Any:
     """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
-    if type(value) in _PLAIN:
-        return value
-    if type(value) is int and abs(value) < 2**53:
+    if type(value) in _PLAIN or (type(value) is int and abs(value) < 2**53):
         return value
     if isinstance(value, dict):
         return _encode_dictionary(value)
@@ -53,10 +51,12 @@ def encode(value: Any) -> Any:
 
 
 def _encode_dictionary(value: dict[Any, Any]) -> dict[str, Any]:
-    for key in value:
+    encoded = {}
+    for key, item in value.items():
         if not isinstance(key, str) or key.startswith("$"):
             return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
-    return {key: item if type(item) in _PLAIN else encode(item) for key, item in value.items()}
+        encoded[key] = item if type(item) in _PLAIN else encode(item)
+    return encoded
 
 
 def decode(value: Any) -> Any:
@@ -69,7 +69,7 @@ def decode(value: Any) -> Any:
     if "$tuple" in value:
         items = value["$tuple"]
         require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
-        return tuple(decode(items))
+        return tuple(map(decode, items))
     if "$plain" in value:
         return value["$plain"]
     if "$integer" in value:

@@ -24,6 +24,7 @@ VERSION = 3  # Versions 1 and 2 have no seal.
 _SEALED = ", sealed"  # Ends the kind, so that a state cannot pass for an older one by losing its seal and version.
 _OF_OTHER_PARTS = ("inner", "envs")  # These may hold whatever users' wrappers give.
 _NUMBERS, _FLAGS = (int, float, np.number), (bool, np.bool_)
+_STEP_TYPES = tuple(dm_env.StepType)
 _RAISED_BY_DAMAGE = LookupError, TypeError, AttributeError, OverflowError, zlib.error
 _seed: contextvars.ContextVar[int | None] = contextvars.ContextVar("seed", default=None)
 
@@ -128,15 +129,17 @@ def generator_state(state: Any) -> Any:
 
 def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:
     """Requires that there are as many frames as one of `counts`, and that they are alike."""
-    require(len(frames) in counts, f"it has {len(frames)} frames in place of {max(counts)}")
-    require(all(isinstance(frame, np.ndarray) for frame in frames), "a frame is no array")
-    require(len({(frame.shape, frame.dtype) for frame in frames}) <= 1, "its frames differ in shape or type")
+    if len(frames) not in counts:
+        raise damaged(f"it has {len(frames)} frames in place of {max(counts)}")
+    for frame in frames:
+        require(isinstance(frame, np.ndarray), "a frame is no array")
+        require(frame.shape == frames[0].shape and frame.dtype == frames[0].dtype, "its frames differ in shape or type")
 
 
 def timestep_fields(saved: Sequence[Any], num_fields: int) -> tuple[Any, ...]:
-    require(len(saved) == num_fields, f"a timestep has {len(saved)} fields in place of {num_fields}")
-    step_type = dm_env.StepType(count(saved[0], most=2))
-    require(
-        step_type.first() or not any(part is None for part in saved[1:3]), "a timestep lacks its reward or discount"
-    )
+    if len(saved) != num_fields:
+        raise damaged(f"a timestep has {len(saved)} fields in place of {num_fields}")
+    step_type = _STEP_TYPES[count(saved[0], most=2)]
+    if (saved[1] is None or saved[2] is None) and not step_type.first():
+        raise damaged("a timestep lacks its reward or discount")
     return step_type, *saved[1:]

@@ -104,8 +104,14 @@ class Saver:
 
     @contextlib.contextmanager
     def _replaying(self) -> Iterator[None]:
-        with self._history.unheard(), states.undone_on_error(self._position, self._return_to):
-            yield
+        """The history's listener does not hear this block's moves, and they are taken back if it fails."""
+        listener = self._history.listener
+        try:
+            self._history.listener = None
+            with states.undone_on_error(self._position, self._return_to):
+                yield
+        finally:
+            self._history.listener = listener
 
     def _position(self) -> tuple[list[Mark], bool, int]:
         history = self._history

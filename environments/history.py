@@ -11,11 +11,10 @@ A snapshot on every step would slow the game, so marks are far apart until `emul
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import weakref
 import zlib
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 from typing import Any
 
 from ale_py import ALEInterface, ALEState
@@ -88,15 +87,6 @@ class History:
     def tell(self, moves: Any) -> None:
         if self.listener is not None:
             self.listener(moves)
-
-    @contextlib.contextmanager
-    def unheard(self) -> Iterator[None]:
-        listener = self.listener
-        try:
-            self.listener = None
-            yield
-        finally:
-            self.listener = listener
 
     def play(self, button: int) -> int:
         """Plays one frame, and returns its reward."""

@@ -171,8 +171,8 @@ class Primer:
         """
         start = offset(snapshot, VIDEO, _FIRST_REGISTER)
         registers = snapshot[start : start + 4 * _NUM_REGISTERS]
-        program = _program(*(registers[4 * index] for index in (_NUSIZ0, _NUSIZ1, _CTRLPF)))
-        struct.pack_into(f"<{len(program)}i", self._blank, self._ram, *program)
+        program = _program(registers[4 * _NUSIZ0], registers[4 * _NUSIZ1], registers[4 * _CTRLPF])
+        self._blank[self._ram : self._ram + len(program)] = program
         self._blank[self._registers : self._registers + len(registers)] = registers
         restore(ale, bytes(self._blank))
         while True:
@@ -182,9 +182,11 @@ class Primer:
                 return
 
 
-def _program(nusiz0: int, nusiz1: int, ctrlpf: int) -> list[int]:
-    """Machine code for the start of RAM."""
+@functools.lru_cache
+def _program(nusiz0: int, nusiz1: int, ctrlpf: int) -> bytes:
+    """Machine code for the start of RAM, which a snapshot holds as a word for each byte."""
     load, store, jump = 0xA9, 0x85, 0x4C
     vsync, wsync = 0x00, 0x02
     writes = (wsync, 0), (0x0A, ctrlpf), (0x04, nusiz0), (0x05, nusiz1), (vsync, 2), (wsync, 0), (wsync, 0), (vsync, 0)
-    return [byte for address, value in writes for byte in (load, value, store, address)] + [jump, 0x80, 0x00]
+    code = [byte for address, value in writes for byte in (load, value, store, address)] + [jump, 0x80, 0x00]
+    return struct.pack(f"<{len(code)}i", *code)

@@ -54,8 +54,8 @@ def restoring(stages: Sequence[Any], state: dict[str, Any]) -> Iterator[None]:
             for stage, saved in zip(stages, state["stages"], strict=True):
                 if _can_save(stage):
                     stage.set_state(saved if is_built_in(stage) else states.decode(saved))
-                else:
-                    states.require(saved is None or not is_built_in(stage), f"{stage_name(stage)} has no state")
+                elif saved is not None:
+                    states.require(not is_built_in(stage), f"{stage_name(stage)} has no state")
         yield
 
 
