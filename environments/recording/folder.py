@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import os
 import pathlib
 import secrets
 import tempfile
 import warnings
+import weakref
 from typing import Any
 
 from ..._internal import files
@@ -24,18 +26,16 @@ class Folder:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise ValueError(f"record must be the path of a folder, such as 'games', got {path!r:.100}")
         self._path = pathlib.Path(path).absolute()
-        try:
-            self._path.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._path).close()
-        except OSError as error:
-            raise OSError(error.errno, f"cannot record into the folder {path}: {error.strerror}") from error
+        _prepare(self._path)
+        self._unwritten: dict[str, bytes] = {}
         self._take_a_name()
+        weakref.finalize(self, _try_once_more, self._path, self._unwritten)
 
     def _take_a_name(self) -> None:
         now = datetime.datetime.now(datetime.timezone.utc)
         self._name, self._process = f"{now:%Y%m%d-%H%M%S-%f}-{secrets.token_hex(4)}", os.getpid()
         self._count = 0
-        self._unwritten: dict[str, bytes] = {}
+        self._unwritten.clear()
 
     def add(self, tape: Tape) -> None:
         """If the disk refuses the game, it stays in memory, and is tried again with the next one."""
@@ -51,17 +51,35 @@ class Folder:
                 warnings.warn(f"{error.strerror}. They are tried again after each game, and by close()", stacklevel=2)
 
     def flush(self) -> None:
-        for name in list(self._unwritten):
-            try:
-                if not self._path.is_dir():  # Somebody has moved or deleted it during the run.
-                    self._path.mkdir(parents=True, exist_ok=True)
-                # Waiting for the disk would take longer than a short game. A kill loses nothing without it.
-                with files.atomic_write(self._path / name, wait_for_disk=False) as file:
-                    file.write(self._unwritten[name])
-            except OSError as error:
-                held = f"Recorded games that are only in memory: {len(self._unwritten)}"
-                raise OSError(error.errno, f"{error.strerror or error}. {held}") from error
-            del self._unwritten[name]
+        _write(self._path, self._unwritten)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Folder, (self._path,)
+
+
+def _prepare(folder: pathlib.Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(error.errno, f"cannot record into the folder {folder}: {error.strerror}") from error
+
+
+def _write(folder: pathlib.Path, unwritten: dict[str, bytes]) -> None:
+    for name in list(unwritten):
+        try:
+            if not folder.is_dir():  # Somebody has moved or deleted it during the run.
+                _prepare(folder)
+            # Waiting for the disk would take longer than a short game. A kill loses nothing without it.
+            with files.atomic_write(folder / name, wait_for_disk=False) as file:
+                file.write(unwritten[name])
+        except OSError as error:
+            held = f"Recorded games that are only in memory: {len(unwritten)}"
+            raise OSError(error.errno, f"{error.strerror or error}. {held}") from error
+        del unwritten[name]
+
+
+def _try_once_more(folder: pathlib.Path, unwritten: dict[str, bytes]) -> None:
+    """For a program that ends without `close()`. It has been warned already, and cannot catch an error here."""
+    with contextlib.suppress(OSError):
+        _write(folder, unwritten)

@@ -260,6 +260,21 @@ def test_a_full_disk_neither_stops_the_run_nor_loses_a_game(tmp_path):
     assert_recorded(tmp_path, games + play(env)[0])
 
 
+def test_a_game_that_waits_for_the_disk_is_written_when_the_program_ends_without_closing(tmp_path):
+    program = """
+import pathlib, sys, framestep
+folder = pathlib.Path(sys.argv[1])
+env = framestep.make("breakout", seed=1, record=folder, max_episode_frames=100)
+folder.rmdir()
+folder.touch()
+while not env.step(1).last():
+    pass
+folder.unlink()
+"""
+    assert "only in memory: 1" in run_python(program, tmp_path / "games").stderr
+    assert [len(list(game.steps())) for game in recordings.load(tmp_path)] == [26]
+
+
 def test_a_folder_that_is_moved_away_during_the_run_is_made_again(tmp_path):
     with framestep.make("breakout", seed=1, record=tmp_path / "games", **SHORT) as env:
         (tmp_path / "games").rename(tmp_path / "earlier")
