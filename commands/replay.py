@@ -54,18 +54,20 @@ def _film(games: list[Game], index: int | None, output: str) -> None:
 
 
 def _verify(games: list[Game], failures: int) -> int:
-    scores, verified = collections.defaultdict(list), 0
+    scores, verified, changed = collections.defaultdict(list), 0, 0
     for index, verdict in enumerate(parallel.each_game(auditing.audit, games, flags.FLAGS.num_workers)):
         game, notes = games[index], "; ".join(verdict.notes)
         line = _line(index, game) + (f" ({notes})" if notes else "") if verdict.verified else f"FAILED: {notes}"
         tqdm.tqdm.write(_printable(line))
         verified, failures = verified + verdict.verified, failures + (not verdict.verified)
+        changed += verdict.changed
         if verdict.verified and game.finished:
             scores[_protocol(game)].append(game.score)
     for protocol, some in scores.items():
         if some[1:]:
             print(_printable(f"{protocol}: mean score {statistics.fmean(some):.1f} over {len(some)} finished games"))
-    print(f"{verified} verified" + (f", {failures} FAILED" if failures else ""))
+    helped = f" ({changed} changed from outside the game)" if changed else ""
+    print(f"{verified} verified{helped}" + (f", {failures} FAILED" if failures else ""))
     return int(bool(failures))
 
 

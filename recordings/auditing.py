@@ -12,22 +12,23 @@ from .game import Game, playing
 class Verdict(NamedTuple):
     verified: bool
     notes: list[str]  # What a reader of the score should know, or why the replay failed.
+    changed: bool = False  # Whether anything but the agent's actions had a hand in the score.
 
 
 def audit(game: Game) -> Verdict:
     try:
         with playing(game) as playback:
-            notes = _changed_variant(game, playback.ale)
+            changes = _changed_variant(game, playback.ale)
             while playback.find_episode():
                 playback.reset()
                 while playback.step().mid():
                     pass
-            if not playback.ale.game_over(with_truncation=False):
-                notes.append("stopped before game over" if game.finished else "unfinished")
-            notes += [f"changed by {method}" for method in playback.methods_called]
+            changes += [f"changed by {method}" for method in playback.methods_called]
+            is_over = playback.ale.game_over(with_truncation=False)
     except ValueError as error:
         return Verdict(False, [str(error)])
-    return Verdict(True, notes)
+    stop = [] if is_over else ["stopped before game over" if game.finished else "unfinished"]
+    return Verdict(True, stop + changes, changed=bool(changes))
 
 
 def _changed_variant(game: Game, ale: ALEInterface) -> list[str]:

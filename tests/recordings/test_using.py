@@ -186,9 +186,13 @@ def test_replay_tells_of_forged_scores_damaged_files_and_help_from_outside(folde
     play(env, before_step=lambda step: step == 3 and env.ale.setRAM(57, 9))
     result = run_command("replay", tmp_path)
     lines = result.stdout.splitlines()
-    assert (result.returncode, len(lines), lines[-1]) == (1, 6, "3 verified, 2 FAILED")
+    assert (result.returncode, len(lines), lines[-1]) == (
+        1,
+        6,
+        "3 verified (1 changed from outside the game), 2 FAILED",
+    )
     assert "2.game.gz is cut off" in lines[0] and "in place of 400" in lines[1] and r"a\n9 verified" in lines[2]
-    assert lines[4].endswith("(changed to mode 8; stopped before game over; changed by setRAM)")
+    assert lines[4].endswith("(stopped before game over; changed to mode 8; changed by setRAM)")
 
 
 def test_replay_writes_a_gif_of_the_games_own_pixels_and_length(folder, tmp_path):
