@@ -32,7 +32,7 @@ def _setup(frames: Any, recipe: Recipe) -> Setup:
     if own := [wrapper for wrapper in recipe.wrappers or () if not parts.is_data(wrapper)]:
         raise ValueError(
             f"record= cannot replay the recipe's own wrapper {getattr(own[0], '__name__', own[0])!s:.100}, which is "
-            "code: take it out of the recipe, and put it around the environment that records"
+            "code: write it as a stage, or take it out of the recipe and put it around the environment that records"
         )
     observers = [isinstance(wrapper, Observe) for wrapper in recipe.wrappers or ()]
     if observers != sorted(observers):
