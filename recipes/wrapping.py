@@ -41,7 +41,6 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         if "record" in overrides:
             raise ValueError("wrap cannot record, since it does not hold the emulator: use make_gymnasium(record=...)")
         chosen = unseeded(recipe, overrides)
-        _check_actions(env.action_space, chosen)
         options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
         gymnasium.utils.RecordConstructorArgs.__init__(self, **for_spec(chosen, recipe, overrides), **options)
         gymnasium.Wrapper.__init__(self, env)
@@ -51,7 +50,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._cap, self._warn_of_cap = chosen.max_episode_frames, _has_users_wrapper(env)
         self._adapter = environments.ToGymnasium(self.environment, **options)
         self.observation_space = self._adapter.observation_space
-        if self._adapter.action_space != env.action_space:  # One of the recipe's wrappers has changed the actions.
+        if self._adapter.action_space != env.action_space:  # They start at 0 now, or a wrapper has changed them.
             self.action_space = self._adapter.action_space
         self.metadata = {**env.metadata, "render_fps": steps_per_second(chosen)}
 
@@ -80,14 +79,6 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
 # A class, and not a function, because RL Zoo takes only classes from a configuration that is written in Python.
 wrap = RecipeWrapper
-
-
-def _check_actions(space: gymnasium.Space, recipe: Recipe) -> None:
-    if not isinstance(space, gymnasium.spaces.Discrete):
-        if recipe.fire_reset:
-            raise ValueError(f"{recipe.name} needs Discrete actions to press FIRE, got {space}: pass fire_reset=False")
-    elif space.start:
-        raise ValueError(f"{recipe.name} needs Discrete actions that start at 0, got {space}")
 
 
 def _has_users_wrapper(env: gymnasium.Env) -> bool:

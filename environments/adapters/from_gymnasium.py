@@ -15,6 +15,8 @@ from ..actions import checked_action, resting_action
 from ..base import Ending, Tally
 from .spaces import as_in_spec, picture_in, spec_of
 
+_BUTTONS = gymnasium.spaces.MultiBinary | gymnasium.spaces.MultiDiscrete
+
 
 class FromGymnasium(dm_env.Environment):
     """Any Gymnasium environment whose frames are pictures or dicts, ready for the processors: it gives (frame, lives).
@@ -57,6 +59,7 @@ class FromGymnasium(dm_env.Environment):
         self._is_picture = is_picture
         self._frame_spec = specs.Array(space.shape, space.dtype, "picture") if is_picture else spec_of(space, "frame")
         self._action_spec, self._first_action = _action_spec(env.action_space)
+        self.buttons = env.action_space if isinstance(env.action_space, _BUTTONS) else None
         self.action_meanings = tuple(getattr(env.unwrapped, "get_action_meanings", tuple)())
         self.ending: Ending | None = None
         self.tally = Tally()
@@ -103,10 +106,7 @@ class FromGymnasium(dm_env.Environment):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self._running:
             return self.reset()
-        action = checked_action(action, self._action_spec)
-        if self._first_action:
-            action += self._first_action
-        (frame, reward, terminated, truncated, self.info), frames = self._play(action)
+        (frame, reward, terminated, truncated, self.info), frames = self._play(self._for_the_game(action))
         if self._skip_unchecked and frames > 1:
             raise ValueError(
                 f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
@@ -120,6 +120,12 @@ class FromGymnasium(dm_env.Environment):
             return dm_env.transition(reward, self._observe(frame))
         self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)
         return dm_env.truncation(reward, self._observe(frame), 0.0 if terminated else 1.0)
+
+    def _for_the_game(self, action: Any) -> Any:
+        checked = checked_action(action, self._action_spec)
+        if self.buttons is not None and not (np.array_equal(checked, action) and checked in self.buttons):
+            raise ValueError(f"the action must be whole numbers in {self.buttons}, got {action!r:.100}")
+        return checked + self._first_action if self._first_action else checked
 
     def _play(self, action: Any) -> tuple[Any, int]:
         """What the environment's `step` gives, and how many frames it has played."""
@@ -160,6 +166,6 @@ def _action_spec(space: gymnasium.Space) -> tuple[specs.Array, int]:
     """The spec, and the number that the game gives to its action 0."""
     if isinstance(space, gymnasium.spaces.Discrete):
         return specs.DiscreteArray(int(space.n), np.int32, "action"), int(space.start)
-    if not isinstance(space, gymnasium.spaces.Box | gymnasium.spaces.MultiBinary | gymnasium.spaces.MultiDiscrete):
+    if not isinstance(space, gymnasium.spaces.Box | _BUTTONS):
         raise TypeError(f"the action space must be Discrete, Box, MultiBinary or MultiDiscrete, got {space}")
     return spec_of(space, "action"), 0

@@ -194,8 +194,8 @@ class ToGymnasium(gymnasium.Env):
 
 def _action_space(spec: Any, source: FromGymnasium | None) -> spaces.Space:
     """A Gymnasium game's buttons keep their space. A spec would make it a Box, which trainers take for continuous."""
-    own = source.env.action_space if source and spec is source.action_spec() else None
-    return copy.deepcopy(own) if isinstance(own, spaces.MultiBinary | spaces.MultiDiscrete) else space_of(spec)
+    buttons = source.buttons if source and spec is source.action_spec() else None
+    return space_of(spec) if buttons is None else copy.deepcopy(buttons)
 
 
 def _warn_of_a_logger_outside() -> None:

@@ -77,7 +77,8 @@ class Foreign(dm_env.Environment):
 )
 def test_a_foreign_dm_envs_discount_tells_why_it_ended(kind, discount, flags):
     env = environments.ToGymnasium(Foreign(dm_env.TimeStep(dm_env.StepType[kind], 1.0, discount, {"x": 2.0})))
-    env.reset(seed=0)
+    with pytest.warns(UserWarning, match="seed=0 does not reach Foreign"):
+        env.reset(seed=0)
     observation, _, *ended, _ = env.step(env.action_space.sample())
     assert tuple(ended) == flags and observation in env.observation_space
 

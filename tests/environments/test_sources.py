@@ -135,12 +135,25 @@ def test_ales_ram_is_a_frame_like_any_other():
     np.testing.assert_array_equal(env.step(0)[0][:, -1], env.unwrapped.ale.getRAM())
 
 
-def test_actions_that_start_elsewhere_are_counted_from_0():
+def made(game, **settings):
+    return framestep.make_gymnasium(lambda: game, **settings)
+
+
+@pytest.mark.parametrize("make", [made, framestep.wrap])
+def test_actions_that_start_elsewhere_are_counted_from_0(make):
     game = ScriptedGame()
     game.action_space = gymnasium.spaces.Discrete(3, start=-1)
-    env = framestep.make(lambda: game, recipe=AS_IT_IS)
+    env = make(game, recipe=AS_IT_IS)
     env.reset(), env.step(0)
-    assert game.actions == [-1]
+    assert game.actions == [-1] and env.action_space == gymnasium.spaces.Discrete(3)
+
+
+@pytest.mark.parametrize("make", [made, framestep.wrap])
+def test_a_game_without_fire_needs_no_discrete_actions(make):
+    game = ScriptedGame()
+    game.action_space, game.get_action_meanings = gymnasium.spaces.Box(-1, 1, (2,)), list
+    make(game, recipe=AS_IT_IS, fire_reset=True).reset()
+    assert game.actions == []
 
 
 @pytest.mark.parametrize("space", [gymnasium.spaces.MultiBinary(3), gymnasium.spaces.MultiDiscrete([2, 5, 3])])
@@ -150,6 +163,11 @@ def test_sets_of_buttons_keep_their_space(space):
     env = framestep.make_gymnasium(lambda: game, recipe=AS_IT_IS)
     env.reset(), env.step([1, 0, 1])
     assert env.action_space == space and game.actions[0] in space
+    for action in [0.7, 0, 1], [2, 0, 1], [-1, 0, 1]:
+        with pytest.raises(ValueError, match=r"whole numbers in Multi.*, got \["):
+            env.step(action)
+    env.step(np.float32([1, 1, 0]))  # As Stable-Baselines3 gives them.
+    assert np.array_equal(game.actions, [[1, 0, 1], [1, 1, 0]])
 
 
 @pytest.mark.parametrize(
