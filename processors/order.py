@@ -2,23 +2,50 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .arrays import AddAxis, ChannelsFirst, Crop, FillRows, MergeChannels, SwapAxes, Thin
 from .mapping import MapObservation
+from .repeat import ActionRepeat
 from .selecting import Select
 from .stack import FrameStack
 from .stage import Composite, Processor, describe, is_built_in, stage_name
 
 _READING_ROWS = (Crop, Thin, FillRows)
+_Keyed = Sequence[tuple[str | None, Any]]
 
 
 def check(stages: Sequence[Processor]) -> None:
+    keyed = list(_with_keys(stages, None))
+    _check_rows(keyed)
+    _check_entries(keyed)
+
+
+def _check_entries(keyed: _Keyed) -> None:
+    """Requires that two entries of a dictionary neither share a stage's memory nor both repeat."""
+    with_state = [(key, stage) for key, stage in keyed if is_built_in(stage) and hasattr(stage, "get_state")]
+    for (key, stage), (other_key, other) in itertools.combinations(with_state, 2):
+        if key == other_key:
+            continue
+        if stage is other:
+            raise ValueError(
+                f"one {stage_name(stage)} runs on both {key!r} and {other_key!r}, and would mix them: give each its own"
+            )
+        if all(isinstance(each, ActionRepeat) and each.num_repeats > 1 for each in (stage, other)):
+            raise ValueError(
+                f"{key!r} and {other_key!r} each have an ActionRepeat, so a step would be "
+                f"{stage.num_repeats * other.num_repeats} frames: keep one. "
+                "The other entry is then that of the repeat's last frame"
+            )
+
+
+def _check_rows(keyed: _Keyed) -> None:
     """Requires that an array's first axis is still its height wherever a stage reads rows."""
     # For the observation, under None, and for each of its entries: the stage that put an axis in front of the height.
     fronting: dict[str | None, Processor | None] = {}
-    for key, stage in _with_keys(stages, None):
+    for key, stage in keyed:
         if isinstance(stage, Select):
             fronting = {key: fronting.get(stage.key)}
         elif _puts_an_axis_first(stage):

@@ -8,9 +8,10 @@ from typing import Any
 
 import dm_env
 import numpy as np
+from PIL import Image
 
 from .sequential import Sequential
-from .stage import Processor
+from .stage import Processor, copied
 
 
 def stream(
@@ -25,7 +26,7 @@ def stream(
     at the end gives nothing.
 
     Args:
-        pipeline: A processor that starts from (frame, lives). It is reset and run, not copied.
+        pipeline: A processor that starts from (frame, lives). A reset copy of it runs, so it may be in use elsewhere.
         frames: Arrays, Pillow images or dictionaries of arrays.
         rewards: One for each frame, or None for zeros. That of the first frame is not used.
         lives: One for each frame, or None for zeros.
@@ -35,7 +36,7 @@ def stream(
     if isinstance(frames, str | bytes | Mapping) or not isinstance(frames, Iterable | Sized):
         raise TypeError(f"frames must be a list or an iterator of pictures, got {frames!r:.100}")
     timesteps = _timesteps(frames, _one_for_each("rewards", rewards, frames), _one_for_each("lives", lives, frames))
-    return _outputs(Sequential(pipeline), timesteps)
+    return _outputs(copied(Sequential(pipeline)), timesteps)
 
 
 def _outputs(pipeline: Sequential, timesteps: Iterator[dm_env.TimeStep]) -> Iterator[dm_env.TimeStep]:
@@ -50,8 +51,14 @@ def _timesteps(frames: Iterable[Any], rewards: Iterator[Any], lives: Iterator[An
             raise ValueError(
                 f"{'lives' if count is None else 'rewards'} has no value for frame {number}: give one each"
             )
-        observation = frame if isinstance(frame, np.ndarray | Mapping) else np.asarray(frame), int(count)
+        observation = _as_frame(frame), int(count)
         yield dm_env.transition(float(reward or 0), observation) if number else dm_env.restart(observation)
+
+
+def _as_frame(frame: Any) -> Any:
+    if isinstance(frame, Image.Image) and frame.mode == "P":  # As in a GIF. Its array would hold the colours' numbers.
+        frame = frame.convert("RGB")
+    return frame if isinstance(frame, np.ndarray | Mapping) else np.asarray(frame)
 
 
 def _one_for_each(name: str, values: Iterable[Any] | None, frames: Iterable[Any]) -> Iterator[Any]:

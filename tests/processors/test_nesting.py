@@ -29,6 +29,10 @@ def keyed(*more):
     return p.Sequential(p.SelectPicture(), p.OnKey("screen", *picture_stages(), *more))
 
 
+def on_both(stage):
+    return p.Sequential(p.SelectPicture(), p.OnKey("left", stage), p.OnKey("right", stage))
+
+
 def timesteps():
     for number, frame in enumerate(FRAMES):
         observation = {"screen": frame, "number": number}, 0
@@ -56,6 +60,16 @@ def test_on_key_runs_its_stages_on_one_entry(variant):
     plain = p.stream(p.Sequential(p.SelectPicture(), *picture_stages()), FRAMES)
     for output, expected in zip(filter(None, outputs), plain, strict=True):
         np.testing.assert_array_equal(p.Select("screen")(output).observation, expected.observation, strict=True)
+
+
+def test_entries_may_share_a_stage_without_state_and_a_recipe_gives_each_its_own():
+    frames = [{"left": frame, "right": frame[:10]} for frame in FRAMES]
+    *_, last = p.stream(on_both(p.Grayscale()), frames)
+    assert last.observation["right"].shape == (10, 20)
+    stack = p.FrameStack(2, axis=0)
+    recipe = recipes.Recipe(stages=(p.SelectPicture(), p.OnKey("left", stack), p.OnKey("right", stack)))
+    *_, last = p.stream(recipe.processor(), frames)
+    np.testing.assert_array_equal(last.observation["right"], FRAMES[-2:, :10])
 
 
 def test_nested_stages_are_seeded_saved_and_copied():
@@ -154,6 +168,8 @@ def test_each_frame_refuses_stages_with_the_reason(stage, reason):
         (lambda: p.Select("scren")(dm_env.restart({"screen": 1})), r"'scren', got a dict with the keys \['screen'\]"),
         (lambda: p.OnKey("a", p.Thin())(dm_env.restart((1, 2))), "got a tuple of length 2. SelectPicture"),
         (lambda: p.OnKey(p.Thin()), "name of an entry"),
+        (lambda: on_both(p.FrameStack()), "one FrameStack runs on both 'left' and 'right'"),
+        (lambda: p.Sequential(keyed(), p.OnKey("map", p.ActionRepeat(3))), "'screen' and 'map' each.* 12 frames"),
         (lambda: p.Thin()(dm_env.restart({"a": 1})), "OnKey runs stages on one entry"),
         (lambda: p.stream(p.atari(), FRAMES, rewards=range(10)), "10 values for 11 frames"),
         (lambda: list(p.stream(p.atari(), iter(FRAMES), lives=[3])), "lives has no value for frame 1"),
@@ -175,6 +191,18 @@ def test_a_stream_feeds_rewards_and_lives():
     *_, plain = p.stream(pipeline, FRAMES)
     assert plain[:3] == (1, 0, 0.99)
     np.testing.assert_array_equal(plain.observation, outputs[-1].observation)
+
+
+def test_streams_of_one_pipeline_do_not_mix():
+    pipeline = p.atari()
+    expected = list(p.stream(pipeline, FRAMES))
+    side_by_side = zip(p.stream(pipeline, FRAMES), p.stream(pipeline, 255 - FRAMES), strict=True)
+    np.testing.assert_equal([one for one, _ in side_by_side], expected)
+
+
+def test_a_stream_reads_the_colours_of_an_image_with_a_palette():
+    (first,) = p.stream(p.SelectPicture(), [Image.new("RGB", (3, 2), (200, 72, 72)).quantize()])
+    np.testing.assert_array_equal(first.observation, np.full((2, 3, 3), (200, 72, 72)))
 
 
 def test_a_stream_reads_lazily_in_constant_memory():
