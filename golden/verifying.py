@@ -14,6 +14,8 @@ from .._tracing.configuration import Configuration, Pipeline, describe_recipe, o
 from .._tracing.tracer import StageError, name_of
 from ..environments.sources import Game, game_label
 from ..recipes.catalog import BUILT_IN
+from ..recipes.field_views import LISTINGS
+from ..recipes.fields import FIELDS
 from ..recipes.recipe import without_code
 from . import file_format, versions
 from .checksums import SOURCES, Row, Trace, outputs, trace
@@ -95,7 +97,16 @@ def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = 
             f"{path} was recorded from your own pipeline, and a golden file holds no code: "
             "give the pipeline again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
         )
-    return check(str(path), record, configuration)
+    verdict = check(str(path), record, configuration)
+    if verdict and isinstance(pipeline, recipes.Recipe) and (others := _other_settings(pipeline, configuration.recipe)):
+        return Verdict(f"{verdict}\n  only your recipe's stages were checked: the file has other {', '.join(others)}")
+    return verdict
+
+
+def _other_settings(given: recipes.Recipe, played: recipes.Recipe) -> list[str]:
+    """The fields outside the pipeline in which the recipes differ."""
+    passed_over = {"name", "pipeline", "stages", *LISTINGS["stages"].fields}
+    return [name for name in FIELDS if name not in passed_over and getattr(given, name) != getattr(played, name)]
 
 
 def verify_installation() -> dict[str, Verdict]:

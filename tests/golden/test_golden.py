@@ -186,6 +186,13 @@ def test_other_stages_with_the_same_output_pass(recorded):
     assert "other stages" in str(verdict)
 
 
+def test_the_settings_of_a_given_recipe_that_were_not_played_are_named(recorded):
+    recipe = recipes.get("dqn_zoo").insert_after("Resize", on_pictures("mine", np.copy))
+    assert "only" not in str(golden.verify(recorded, recipe))
+    verdict = golden.verify(recorded, recipe.replace(sticky_actions=0.25))
+    assert verdict and str(verdict).endswith("stages were checked: the file has other sticky_actions")
+
+
 def test_a_changed_synthetic_frame_is_blamed_on_the_input(recorded, monkeypatch):
     timesteps = list(synthetic.timesteps())
     timesteps[5].observation[0][0, 0, 0] ^= 1
