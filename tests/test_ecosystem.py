@@ -52,59 +52,67 @@ def observing(recipe, **settings):
 WAYS = by_name, by_id, by_wrap, by_function, observing
 
 
-def every_recipe_and_way(test):
-    """A step of 21 through the cases meets every way, each time with another recipe."""
-    cases = [(name, way) for name in recipes.names() for way in WAYS]
-    return pytest.mark.sample(every=21)(pytest.mark.parametrize(("recipe", "make"), cases)(test))
-
-
 def play(env, seed=None, num_steps=8):
     """Observations, rewards and endings, from a reset with `seed` or else from where the game is."""
     run = [] if seed is None else [env.reset(seed=seed)[0]]
-    return run + [env.step(action % 6)[:4] for action in range(num_steps)]
+    return run + [env.step(action % 6)[:4] for action in range(3, 3 + num_steps)]
 
 
-@every_recipe_and_way
-def test_gymnasiums_own_check_passes(recipe, make):
+def check_with_gymnasiums_own_check(env, renders):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         # Gymnasium says so of any wrapper, and of any number without bounds, such as a reward.
         warnings.filterwarnings("ignore", ".*(different from the unwrapped version|value is -?infinity)")
-        check_env(make(recipe), skip_render_check=make is by_wrap)  # ale-py's modes have a window among them.
+        check_env(env, skip_render_check=not renders, skip_close_check=True)
 
 
-@every_recipe_and_way
-def test_the_spec_through_json_and_a_pickle_in_mid_game_give_the_same_run(recipe, make):
-    env = make(recipe)
+def check_the_spec_through_json(env, run):
     again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
     assert (again.observation_space, again.action_space) == (env.observation_space, env.action_space)
-    np.testing.assert_equal(play(again, seed=1), play(env, seed=1))
-    np.testing.assert_equal(play(pickle.loads(pickle.dumps(env))), play(env))
+    np.testing.assert_equal(play(again, seed=1), run)
+    again.close(), again.close()
 
 
-@every_recipe_and_way
-def test_make_vec_gives_the_run_of_one_environment(recipe, make):
-    env = make(recipe)
-    settings = {"vectorization_mode": "sync"} if make is by_wrap else {"num_workers": 0}
+def check_make_vec(env, run, **settings):
     with contextlib.closing(gymnasium.make_vec(env.spec, 2, **settings)) as envs:
         batches = [envs.reset(seed=0)[0], envs.step(np.array([0, 3]))[0]]
-    for batch, expected in zip(batches, [env.reset(seed=1)[0], env.step(3)[0]], strict=True):
+    for batch, expected in zip(batches, [run[0], run[1][0]], strict=True):
         assert batch in envs.observation_space
         np.testing.assert_equal(list(gymnasium.vector.utils.iterate(envs.observation_space, batch))[1], expected)
 
 
-@every_recipe_and_way
-def test_the_standard_wrappers_work(recipe, make):
-    plain = make(recipe)
-    expected = play(plain, seed=1, num_steps=3)[-1][0]
+def check_the_standard_wrappers(plain, twin):
+    twin.reset()
+    expected = [twin.step(action)[0] for action in range(3)][-1]
     env = wrappers.OrderEnforcing(wrappers.TimeLimit(plain, 3))
     env = wrappers.FrameStackObservation(wrappers.FlattenObservation(env), 2)
     env = wrappers.Autoreset(wrappers.RecordEpisodeStatistics(wrappers.ClipReward(env, 1, 2)))
-    env.reset(seed=1)
+    env.reset()
     observation, *_, truncated, info = list(map(env.step, range(3)))[-1]
     np.testing.assert_array_equal(observation[-1], gymnasium.spaces.flatten(plain.observation_space, expected))
     assert truncated and (info["episode"]["r"], info["episode"]["l"]) == (3, 3)
     assert env.step(2)[0] in env.observation_space
+
+
+@pytest.mark.sample(every=21)  # That meets every way, each time with another recipe.
+@pytest.mark.parametrize(("recipe", "make"), [(name, way) for name in recipes.names() for way in WAYS])
+def test_what_the_ecosystem_relies_on(recipe, make):
+    """The checks share an environment and a run, since nearly all their time goes to loading the game for a seed."""
+    env = make(recipe)
+    check_with_gymnasiums_own_check(env, renders=False)
+    run = play(env, seed=1)
+    check_the_spec_through_json(env, run)
+    check_make_vec(env, run, **({"vectorization_mode": "sync"} if make is by_wrap else {"num_workers": 0}))
+    twin = pickle.loads(pickle.dumps(env))
+    np.testing.assert_equal(play(twin), play(env))
+    check_the_standard_wrappers(env, twin)
+
+
+@pytest.mark.sample(every=4)
+@pytest.mark.parametrize("make", [by_name, by_id, by_function, observing])  # wrap has ale-py's modes, and its window.
+def test_every_render_mode_passes_gymnasiums_own_check(make):
+    """The game renders itself, so the recipe plays no part."""
+    check_with_gymnasiums_own_check(make("sb3"), renders=True)
 
 
 def invert(timestep):

@@ -2,9 +2,9 @@
 
 FINGERPRINTS = {
     "environments.actions": 0xECC30EDE,
-    "environments.adapters.from_gymnasium": 0x2CF3C3CF,
+    "environments.adapters.from_gymnasium": 0x7CD171F2,
     "environments.adapters.spaces": 0xC30BE49A,
-    "environments.adapters.to_gymnasium": 0xA3E3EAD0,
+    "environments.adapters.to_gymnasium": 0x4BB5228E,
     "environments.base": 0x6B2477ED,
     "environments.emulator": 0xB46CB186,
     "environments.emulator_saving": 0x5C7F36B2,
@@ -37,7 +37,7 @@ FINGERPRINTS = {
     "processors.inputs": 0xCBE656C1,
     "processors.life_loss": 0x6420BEB0,
     "processors.mapping": 0x79F02ADB,
-    "processors.order": 0x8E05B7B9,
+    "processors.order": 0xCC021C39,
     "processors.picture_metadata": 0x40D0B6CF,
     "processors.pictures": 0x782C3D3A,
     "processors.repeat": 0x6C006277,
