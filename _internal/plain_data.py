@@ -32,20 +32,20 @@ def encode(value: Any) -> Any:
         return value
     if isinstance(value, dict):
         return _encode_dictionary(value)
+    if isinstance(value, Plain):
+        return {"$plain": value.state}
     if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
         tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
         return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
-    if isinstance(value, _BYTES):
-        return {"$bytes": _pack(bytes(value))}
     if isinstance(value, tuple):
         return {"$tuple": list(map(encode, value)), "$length": len(value)}
     if isinstance(value, list):
         return list(map(encode, value))
     if isinstance(value, int) and not isinstance(value, bool):
         return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
-    if isinstance(value, Plain):
-        return {"$plain": value.state}
-    if value is None or isinstance(value, bool | float | str):
+    if isinstance(value, _BYTES):
+        return {"$bytes": _pack(bytes(value))}
+    if isinstance(value, bool | float | str):
         return value
     raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
 
@@ -93,16 +93,17 @@ def _array(parts: list[Any]) -> np.ndarray:
 def checksum(value: Any) -> int:
     """A CRC of plain data. It stays the same if a JSON tool sorts the keys, or writes 1.0 as 1."""
     words: list[str] = []
-    _spell([value], words)
+    _spell((value,), words)
     return zlib.crc32("\0".join(words).encode(errors="surrogatepass"))
 
 
 def _spell(values: Iterable[Any], words: list[str]) -> None:
     for value in values:
-        if isinstance(value, str):
-            words += '"', value
-        elif type(value) in _SPELLED_AS_PRINTED:
-            words.append(str(value))
+        if type(value) in _SPELLED_AS_PRINTED:
+            words.append(f"{value}")
+        elif isinstance(value, str):
+            words.append('"')
+            words.append(value)
         elif isinstance(value, dict):
             keys = sorted(value)
             words.append("{")

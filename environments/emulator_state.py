@@ -51,12 +51,15 @@ class SavedGame(NamedTuple):
     ale_py: str = ale_py.__version__
 
     def as_state(self) -> dict[str, Any]:
-        plain = {
-            "snapshot": self.snapshot.decode(SNAPSHOT_ENCODING),
-            "held": list(self.held),
-            "moves": _copied(self.moves),
-        }
-        return states.stamp("the emulator", **self._asdict() | plain)
+        return states.stamp(
+            "the emulator",
+            snapshot=self.snapshot.decode(SNAPSHOT_ENCODING),
+            held=list(self.held),
+            moves=_copied(self.moves),
+            mode=self.mode,
+            check=self.check,
+            ale_py=self.ale_py,
+        )
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> SavedGame:

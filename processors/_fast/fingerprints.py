@@ -8,7 +8,7 @@ FINGERPRINTS = {
     "environments.base": 0x6B2477ED,
     "environments.emulator": 0xB46CB186,
     "environments.emulator_saving": 0x5C7F36B2,
-    "environments.emulator_state": 0x75F0942A,
+    "environments.emulator_state": 0x32B941ED,
     "environments.game_state": 0xD6A0E152,
     "environments.games": 0xB6B76A8E,
     "environments.gym_atari": 0x9D3DB080,
