@@ -44,7 +44,10 @@ def check_name(kind: str, name: Any) -> str:
             "pass observe=('ram',). For RAM alone, use recipes.Observe('ram') and Select('ram'): see docs/how-to.md"
         )
     if name in _OTHER_NAMES:
-        raise UnknownFieldError(f"unknown {kind} {name!r}. In framestep it is called {_OTHER_NAMES[name]!r}")
+        # TorchRL tries `frameskip`, and backs off only at Python's own words.
+        raise UnknownFieldError(
+            f"unexpected keyword argument {name!r}. In framestep it is called {_OTHER_NAMES[name]!r}"
+        )
     try:
         return checks.choice(kind, name, FIELDS)
     except ValueError as error:
