@@ -85,9 +85,9 @@ class ActionRepeat:
 
     def get_state(self) -> dict[str, Any]:
         shape, dtype = self.form or (None, np.dtype(np.uint8))
-        frames = list(self.frames)
+        frames = self.frames
         if len(frames) == min(self.num_kept_frames, self.num_repeats):
-            del frames[0]  # The next frame would push it out.
+            frames = frames[1:]  # The next frame would push the first one out.
         sums = {"count": self.count, "reward": self.reward, "discount": self.discount}
         return states.encode({"shape": shape, "dtype": dtype.str, "frames": tuple(frames), **sums})
 

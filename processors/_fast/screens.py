@@ -25,7 +25,7 @@ class Palette:
 
 
 class Screens:
-    """Frames that never change, as indices. To a stage's definition, it is an iterable of ordinary arrays."""
+    """Frames that never change, as indices. To a stage's definition, it is a row of ordinary arrays."""
 
     __slots__ = ("indices", "palette")
 
@@ -34,6 +34,12 @@ class Screens:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.palette.look_up, self.indices)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, part: slice) -> Screens:
+        return Screens(self.indices[part], self.palette)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (list(self),)
