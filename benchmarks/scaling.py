@@ -1,4 +1,4 @@
-"""A vector environment's speed and memory by its size, and its memory over a million steps. Needs Linux."""
+"""A vector environment's speed and memory by its size, and its memory over time. Needs Linux."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def by_size(num_envs: int) -> None:
         print(f"{num_envs:4} environments: {speed}, {used:.0f} MB, {used / num_envs:.1f} MB each", flush=True)
 
 
-def over_time(num_envs: int = 16, steps: int = 1_000_000, readings: int = 5) -> None:
+def over_time(num_envs: int = 16, steps: int = 250_000, readings: int = 5) -> None:
     with contextlib.closing(framestep.make_vector(GAME, num_envs, recipe=RECIPE)) as envs:
         envs.reset()
         play = stepping(envs.step, GAME, steps // readings // num_envs, num_envs)
