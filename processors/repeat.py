@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import dm_env
@@ -45,7 +45,7 @@ class ActionRepeat:
 
     def reset(self) -> None:
         self.form: Any = None
-        self.frames: Iterable[np.ndarray] = ()
+        self.frames: Sequence[np.ndarray] = ()
         self.count = 0
         self.reward: Any = 0
         self.discount: Any = 1

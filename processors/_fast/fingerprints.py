@@ -40,7 +40,7 @@ FINGERPRINTS = {
     "processors.order": 0xCC021C39,
     "processors.picture_metadata": 0x40D0B6CF,
     "processors.pictures": 0x782C3D3A,
-    "processors.repeat": 0x8D97AC1A,
+    "processors.repeat": 0xFC620977,
     "processors.rewards": 0x08DDCC9D,
     "processors.saving": 0xCAF35CEB,
     "processors.selecting": 0x90F11A54,
