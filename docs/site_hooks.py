@@ -83,7 +83,11 @@ def _reference(name: str) -> str:
 def _entry(path: str, export: object) -> str:
     """A dataclass whose fields are described by the help of their flags gets a table in place of its signature."""
     fields = dataclasses.fields(export) if dataclasses.is_dataclass(export) else ()
-    rows = [f"| `{each.name}` | `{each.default!r}` | {each.metadata['help']} |" for each in fields if each.metadata]
+    rows = [
+        f"| `{each.name}` | `{each.default!r}` | {each.metadata['help']} |"
+        for each in fields
+        if "help" in each.metadata
+    ]
     if not rows:
         return f"::: {path}"
     table = "\n".join(["| Field | Default | Meaning |", "| --- | --- | --- |", *rows])
