@@ -124,10 +124,15 @@ class Members:
         return {index: result for reply in replies for index, result in reply.items()}
 
     def close(self) -> None:
-        if not self.closed:
-            self.closed, workers = True, self._workers
-            del self._workers, self.shared  # The shared memory goes with them.
-            workers.close()
+        if not self.closed and self._stop():
+            raise OSError("a worker could not write its files, such as recorded games: it has printed the cause above")
+
+    def _stop(self) -> bool:
+        """Returns whether a worker left files unwritten."""
+        self.closed, workers = True, self._workers
+        del self._workers, self.shared  # The shared memory goes with them.
+        workers.close()
+        return workers.left_files_unwritten()
 
     def _error(self, failure: Failure, kind: type[Exception]) -> Exception:
         index = failure.environment
@@ -138,7 +143,8 @@ class Members:
 
     def _abort(self, error: BaseException) -> BaseException:
         """Closes, and returns the error to raise."""
-        self.close()
+        if not self.closed:
+            self._stop()
         if not isinstance(error, WorkerDied):
             return error
         share = self._shares[error.worker]

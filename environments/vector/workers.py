@@ -12,8 +12,10 @@ import math
 import os
 import pickle
 import select
+import sys
 import time
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 from multiprocessing import connection
 from typing import Any
 
@@ -74,6 +76,9 @@ class InProcess:
 
     def close(self) -> None:
         self._batch.close()
+
+    def left_files_unwritten(self) -> bool:
+        return False  # `close` raises such an error itself.
 
 
 class Workers(processes.Group):
@@ -150,6 +155,9 @@ class Workers(processes.Group):
                 if each.process.poll() is not None:
                     raise self._died(worker)
 
+    def left_files_unwritten(self) -> bool:
+        return any(worker.process.returncode == os.EX_IOERR for worker in self.workers)
+
     def _died(self, worker: int) -> WorkerDied:
         return WorkerDied(worker, self.workers[worker].cause_of_death())
 
@@ -164,7 +172,7 @@ def serve(pipe: connection.Connection, layout: Layout, memory: int, group_size: 
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     descriptor = pipe.fileno()
     orders, queue, page = _Orders(descriptor), list[int](), COPIED_PAGE
-    with contextlib.closing(Batch(SharedArrays(layout, memory))) as batch:
+    with _closing(Batch(SharedArrays(layout, memory))) as batch:
         while True:
             for kind, payload in orders.take(wait=not queue) if len(queue) < group_size else ():
                 if kind == _STEP:
@@ -178,6 +186,19 @@ def serve(pipe: connection.Connection, layout: Layout, memory: int, group_size: 
                 reply = channel.packed(_STEP, array.array("H", group).tobytes())
                 extras = batch.run("step", group, page)
                 _write(descriptor, _pickled(batch, group, extras) if extras else reply)
+
+
+@contextlib.contextmanager
+def _closing(batch: Batch) -> Iterator[Batch]:
+    """The pipe is gone by then, so only the exit status can tell the parent that files were left unwritten."""
+    try:
+        yield batch
+    finally:
+        try:
+            batch.close()
+        except OSError:
+            traceback.print_exc()
+            sys.exit(os.EX_IOERR)
 
 
 class _Orders:

@@ -260,6 +260,22 @@ def test_a_full_disk_neither_stops_the_run_nor_loses_a_game(tmp_path):
     assert_recorded(tmp_path, games + play(env)[0])
 
 
+@pytest.mark.filterwarnings("ignore:.*only in memory")
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_closing_a_vector_raises_if_its_games_cannot_be_written(tmp_path, capfd, num_workers):
+    folder = tmp_path / "games"
+    envs = framestep.make_vector("breakout", 2, num_workers=num_workers, record=folder, max_episode_frames=100)
+    folder.rmdir()
+    folder.touch()
+    envs.reset(seed=0)
+    while not envs.step([1, 1])[3].all():
+        pass
+    with pytest.raises(OSError) as refusal:
+        envs.close()
+    assert envs.closed and "only in memory: 1" in f"{refusal.value} {capfd.readouterr().err}"
+    envs.close()
+
+
 def test_a_game_that_waits_for_the_disk_is_written_when_the_program_ends_without_closing(tmp_path):
     program = """
 import pathlib, sys, framestep
