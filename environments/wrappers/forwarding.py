@@ -12,12 +12,19 @@ import dm_env
 import numpy as np
 
 from ..._internal import states
+from ..adapters.from_gymnasium import FromGymnasium
 
 
 def state_of(environment: Any) -> dict[str, Any]:
-    if not hasattr(environment, "get_state"):
-        raise TypeError(f"{type(environment).__name__} cannot be saved: give it get_state() and set_state()")
-    return environment.get_state()
+    if hasattr(environment, "get_state"):
+        return environment.get_state()
+    name, advice = type(environment).__name__, "give it get_state() and set_state()"
+    if isinstance(environment, FromGymnasium):
+        advice = (
+            f"Gymnasium has no call that saves {type(environment.env.unwrapped).__name__}. Make an Atari game by its "
+            "name, or put the game in a subclass of FromGymnasium that has get_state() and set_state()"
+        )
+    raise TypeError(f"{name} cannot be saved: {advice}")
 
 
 def _taking_seed(set_state: Callable[..., Any]) -> Callable[..., Any]:

@@ -24,7 +24,7 @@ FINGERPRINTS = {
     "environments.twister": 0x48CF0A90,
     "environments.wrappers.base": 0xEFB56F9A,
     "environments.wrappers.counting": 0x1F75BC53,
-    "environments.wrappers.forwarding": 0xF8C7B00D,
+    "environments.wrappers.forwarding": 0x786AD6CF,
     "environments.wrappers.frame_cap": 0xC38E0F44,
     "environments.wrappers.lives": 0x29688CC8,
     "environments.wrappers.observe": 0x18D786AA,

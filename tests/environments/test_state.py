@@ -179,7 +179,7 @@ def test_a_stage_of_ones_own_is_put_back_when_the_game_refuses():
 
 def test_a_foreign_environment_cannot_be_saved():
     env = environments.FrameCap(environments.FromGymnasium(ScriptedGame()), 5)
-    with pytest.raises(TypeError, match="FromGymnasium cannot be saved"):
+    with pytest.raises(TypeError, match=r"FromGymnasium cannot be saved: .* saves ScriptedGame.* subclass"):
         env.get_state()
 
 
