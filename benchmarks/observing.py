@@ -1,12 +1,14 @@
-"""What it costs to edit a recipe, to see more than a picture and to take frames from a function. Part of speed.py."""
+"""What it costs to edit a recipe, to see more than a picture and to take frames from elsewhere. Part of speed.py."""
 
 from __future__ import annotations
 
 import functools
+import itertools
 
 import gymnasium
 from emulators import emulate, stepping
-from timing import over_games, speeds, timed
+from pipeline import game_frames
+from timing import Contender, over_games, speeds, timed
 
 import framestep
 from framestep import processors, recipes
@@ -22,6 +24,11 @@ ON_KEY = SB3.with_wrappers(recipes.Observe("action")).replace(
 
 def gymnasium_game(game: str) -> gymnasium.Env:
     return gymnasium.make(f"ale_py:{game.title().replace('_', '')}NoFrameskip-v4")
+
+
+def streaming(game: str, steps: int) -> Contender:
+    timesteps = processors.stream(SB3.processor(), itertools.cycle(game_frames(game)))
+    return timed(lambda: list(itertools.islice(timesteps, steps)))
 
 
 def measure(game: str, steps: int = 25) -> dict[str, float]:
@@ -41,7 +48,7 @@ def measure(game: str, steps: int = 25) -> dict[str, float]:
     for name, environment in environments.items():
         environment.reset()
         contenders[name] = stepping(environment.step, game, steps)
-    return speeds(contenders, 40)
+    return speeds(contenders | {"stream, over stored frames": streaming(game, steps)}, 40)
 
 
 if __name__ == "__main__":
