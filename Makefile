@@ -11,7 +11,7 @@ ARGS ?= --environment_name=pong --num_episodes=2
 # One of speed, protocols, pipeline, observing, scaling, parent, states, wrapping, recording and replay.
 BENCH ?= speed
 
-NATIVE := $(wildcard processors/_fast/native/*)
+NATIVE := $(wildcard processors/_engine/native/*)
 CPP := $(NATIVE) $(wildcard tests/cross/*.cpp)
 KERNELS := $(filter-out %/bindings.cpp,$(filter %.cpp,$(NATIVE)))
 BUILD_INPUTS := pyproject.toml setup.py $(NATIVE)
@@ -21,13 +21,13 @@ MODULES := $(filter-out setup __init__,$(basename $(wildcard *.py)))
 # Test processes. 0 runs the tests in one, as a debugger needs.
 JOBS ?= auto
 
-FINGERPRINTS := processors/_fast/fingerprints.py
+FINGERPRINTS := processors/_engine/fingerprints.py
 PROOF_TESTS := tests/environments/test_engine.py
 
 # The part of the tests that `make test-oldest` runs.
 OLDEST_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
 	tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
-	tests/environments/vector/test_vector_wrappers.py tests/diagnostics/test_show.py tests/agents/reports/test_report.py \
+	tests/environments/vector/test_vector_wrappers.py tests/golden/test_show.py tests/agents/reports/test_report.py \
 	tests/environments/test_state.py::test_a_run_goes_on_in_another_process
 
 .PHONY: run test prove test-all test-oldest docs lint format sanitize test-arm bench clean
@@ -84,14 +84,14 @@ sanitize: $(VENV)/.test
 # The portable kernels on 64-bit ARM. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: $(VENV)/.test
 	mkdir -p build
-	aarch64-linux-gnu-g++ $(EXACT) -O3 -static -Iprocessors/_fast/native tests/cross/driver.cpp $(KERNELS) -o build/arm-driver
+	aarch64-linux-gnu-g++ $(EXACT) -O3 -static -Iprocessors/_engine/native tests/cross/driver.cpp $(KERNELS) -o build/arm-driver
 	$(VENV)/bin/python tests/cross/check.py qemu-aarch64 build/arm-driver
 
 bench: $(VENV_ALL)/.all
 	$(VENV_ALL)/bin/python benchmarks/$(BENCH).py
 
 clean:
-	rm -rf $(VENV) $(VENV_ALL) $(VENV_OLDEST) build dist *.egg-info processors/_fast/_native.*.so
+	rm -rf $(VENV) $(VENV_ALL) $(VENV_OLDEST) build dist *.egg-info processors/_engine/_native.*.so
 
 $(VENV)/bin/pip $(VENV_ALL)/bin/pip $(VENV_OLDEST)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)

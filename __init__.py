@@ -6,7 +6,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .environments._fast.report import explain
+    from .environments._engine.report import explain
     from .recipes.making import make, make_gymnasium
     from .recipes.vectors import make_sb3, make_vector
     from .recipes.wrapping import wrap
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["explain", "make", "make_gymnasium", "make_sb3", "make_vector", "wrap"]
 
 _HOMES = {
-    "explain": "environments._fast.report",
+    "explain": "environments._engine.report",
     "make": "recipes.making",
     "make_gymnasium": "recipes.making",
     "make_sb3": "recipes.vectors",

@@ -34,8 +34,7 @@ def framestep_golden(request: pytest.FixtureRequest, _framestep_settled: set[pat
 
     It takes the arguments of `framestep.golden.record` except `overwrite`. A relative path starts at the test's folder.
     """
-    from ._tracing import configuration
-    from .golden import file_format, recording, verifying
+    from .golden import configuration, file_format, recording, verifying
 
     folder, settled = pathlib.Path(request.module.__file__).parent, _framestep_settled
 

@@ -15,9 +15,9 @@ class BuildWithoutSetup(build_py):
 
 
 native = Pybind11Extension(
-    "framestep.processors._fast._native",
-    sorted(glob("processors/_fast/native/*.cpp")),
-    depends=sorted(glob("processors/_fast/native/*.h")),
+    "framestep.processors._engine._native",
+    sorted(glob("processors/_engine/native/*.cpp")),
+    depends=sorted(glob("processors/_engine/native/*.h")),
     cxx_std=17,
     # A fused multiply-add rounds once where the protocols round twice, which changes pixels.
     extra_compile_args=["/fp:strict"] if sys.platform == "win32" else ["-O3", "-ffp-contract=off", "-fno-fast-math"],

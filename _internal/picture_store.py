@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import extras
+from . import imports
 
 # Neighbours in time are nearly equal, so they are packed together. A longer block is smaller, and slower to read.
 BLOCK = 8
@@ -90,7 +90,7 @@ class PictureStore:
 
     def set_blocks(self, blocks: list[bytes], length: int) -> None:
         """Takes what `get_blocks` gave in a store of `length` pictures of the same shape and dtype."""
-        zstandard = extras.require("zstandard", extra="compress")
+        zstandard = imports.require("zstandard", extra="compress")
         size = self._block * self._picture_bytes
         try:
             fits = all(zstandard.frame_content_size(block) == size for block in blocks)
@@ -108,5 +108,5 @@ class PictureStore:
 @functools.lru_cache(maxsize=16)
 def _codecs(_thread: int) -> tuple[Any, Any]:
     """Making them takes a third as long as unpacking a block, and two threads must not share them."""
-    zstandard = extras.require("zstandard", extra="compress")
+    zstandard = imports.require("zstandard", extra="compress")
     return zstandard.ZstdCompressor(_LEVEL), zstandard.ZstdDecompressor()

@@ -1,22 +1,170 @@
-"""What every part needs to write its share of a saved state, and to read it back.
-
-A part writes `stamp(kind, own=encode(...))`, and reads it inside `with reading(kind, state)`.
-"""
+"""Values as plain data: whatever `encode` returns, JSON can hold."""
 
 from __future__ import annotations
 
+import base64
+import collections
 import contextlib
 import contextvars
+import dataclasses
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import dm_env
 import numpy as np
 
 from . import checks
-from .plain_data import Plain, checksum, damaged, decode, encode, require
+
+_MAX_BYTES = 1 << 31
+_NUMPY, _BYTES = (np.ndarray, np.generic), (bytes, bytearray)
+_SEQUENCES, _NESTED = (list, tuple), (list, dict)
+_SPELLED_AS_PRINTED = frozenset({type(None), bool, int})
+_PLAIN = frozenset({type(None), bool, float, str})
+
+
+@dataclasses.dataclass
+class Plain:
+    """Marks another part's state, which is plain already and need not be gone through again."""
+
+    state: Any
+
+
+def encode(value: Any) -> Any:
+    """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
+    if type(value) in _PLAIN or (type(value) is int and abs(value) < 2**53):
+        return value
+    if isinstance(value, dict):
+        return _encode_dictionary(value)
+    if isinstance(value, Plain):
+        return {"$plain": value.state}
+    if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
+        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
+        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
+    if isinstance(value, tuple):
+        return {"$tuple": list(map(encode, value)), "$length": len(value)}
+    if isinstance(value, list):
+        return list(map(encode, value))
+    if isinstance(value, int) and not isinstance(value, bool):
+        return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
+    if isinstance(value, _BYTES):
+        return {"$bytes": _pack(bytes(value))}
+    if isinstance(value, bool | float | str):
+        return value
+    raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
+
+
+def _encode_dictionary(value: dict[Any, Any]) -> dict[str, Any]:
+    encoded = {}
+    for key, item in value.items():
+        if not isinstance(key, str) or key.startswith("$"):
+            return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
+        encoded[key] = item if type(item) in _PLAIN else encode(item)
+    return encoded
+
+
+def decode(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return list(map(decode, value)) if isinstance(value, list) else value
+    if not next(iter(value), "").startswith("$"):
+        return {key: decode(item) if isinstance(item, _NESTED) else item for key, item in value.items()}
+    if "$array" in value:
+        return _array(value["$array"]).copy()
+    if "$tuple" in value:
+        items = value["$tuple"]
+        require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
+        return tuple(map(decode, items))
+    if "$plain" in value:
+        return value["$plain"]
+    if "$integer" in value:
+        return int(value["$integer"], 16)
+    if "$scalar" in value:
+        return _array(value["$scalar"])[()]
+    if "$bytes" in value:
+        return _unpack(value["$bytes"])
+    require("$dict" in value, "an array or a tuple lacks a part")
+    return dict(decode(value["$dict"]))
+
+
+def _array(parts: list[Any]) -> np.ndarray:
+    require(len(parts) == 3, "an array lacks a part")
+    dtype, shape, text = parts
+    items = np.frombuffer(_unpack(text), dtype)
+    require(items.size == math.prod(shape), "an array does not fit its shape")
+    return items.reshape(shape)
+
+
+def checksum(value: Any) -> int:
+    """A CRC of plain data. It stays the same if a JSON tool sorts the keys, or writes 1.0 as 1."""
+    words: list[str] = []
+    _spell((value,), words)
+    return zlib.crc32("\0".join(words).encode(errors="surrogatepass"))
+
+
+def _spell(values: Iterable[Any], words: list[str]) -> None:
+    for value in values:
+        if type(value) in _SPELLED_AS_PRINTED:
+            words.append(f"{value}")
+        elif isinstance(value, str):
+            words.append('"')
+            words.append(value)
+        elif isinstance(value, dict):
+            keys = sorted(value)
+            words.append("{")
+            words += keys
+            # Another part's state that has a seal of its own is not gone through twice.
+            if "$plain" not in value or "seal" not in value["$plain"]:
+                _spell(map(value.get, keys), words)
+            words.append("}")
+        elif isinstance(value, _SEQUENCES):
+            words.append("[")
+            _spell(value, words)
+            words.append("]")
+        else:
+            words.append(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise damaged(problem)
+
+
+def damaged(problem: str) -> ValueError:
+    return ValueError(f"the state is damaged ({problem}): use it as it was saved")
+
+
+# Recent data with its packed text, newest first. A search saves the frames of a stack again at each step, and restores
+# what it has just saved. Comparing frames is quicker than hashing them.
+_recent: collections.deque[tuple[bytes, str]] = collections.deque(maxlen=48)
+_MAX_RECENT_BYTES = 1 << 17
+
+
+def _remember(data: bytes, text: str) -> None:
+    if len(data) <= _MAX_RECENT_BYTES:
+        _recent.appendleft((data, text))
+
+
+def _pack(data: bytes) -> str:
+    for known, text in _recent.copy():  # Another thread may add to it.
+        if known == data:
+            return text
+    text = base64.b64encode(zlib.compress(data, 1)).decode()
+    _remember(data, text)
+    return text
+
+
+def _unpack(text: str) -> bytes:
+    for data, known in _recent.copy():
+        if known == text:
+            return data
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
+    if not inflater.eof:
+        raise zlib.error("the data is cut off, or larger than 2 GiB")
+    _remember(data, text)
+    return data
+
 
 __all__ = ["Plain", "decode", "encode", "require"]
 

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from .._internal import extras
+from .._internal import imports
 from .dqn.checkpoints import load_agent
 from .dqn.settings import DQNSettings
 from .dqn.training import train
 from .evaluation.evaluating import evaluate
 from .evaluation.score_summary import Evaluation
-from .loop import Agent, GameResult, play, run_loop
-from .random_agent import RandomAgent
+from .loop import Agent, GameResult, RandomAgent, play, run_loop
 from .replay import Replay
 from .reports.reporting import Report, report
 
@@ -34,7 +33,7 @@ def __getattr__(name: str) -> Any:
     """`DQNAgent` is public too. It imports torch, so it is not in `__all__`."""
     if name != "DQNAgent":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    extras.require("torch", extra="train")
+    imports.require("torch", extra="train")
     from .dqn.agent import DQNAgent
 
     return DQNAgent

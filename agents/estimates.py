@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._internal import extras
+from .._internal import imports
 
 RESAMPLES = 2_000
 _VALUES_IN_A_BATCH = 2_000_000
@@ -46,7 +46,7 @@ def estimate(
         return statistics([np.atleast_2d(sample) for sample in whole]).reshape(len(values), *leading)
 
     batch = max(1, _VALUES_IN_A_BATCH // sum(map(len, samples)))
-    stats = extras.require("scipy.stats", extra="evaluate")
+    stats = imports.require("scipy.stats", extra="evaluate")
     result = stats.bootstrap(varied, of_resamples, n_resamples=resamples, batch=batch, method="percentile", rng=0)
     lows, highs = result.confidence_interval
     return list(map(Estimate, values, zip(lows.tolist(), highs.tolist(), strict=True)))

@@ -14,7 +14,7 @@ from dm_env import specs
 from .. import processors
 from .._internal import checks
 from .._internal.picture_store import PictureStore
-from ..environments.actions import action_index
+from ..environments.base import action_index
 
 MAX_CAPACITY = 100_000_000
 MAX_N_STEPS = 1000

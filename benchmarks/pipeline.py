@@ -13,7 +13,7 @@ import psutil
 from timing import Contender, over_games, speeds
 
 from framestep import environments, processors
-from framestep.processors._fast import kernels
+from framestep.processors._engine import kernels
 
 RANDOM = np.random.default_rng(0)
 FASTEST = processors.kernel_variant()

@@ -13,7 +13,7 @@ from __future__ import annotations
 from absl import flags as absl_flags
 
 from .. import flags, golden
-from .._internal import loading
+from .._internal import imports
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> int:
     arguments += [flags.FLAGS.recipe] * flags.FLAGS["recipe"].present
     if not 1 <= len(arguments) <= 2:
         raise ValueError(f"compare takes two recipes or module:function, or one module:function, got {len(arguments)}")
-    sides = [loading.load(side) if ":" in side and not side.lower().endswith(".json") else side for side in arguments]
+    sides = [imports.load(side) if ":" in side and not side.lower().endswith(".json") else side for side in arguments]
     given = flags.FLAGS
     comparison = golden.compare(
         *sides,

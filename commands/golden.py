@@ -17,9 +17,9 @@ from typing import Any
 from absl import flags as absl_flags
 
 from .. import flags, golden
-from .._internal import checks, loading
-from .._tracing.configuration import configure
+from .._internal import checks, imports
 from ..environments.sources import is_reference
+from ..golden.configuration import configure
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
@@ -50,7 +50,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _pipeline() -> Callable[..., Any] | None:
-    return None if flags.FLAGS.pipeline is None else loading.load_function(flags.FLAGS.pipeline)
+    return None if flags.FLAGS.pipeline is None else imports.load_function(flags.FLAGS.pipeline)
 
 
 def _record(paths: list[str]) -> int:

@@ -14,7 +14,7 @@ from absl import flags as absl_flags
 
 from .. import flags
 from .._internal import checks
-from .._tracing.configuration import describe_recipe
+from ..golden.configuration import describe_recipe
 from ..recordings import auditing, parallel, video
 from ..recordings.game import Game, search
 

@@ -14,7 +14,7 @@ import tqdm
 from absl import flags as absl_flags
 
 from .. import agents, flags, processors
-from ..environments._fast.report import explain
+from ..environments._engine.report import explain
 from ..environments.sources import game_label
 from ..recipes.making import make
 from . import refuse_arguments

@@ -1,13 +1,12 @@
 """Atari games, wrappers that act on a game, and adapters to and from Gymnasium."""
 
-from ..processors._fast import proof
+from ..processors._engine import proof
 from .adapters.from_gymnasium import FromGymnasium
 from .adapters.to_gymnasium import ToGymnasium
-from .atari_wrapper import AtariEnvironmentWrapper
 from .base import Ending, Tally
 from .games import game_name, games
 from .gym_atari import GymAtari
-from .processed import ProcessedEnvironment
+from .processed import AtariEnvironmentWrapper, ProcessedEnvironment
 from .retro.resize import ResizeWrapper
 from .retro.street_fighter import StreetFighterCustomWrapper
 from .vector.environment import VectorEnvironment

@@ -10,9 +10,8 @@ from dm_env import StepType, specs
 
 from .._internal import checks
 from . import game_state
-from .actions import action_index
-from .base import Ending, Tally
-from .emulator import AT_REST, Emulator, RecordedALE, Settings
+from .base import Ending, Tally, action_index
+from .emulator.emulator import AT_REST, Emulator, RecordedALE, Settings
 from .games import game_name
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 

@@ -14,7 +14,7 @@ from .. import processors
 from .._internal import states
 from ..processors import inputs
 from ..processors.sequential import restoring
-from ._fast.stepping import Engine
+from ._engine.stepping import Engine
 from .base import Ending, ending_of
 from .wrappers.base import EpisodeWrapper
 
@@ -119,3 +119,16 @@ class ProcessedEnvironment(EpisodeWrapper):
             yield
         self._in_step = False
         self._played.observations = ()
+
+
+class AtariEnvironmentWrapper(ProcessedEnvironment):
+    """An environment that gives what an agent would see through `processors.atari()`.
+
+    Args:
+        environment: A dm_env environment that gives every frame as (rgb, lives), such as `GymAtari`.
+        *arguments: The arguments of `processors.atari`.
+        **settings: The same, by name.
+    """
+
+    def __init__(self, environment: dm_env.Environment, *arguments: Any, **settings: Any) -> None:
+        super().__init__(environment, processors.atari(*arguments, **settings))

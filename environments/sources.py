@@ -10,7 +10,7 @@ import ale_py
 import dm_env
 import gymnasium
 
-from .._internal import loading
+from .._internal import imports
 from .adapters.atari_frames import AtariFrames
 from .adapters.from_dm_env import FromDmEnv
 from .adapters.from_gymnasium import FromGymnasium
@@ -60,7 +60,7 @@ def build_frames(game: Game, seed: int | None = None) -> Any:
     """Calls a function, or `module:function`, and returns its environment as one that gives (frame, lives)."""
     if not callable(game) and not is_reference(game):
         raise ValueError(f"{game!r:.200} cannot be imported: define the function at the top level of a module")
-    built = (game if callable(game) else loading.load_function(game))()
+    built = (game if callable(game) else imports.load_function(game))()
     if not isinstance(built, gymnasium.Env | dm_env.Environment):
         raise TypeError(f"{game_label(game)} must return one Gymnasium or dm_env environment, got {built!r:.100}")
     with closed_on_error(built):

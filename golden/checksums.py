@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 
 import dm_env
 
-from .._tracing import hashing, synthetic
-from .._tracing.configuration import Configuration
-from .._tracing.tracer import Traced, Tracer
-from ..processors._fast.kernels import definitions_only
+from ..processors._engine.kernels import definitions_only
+from . import hashing, synthetic
+from .configuration import Configuration
+from .tracer import Traced, Tracer
 
 # A layer is the raw frames, one stage or the output. This names the raw layer of each input.
 SOURCES = {"synthetic": "input", "game": "emulator"}

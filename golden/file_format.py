@@ -7,14 +7,14 @@ import json
 import re
 from typing import Any
 
-from .._internal import checks, json_files
+from .._internal import checks, files
 from .._internal.files import Path
-from .._tracing import synthetic
-from .._tracing.configuration import Configuration, changed_settings, configure, recipe_with
-from .._tracing.tracer import name_of
 from ..environments.sources import game_label
 from ..processors.repeat import MAX_REPEATS
+from . import synthetic
 from .checksums import MAX_GOLDEN_FRAMES, SOURCES, Row, Trace
+from .configuration import Configuration, changed_settings, configure, recipe_with
+from .tracer import name_of
 
 _FORMAT = "framestep golden"
 _VERSION = 1
@@ -104,7 +104,7 @@ def read(path: Path) -> Record:
 
 def _load(path: Path) -> Any:
     try:
-        return json_files.read(path, MAX_BYTES, "a golden file", "Restore it, or record it again")
+        return files.read_json(path, MAX_BYTES, "a golden file", "Restore it, or record it again")
     except FileNotFoundError as error:
         raise FileNotFoundError(f"{path} does not exist: make it with `framestep golden record {path}`") from error
 

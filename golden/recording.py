@@ -9,11 +9,11 @@ from typing import Any
 from .. import recipes
 from .._internal import files
 from .._internal.files import Path
-from .._tracing.configuration import Pipeline, configure, own_wrappers
 from ..environments.sources import Game
 from ..recipes.recipe import has_code
 from . import file_format, verifying, versions
 from .checksums import SOURCES, trace
+from .configuration import Pipeline, configure, own_wrappers
 from .file_format import Record
 
 

@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 from .. import processors, recipes
 from .._internal.files import Path
-from .._tracing.configuration import Configuration, Pipeline, describe_recipe, own_wrappers
-from .._tracing.tracer import StageError, name_of
 from ..environments.sources import Game, game_label
 from ..recipes.catalog import BUILT_IN
 from ..recipes.field_views import LISTINGS
@@ -19,7 +17,9 @@ from ..recipes.fields import FIELDS
 from ..recipes.recipe import without_code
 from . import file_format, versions
 from .checksums import SOURCES, Row, Trace, outputs, trace
+from .configuration import Configuration, Pipeline, describe_recipe, own_wrappers
 from .file_format import Record
+from .tracer import StageError, name_of
 
 SHIPPED = pathlib.Path(__file__).parent / "data"
 

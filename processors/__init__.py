@@ -1,7 +1,7 @@
 """Processors map one `dm_env.TimeStep` to the next, or to None for "repeat the last action"."""
 
-from ._fast import proof
-from ._fast.kernels import kernel_variant
+from ._engine import proof
+from ._engine.kernels import kernel_variant
 from .arrays import (
     AddAxis,
     ChannelsFirst,
@@ -15,20 +15,15 @@ from .arrays import (
     TruncateToBytes,
 )
 from .atari_pipeline import atari
-from .channel_history import ChannelHistory
-from .health import HealthReward
+from .containers import EachFrame, MapObservation, Select, SelectPicture
 from .keyed import OnKey
-from .life_loss import ZeroDiscountOnLifeLoss
-from .mapping import EachFrame, MapObservation
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
 from .repeat import ActionRepeat
-from .rewards import ClipReward, MapReward, ScaleDiscount, SignReward
-from .seeding import reseed
-from .selecting import Select, SelectPicture
+from .rewards import ClipReward, HealthReward, MapReward, ScaleDiscount, SignReward, ZeroDiscountOnLifeLoss
 from .sequential import Sequential
 from .specs import output_spec
-from .stack import FrameStack, FrameStackAcrossLives
-from .stage import Processor, reset, stage_name
+from .stack import ChannelHistory, FrameStack, FrameStackAcrossLives
+from .stage import Processor, reseed, reset, stage_name
 from .streaming import stream
 
 __all__ = [

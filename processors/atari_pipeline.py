@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from .._internal import checks
-from .life_loss import ZeroDiscountOnLifeLoss
+from .containers import SelectPicture
 from .pictures import Grayscale, MaxPool, Resize
 from .repeat import ActionRepeat
-from .rewards import ClipReward, ScaleDiscount
-from .selecting import SelectPicture
+from .rewards import ClipReward, ScaleDiscount, ZeroDiscountOnLifeLoss
 from .sequential import Sequential
 from .stack import FrameStack
 

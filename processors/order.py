@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .arrays import AddAxis, ChannelsFirst, Crop, FillRows, MergeChannels, SwapAxes, Thin
-from .mapping import MapObservation
+from .containers import MapObservation, Select
 from .repeat import ActionRepeat
-from .selecting import Select
 from .stack import FrameStack
 from .stage import Composite, Processor, describe, is_built_in, stage_name
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .._internal import states
-from .mapping import EachFrame, MapObservation
+from .containers import EachFrame, MapObservation
 from .stage import Composite, describe, is_built_in, stage_name
 
 # Bytecode can be compared only within one version of Python.

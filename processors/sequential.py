@@ -9,9 +9,9 @@ from typing import Any, overload
 
 from dm_env import TimeStep
 
-from . import editing, inputs, order, saving
-from ._fast.fusing import Fused
-from .stage import Composite, Processor, describe, require_stages, reset, walk
+from . import inputs, order, saving
+from ._engine.fusing import Fused
+from .stage import Composite, Name, Processor, describe, edited, find, matches, require_stages, reset, walk
 from .undoing import with_undoing
 
 
@@ -52,21 +52,21 @@ class Sequential(Composite, Sequence[Processor]):
         with saving.restoring(self._flat, state):
             pass
 
-    def insert_before(self, name: editing.Name, *stages: Processor) -> Sequential:
+    def insert_before(self, name: Name, *stages: Processor) -> Sequential:
         """A new pipeline with `stages` in front of the named stage."""
-        return self.with_stages(editing.edited(self._stages, name, lambda found: (*stages, found)))
+        return self.with_stages(edited(self._stages, name, lambda found: (*stages, found)))
 
-    def insert_after(self, name: editing.Name, *stages: Processor) -> Sequential:
+    def insert_after(self, name: Name, *stages: Processor) -> Sequential:
         """A new pipeline with `stages` behind the named stage."""
-        return self.with_stages(editing.edited(self._stages, name, lambda found: (found, *stages)))
+        return self.with_stages(edited(self._stages, name, lambda found: (found, *stages)))
 
-    def replace_stage(self, name: editing.Name, stage: Processor) -> Sequential:
+    def replace_stage(self, name: Name, stage: Processor) -> Sequential:
         """A new pipeline with `stage` in place of the named one."""
-        return self.with_stages(editing.edited(self._stages, name, lambda _: (stage,)))
+        return self.with_stages(edited(self._stages, name, lambda _: (stage,)))
 
-    def without(self, name: editing.Name) -> Sequential:
+    def without(self, name: Name) -> Sequential:
         """A new pipeline without the named stage. An EachFrame or OnKey that this leaves empty goes too."""
-        return self.with_stages(editing.edited(self._stages, name, lambda _: ()))
+        return self.with_stages(edited(self._stages, name, lambda _: ()))
 
     def inner_stages(self) -> Sequence[Processor]:
         return self._stages
@@ -77,17 +77,17 @@ class Sequential(Composite, Sequence[Processor]):
         return new
 
     @overload
-    def __getitem__(self, index: int | editing.Name) -> Processor: ...
+    def __getitem__(self, index: int | Name) -> Processor: ...
     @overload
     def __getitem__(self, index: slice) -> Sequential: ...
     def __getitem__(self, index: Any) -> Processor:
         if isinstance(index, slice):
             return Sequential(*self._stages[index])
-        return self._stages[index] if hasattr(type(index), "__index__") else editing.find(self._stages, index)
+        return self._stages[index] if hasattr(type(index), "__index__") else find(self._stages, index)
 
     def __contains__(self, value: object) -> bool:
         if isinstance(value, str | type):
-            return any(editing.matches(stage, value) for stage in walk(*self._stages))
+            return any(matches(stage, value) for stage in walk(*self._stages))
         return value in self._stages
 
     def __len__(self) -> int:

@@ -10,18 +10,14 @@ import numpy as np
 from dm_env import specs
 
 from . import arrays, rewards
-from .channel_history import ChannelHistory
-from .health import HealthReward
+from .containers import EachFrame, Select, SelectPicture
 from .keyed import OnKey
-from .life_loss import ZeroDiscountOnLifeLoss
-from .mapping import EachFrame
 from .pictures import MaxPool
 from .repeat import ActionRepeat
-from .seeding import reseed
-from .selecting import Select, SelectPicture
+from .rewards import HealthReward, ZeroDiscountOnLifeLoss
 from .sequential import Sequential
-from .stack import FrameStack, FrameStackAcrossLives
-from .stage import Processor, copied
+from .stack import ChannelHistory, FrameStack, FrameStackAcrossLives
+from .stage import Processor, copied, reseed
 from .structures import leaves, map_structure
 
 _KEEPING_THE_OBSERVATION = (

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import difflib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import dm_env
+import numpy as np
+
+from .._internal import checks
 
 Processor = Callable[[dm_env.TimeStep], dm_env.TimeStep | None]
 _T = TypeVar("_T")
@@ -89,3 +93,85 @@ def settings(part: Any) -> dict[str, Any]:
 
 def settings_repr(part: Any) -> str:
     return f"{type(part).__qualname__}({', '.join(f'{name}={value!r}' for name, value in settings(part).items())})"
+
+
+# A name, or the class or function that has it.
+Name = str | type | Callable[..., object]
+
+
+def matches(stage: Processor, name: Name) -> bool:
+    """Whether `name` is that of the stage's function, its class or a base of that class."""
+    if isinstance(name, type):
+        return isinstance(stage, name)
+    return _text(name) in (stage_name(stage), *(kind.__name__ for kind in type(stage).__mro__[:-1]))
+
+
+def find(stages: Sequence[Processor], name: Name) -> Processor:
+    """The one stage that `name` matches."""
+    every, text = list(walk(*stages)), _text(name)
+    found = [stage for stage in every if matches(stage, name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        problem = f"{len(found)} stages are named {text!r}, so the place is unclear. Name a neighbour instead."
+    else:
+        problem = f"no stage is named {text!r:.100}."
+        if nearest := difflib.get_close_matches(text[:100], list(map(stage_name, every)), n=1):
+            problem += f" Did you mean {nearest[0]!r}?"
+    raise ValueError(f"{problem} The stages are: {_listed(stages)}")
+
+
+def edited(
+    stages: Sequence[Processor], name: Name, change: Callable[[Processor], Sequence[Processor]]
+) -> tuple[Processor, ...]:
+    """Copies of `stages`, in which what `change` makes of the named stage stands in its place."""
+    copies = copied(tuple(stages))
+    found = find(copies, name)
+    return tuple(rewritten(copies, lambda stage: change(found) if stage is found else None))
+
+
+def rewritten(parts: Sequence[Any], change: Callable[[Any], Sequence[Any] | None]) -> Iterator[Any]:
+    """`parts`, uncopied, with what `change` gives in the place of each, at any depth. None keeps a part."""
+    for part in parts:
+        if (changed := change(part)) is not None:
+            yield from changed
+        elif not isinstance(part, Composite) or not any(
+            change(inner) is not None for inner in walk(*part.inner_stages())
+        ):
+            yield part
+        elif remaining := tuple(rewritten(part.inner_stages(), change)):
+            yield part.with_stages(remaining)
+
+
+def _text(name: Name) -> str:
+    text = name if isinstance(name, str) else getattr(name, "__name__", None)
+    if not isinstance(text, str):
+        raise TypeError(f'a stage is named by its class or function, as in "Resize" or Resize, got {name!r:.100}')
+    return text
+
+
+def _listed(stages: Sequence[Processor]) -> str:
+    return ", ".join(
+        f"{stage_name(stage)}({_listed(stage.inner_stages())})" if isinstance(stage, Composite) else stage_name(stage)
+        for stage in stages
+    )
+
+
+def reseed(processor: Processor, seed: int | None) -> None:
+    """Gives each stage that has `reseed(seed)` a seed of its own. A ProcessedEnvironment does this by itself.
+
+    The stages' seeds are derived from `seed`, or are random for None.
+    """
+    stages = list(_with_reseed(processor))
+    # The key keeps these seeds apart from those that Gymnasium derives for the game.
+    seeds = np.random.SeedSequence(checks.seed(seed), spawn_key=[1]).generate_state(len(stages))
+    for stage, own in zip(stages, seeds.tolist(), strict=True):
+        stage.reseed(own)
+
+
+def _with_reseed(processor: Processor) -> Iterator[Any]:
+    if hasattr(processor, "reseed"):
+        yield processor
+    elif isinstance(processor, Composite):
+        for stage in processor.inner_stages():
+            yield from _with_reseed(stage)

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dm_env import TimeStep
 
 from . import saving
-from ._fast.fusing import Fused
-from .channel_history import ChannelHistory
+from ._engine.fusing import Fused
 from .repeat import ActionRepeat
-from .stack import FrameStack
+from .stack import ChannelHistory, FrameStack
 from .stage import Processor, is_built_in, walk
 
 

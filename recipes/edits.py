@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._internal import checks
-from ..processors import editing
+from ..processors import stage
 from . import parts, shorthand
 from .field_views import LISTINGS, of_kinds
 from .fields import RecipeFields
@@ -46,9 +46,9 @@ class Edit:
                 "its function builds"
             )
         stages = shorthand.stages(recipe)
-        found = editing.find(stages, self.name)
+        found = stage.find(stages, self.name)
         new = {"insert_before": (*self.added, found), "insert_after": (found, *self.added)}.get(self.method, self.added)
-        return {"stages": list(editing.rewritten(stages, lambda stage: new if stage is found else None))}
+        return {"stages": list(stage.rewritten(stages, lambda stage: new if stage is found else None))}
 
     def is_replaced_by(self, overrides: Mapping[str, Any]) -> bool:
         """A whole new list, or a pipeline, leaves nothing of the old one to edit."""

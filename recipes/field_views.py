@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import processors as p
 from .._internal import checks
-from ..processors.editing import rewritten
+from ..processors.stage import rewritten
 from . import shorthand
 from .parts import Parts, each_part
 from .wrapper_declarations import Fire, Lives, Noops

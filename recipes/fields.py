@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import processors
 from .._internal import checks
-from ..environments.emulator import MAX_EPISODE_FRAMES, SEEDINGS
+from ..environments.emulator.emulator import MAX_EPISODE_FRAMES, SEEDINGS
 from ..environments.wrappers.observe import NAMES, checked_names
 from ..processors import arithmetic, pictures, repeat, stack
 from . import parts, shorthand

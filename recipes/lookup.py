@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._internal import checks, json_files, loading
+from .._internal import checks, files, imports
 from .catalog import BUILT_IN
 from .recipe import FILE_VERSION, Recipe
 
@@ -70,14 +70,14 @@ def _spelling(name: str) -> str:
 
 
 def _import(reference: str) -> Recipe:
-    found = loading.load(reference)
+    found = imports.load(reference)
     if not isinstance(found, Recipe):
         raise TypeError(f"{reference} must be a recipes.Recipe, got a {type(found).__name__}")
     return found
 
 
 def _read(path: str | os.PathLike[str]) -> Recipe:
-    settings = json_files.read(path, MAX_FILE_BYTES, "a recipe", "`Recipe.save` writes an example")
+    settings = files.read_json(path, MAX_FILE_BYTES, "a recipe", "`Recipe.save` writes an example")
     try:
         if isinstance(settings, dict) and (version := settings.pop("version", FILE_VERSION)) != FILE_VERSION:
             raise ValueError(f'its "version" is {version!r:.40}, and this framestep reads {FILE_VERSION}')

@@ -10,7 +10,7 @@ from dm_env import specs
 from gymnasium import wrappers
 
 from .. import environments, registration
-from .._internal import checks, extras, files
+from .._internal import checks, files, imports
 from ..environments.base import closed_on_error
 from ..environments.sources import Game
 from . import assembly
@@ -73,7 +73,7 @@ def make_gymnasium(
     """
     chosen = unseeded(recipe, overrides)
     if render_mode is not None and checks.choice("render_mode", render_mode, _RENDER_MODES) == "human":
-        extras.require("pygame", extra="window")
+        imports.require("pygame", extra="window")
     options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
     options["render_mode"] = render_mode and "rgb_array"
     with closed_on_error(make(game, recipe=chosen, record=record)) as environment:

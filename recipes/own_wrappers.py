@@ -10,7 +10,7 @@ import gymnasium
 
 from .. import environments
 from .._internal import states
-from ..environments.wrappers.forwarding import state_of
+from ..environments.wrappers.base import state_of
 from ..processors.stage import is_built_in, stage_name
 from .wrapper_declarations import WRAPPERS
 

@@ -13,9 +13,8 @@ import dm_env
 
 from .. import processors
 from .._internal import checks
-from ..processors.editing import rewritten
 from ..processors.sequential import flatten
-from ..processors.stage import Composite, settings
+from ..processors.stage import Composite, rewritten, settings
 from . import own_wrappers
 from .wrapper_declarations import WRAPPERS
 

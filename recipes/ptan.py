@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 
 from .._internal import checks
-from ..environments.emulator import MAX_EPISODE_FRAMES
+from ..environments.emulator.emulator import MAX_EPISODE_FRAMES
 from ..processors import repeat, stack
 from . import catalog
 from .recipe import Recipe

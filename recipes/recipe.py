@@ -13,8 +13,7 @@ from .. import processors
 from .._internal import files
 from ..environments.base import closed_on_error
 from ..environments.sources import Game
-from ..processors.editing import Name
-from ..processors.stage import copied
+from ..processors.stage import Name, copied
 from . import assembly, edits, parts, shorthand
 from .fields import RecipeFields, own_fields
 from .overrides import caution_about_settings, check_name, overridden, with_fields

@@ -8,8 +8,8 @@ import dm_env
 
 from .. import environments
 from .._internal import files
-from ..environments.recording.recorder import Recorder, skipping_unrecorded_games
-from ..environments.recording.tape import Setup
+from ..environments.recorder.recorder import Recorder, skipping_unrecorded_games
+from ..environments.recorder.tape import Setup
 from . import assembly, parts
 from .recipe import Recipe, has_code, without_code
 from .wrapper_declarations import Observe

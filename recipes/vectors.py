@@ -11,7 +11,7 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 
 from .. import environments
-from .._internal import checks, extras
+from .._internal import checks, imports
 from ..environments.sources import Game, game_label, is_function
 from ..environments.vector.environment import VectorEnvironment
 from ..environments.vector.member_wrappers import MEANINGS, AllActions, StepLimit
@@ -115,7 +115,7 @@ def make_sb3(
     mode = AutoresetMode.SAME_STEP
     if (asked := overrides.pop("autoreset_mode", mode)) not in (mode, mode.value):
         raise ValueError(f"Stable-Baselines3 resets in the same step: leave out autoreset_mode={asked!r}")
-    extras.require("stable_baselines3", extra="sb3")
+    imports.require("stable_baselines3", extra="sb3")
     from ..environments.vector.sb3 import SB3VecEnv
 
     seed = checks.seed(seed)

@@ -12,7 +12,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from .._internal import checks, extras
+from .._internal import checks, imports
 from ..processors.structures import leaves, map_structure
 from . import parallel
 from .columns import Column
@@ -39,7 +39,7 @@ class Dataset:
     ) -> None:
         games, self.length = checked_games(games), checks.integer("length", length, 1)
         _require_one_action_set(games)
-        extras.require("zstandard", extra="compress")
+        imports.require("zstandard", extra="compress")
         if pipeline is not None:
             recipe = recipe_for(games[0], pipeline)
             pipeline = pipeline if callable(pipeline) else recipe  # A worker does not know registered names.

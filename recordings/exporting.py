@@ -14,7 +14,7 @@ import tqdm
 from gymnasium.vector import utils
 
 from .. import environments, recipes
-from .._internal import extras
+from .._internal import imports
 from ..processors.structures import map_structure
 from ..recipes.making import make_gymnasium
 from . import pipelines
@@ -36,7 +36,7 @@ def to_minari(games: Iterable[Game], dataset_id: str, pipeline: Pipeline = None,
     Returns:
         The `minari.MinariDataset`.
     """
-    games, minari = checked_games(games), extras.require("minari", extra="minari")
+    games, minari = checked_games(games), imports.require("minari", extra="minari")
     plans = [(game, recipe_for(game, pipeline)) for game in games]
     minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     folder = minari.storage.get_dataset_path(dataset_id)

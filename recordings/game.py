@@ -15,7 +15,7 @@ import dm_env
 
 from .. import recipes
 from .._internal import files
-from ..environments.recording.tape import SUFFIX, Tape, require_size
+from ..environments.recorder.tape import SUFFIX, Tape, require_size
 from . import pipelines, playback
 from .pipelines import Pipeline
 

@@ -14,7 +14,7 @@ from dm_env import specs
 
 from .. import environments, recipes
 from ..environments import Ending
-from ..environments.recording.tape import Call, Check, Event, First, Last, Tape, fingerprint
+from ..environments.recorder.tape import Call, Check, Event, First, Last, Tape, fingerprint
 from ..processors import picture_metadata
 
 # The console of the last finished replay, under its settings. Loading a ROM takes longer than a short game.

@@ -13,7 +13,7 @@ import numpy as np
 import tqdm
 from PIL import Image
 
-from .._internal import extras, files
+from .._internal import files, imports
 from .game import Game, playing
 
 _FRAMES_PER_SECOND = 60
@@ -39,7 +39,7 @@ def _write_gif(game: Game, file: IO[bytes]) -> None:
 
 
 def _write_mp4(game: Game, file: IO[bytes]) -> None:
-    ffmpeg = extras.require("imageio_ffmpeg", extra="video")
+    ffmpeg = imports.require("imageio_ffmpeg", extra="video")
     pictures = _pictures(game, _MP4_FRAMES)
     first = next(pictures)
     scale = ["-vf", "scale=iw*{}:ih*{}:flags=neighbor".format(*_MP4_SCALE)]

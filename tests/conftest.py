@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from framestep.processors._fast import kernels
+from framestep.processors._engine import kernels
 
 
 def pytest_addoption(parser):
@@ -13,7 +13,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if path := config.getoption("--native-module"):
-        spec = importlib.util.spec_from_file_location("framestep.processors._fast._native", path)
+        spec = importlib.util.spec_from_file_location("framestep.processors._engine._native", path)
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])
         kernels.variants.cache_clear()

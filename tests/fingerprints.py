@@ -3,9 +3,9 @@
 import pathlib
 import sys
 
-from framestep.environments._fast import sharing, stepping
-from framestep.environments.recording import recorder
-from framestep.processors._fast import fingerprints, fusing, proof
+from framestep.environments._engine import sharing, stepping
+from framestep.environments.recorder import recorder
+from framestep.processors._engine import fingerprints, fusing, proof
 
 
 def current():
@@ -15,7 +15,7 @@ def current():
         name: module
         for name, module in sys.modules.items()
         if name.startswith(("framestep.processors.", "framestep.environments."))
-        and "._fast" not in name
+        and "._engine" not in name
         and not hasattr(module, "__path__")
     }
     defining = {

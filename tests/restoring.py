@@ -14,7 +14,7 @@ import numpy as np
 
 import framestep
 from framestep import environments
-from framestep.environments import snapshots
+from framestep.environments.emulator import snapshots
 
 
 def observe(env, timestep):

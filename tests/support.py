@@ -1,14 +1,51 @@
 """Helpers that several test files share."""
 
+import contextlib
+import io
+import os
 import subprocess
 import sys
+import warnings
+import zlib
+from unittest import mock
 
 import dm_env
 import gymnasium
 import numpy as np
+from absl.testing import flagsaver
+
+from framestep import commands
 
 
-def run_command(*arguments, **options):
+def run_command(*arguments, cwd=None, env=None):
+    """Runs `framestep` in this process, and leaves its flags, folder and imports as they were."""
+    import framestep.flags  # noqa: F401  The shared flags are defined once, so they must outlast the saver.
+
+    arguments, stdout, stderr = list(map(str, arguments)), io.StringIO(), io.StringIO()
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(flagsaver.flagsaver())
+        stack.enter_context(mock.patch.dict(os.environ, env or {}))
+        stack.enter_context(mock.patch.object(sys, "path", list(sys.path)))
+        stack.enter_context(contextlib.redirect_stdout(stdout))
+        stack.enter_context(contextlib.redirect_stderr(stderr))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = lambda *warning: stderr.write(warnings.formatwarning(*warning[:4]))
+        if cwd:
+            stack.callback(_forget_modules, str(cwd), set(sys.modules))
+            stack.callback(os.chdir, os.getcwd())
+            os.chdir(cwd)
+        status = commands.main(arguments)
+    return subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue())
+
+
+def _forget_modules(folder, known):
+    for name in set(sys.modules) - known:
+        if str(vars(sys.modules[name]).get("__file__")).startswith(folder):
+            del sys.modules[name]
+
+
+def run_process(*arguments, **options):
+    """Runs `framestep` in a process of its own, for tests of which that is the point."""
     command = [sys.executable, "-m", "framestep", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
@@ -34,6 +71,33 @@ def assert_same_timestep(actual, expected):
         pairs = zip(*(t.observation for t in (actual, expected)), strict=True)
         for got, wanted in pairs if isinstance(expected.observation, tuple) else [(actual[3], expected[3])]:
             np.testing.assert_array_equal(got, wanted, strict=True)
+
+
+def digest(value):
+    """`value` with a short stand-in for each array, so that `==` compares whole runs."""
+    if isinstance(value, np.ndarray):
+        return value.shape, str(value.dtype), value.tolist() if value.dtype == object else zlib.crc32(value.tobytes())
+    if isinstance(value, dict):
+        return {key: digest(item) for key, item in value.items()}
+    return tuple(map(digest, value)) if isinstance(value, tuple | list) else value
+
+
+def play(env, num_steps, seed=0):
+    """Takes random steps in a dm_env, Gymnasium or vector environment, and gives a digest of each.
+
+    A Gymnasium environment must have been reset. It is reset again at each end, and infos are left out.
+    """
+    random, run = np.random.RandomState(seed), []
+    for _ in range(num_steps):
+        if isinstance(env, gymnasium.vector.VectorEnv):
+            run.append(digest(env.step(random.randint(env.single_action_space.n, size=env.num_envs))[:4]))
+        elif isinstance(env, gymnasium.Env):
+            run.append(digest(env.step(random.randint(env.action_space.n))[:4]))
+            if any(run[-1][2:]):
+                run.append(digest(env.reset()[0]))
+        else:
+            run.append(digest(env.step(random.randint(env.action_spec().num_values))))
+    return run
 
 
 def random_actions(environment, count, seed=0):

@@ -11,8 +11,7 @@ from peers import raw_game
 import framestep
 from framestep import environments, golden, recipes
 from framestep import processors as p
-from framestep._tracing import synthetic
-from framestep.diagnostics import drawing
+from framestep.golden import drawing, synthetic
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -17,7 +17,7 @@ import dm_env
 import numpy as np
 
 from ... import recipes
-from ..._internal import extras, files, states
+from ..._internal import files, imports, states
 from ...recipes.lookup import built_in_base
 from ...recipes.recipe import without_code
 from ..labels import pipeline_hash
@@ -107,7 +107,7 @@ def build_agent(
     seed: int | None,
 ) -> Agent:
     """An agent that plays by `weights` on the raw frames of `environment`."""
-    extras.require("torch", extra="train").set_num_threads(1)
+    imports.require("torch", extra="train").set_num_threads(1)
     from .q_player import QPlayer
 
     num_actions = environment.action_spec().num_values

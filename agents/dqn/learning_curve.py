@@ -6,7 +6,7 @@ import os
 import statistics
 from collections.abc import Sequence
 
-from ..._internal import extras, files
+from ..._internal import files, imports
 
 _GAMES_IN_MEAN = 30
 
@@ -15,7 +15,7 @@ def draw(
     path: str | os.PathLike[str], steps: Sequence[int], scores: Sequence[float], last_step: int, title: str
 ) -> None:
     # A Figure made without pyplot needs no display and leaves the caller's backend alone.
-    figure = extras.require("matplotlib.figure", extra="train").Figure(figsize=(7, 4), layout="constrained")
+    figure = imports.require("matplotlib.figure", extra="train").Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     means = [statistics.fmean(scores[max(0, end - _GAMES_IN_MEAN) : end]) for end in range(1, len(scores) + 1)]
     axes.plot(steps, scores, ".", color="C0", alpha=0.35, markersize=4, label="One game, with exploration")

@@ -8,7 +8,7 @@ import os
 import pathlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..._internal import extras, files
+from ..._internal import files, imports
 from ...recipes.recipe import without_code
 from ..labels import as_text, recipe_label
 from . import checkpoints, learning_curve
@@ -45,7 +45,7 @@ class RunFolder:
         if self._path.exists() and not self._path.is_dir():
             raise NotADirectoryError(f"output_dir {self._path} is a file: name a folder")
         self._path.mkdir(parents=True, exist_ok=True)
-        filelock = extras.require("filelock", extra="train")
+        filelock = imports.require("filelock", extra="train")
         self._lock = filelock.FileLock(self._path / ".lock")
         try:
             self._lock.acquire(timeout=0)

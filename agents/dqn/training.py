@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import tqdm
 
 from ... import environments, processors, recipes
-from ..._internal import checks, extras
-from ...environments.emulator_state import EmulatorMismatchError
+from ..._internal import checks, imports
+from ...environments.emulator.saving import EmulatorMismatchError
 from ...environments.sources import game_label, is_function
 from ...processors.stage import walk
 from ...recipes.lookup import built_in_base
@@ -63,8 +63,8 @@ def train(
     Returns:
         The `step`, `score` and `frames` of every game that the run has played so far.
     """
-    torch = extras.require("torch", extra="train")
-    extras.require("matplotlib", extra="train")
+    torch = imports.require("torch", extra="train")
+    imports.require("matplotlib", extra="train")
     from .agent import DQNAgent
 
     if is_function(game):

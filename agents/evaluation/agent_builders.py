@@ -19,11 +19,10 @@ import dm_env
 from absl import flags as absl_flags
 
 from ... import processors, recipes
-from ..._internal import extras, loading, states
+from ..._internal import imports, states
 from ..dqn import checkpoints
 from ..dqn.settings import summary
-from ..loop import Agent
-from ..random_agent import RandomAgent
+from ..loop import Agent, RandomAgent
 
 _OFFERED = ("num_actions", "seed", "game", "processor", "action_spec")
 _HASH_DIGITS = 12
@@ -77,7 +76,7 @@ class FromCheckpoint(AgentBuilder):
         self.label = f"checkpoint {self.description.weights_hash[:_HASH_DIGITS]} epsilon={settings.evaluation_epsilon}"
 
     def prepare(self) -> None:
-        extras.require("torch", extra="train")
+        imports.require("torch", extra="train")
 
     def build(self, environment: dm_env.Environment, game: str, recipe: recipes.Recipe, seed: int) -> Agent:
         weights = {name: array.copy() for name, array in self._weights.items()}  # Ray's arrays are read-only.
@@ -170,7 +169,7 @@ class FromObject(AgentBuilder):
 
 
 def _loaded(function: str | Callable[..., Any]) -> Callable[..., Any]:
-    return loading.load_function(function) if isinstance(function, str) else function
+    return imports.load_function(function) if isinstance(function, str) else function
 
 
 def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from typing import Any
 import tqdm
 
 from ... import environments, recipes
-from ..._internal import checks, extras, files, loading, machine, processes
+from ..._internal import checks, files, imports, machine, processes
 from ...environments import sources
 from ...recipes.lookup import built_in_base
 from ...recipes.making import with_pipeline
@@ -79,7 +79,7 @@ def evaluate(
         An `Evaluation`. For a folder of runs, a dict of them by each run's path within the folder.
     """
     for module in "scipy.stats", "matplotlib.figure":  # Needed only at the end, which may be hours away.
-        extras.require(module, extra="evaluate")
+        imports.require(module, extra="evaluate")
     path = pathlib.Path(output)
     if path.suffix.lower() != ".csv" or path.is_dir():
         raise ValueError(f"output must be a file whose name ends in .csv, got {str(output)!r}")
@@ -219,7 +219,7 @@ def _games_by_label(games: sources.Game | Iterable[sources.Game]) -> dict[str, s
             continue
         label = sources.game_label(game)
         # A worker never imports the user's script, so that function travels.
-        function = loading.load_function(label) if isinstance(game, str) and label.startswith("__main__:") else game
+        function = imports.load_function(label) if isinstance(game, str) and label.startswith("__main__:") else game
         if named.setdefault(label, function if callable(function) else label) not in (function, label):
             raise ValueError(f"two games are called {label}: define each with `def`, or use functools.partial")
     if not named:

@@ -12,7 +12,7 @@ import urllib.parse
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..._internal import extras
+from ..._internal import imports
 from .jobs import MAX_ATTEMPTS, Batches, Entry, Job, Outcome, Task
 
 _CONNECT_SECONDS = 10
@@ -20,7 +20,7 @@ _CONNECT_SECONDS = 10
 
 def run(tasks: Sequence[Task], address: str) -> Batches:
     """Yields outcomes as they come. A task whose worker or node is lost is played again."""
-    ray = extras.require("ray", extra="ray")
+    ray = imports.require("ray", extra="ray")
     with _connected(ray, address):
         # With any retries of its own, Ray tries a task that it killed for memory again without end.
         remote = ray.remote(num_cpus=1, max_retries=0)(_play_as_task)

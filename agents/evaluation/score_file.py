@@ -10,7 +10,7 @@ import pathlib
 import re
 from collections.abc import Iterable, Iterator
 
-from ..._internal import extras, files
+from ..._internal import files, imports
 from ..csv_reader import CsvFile, Place, game_in, read_bytes
 from ..labels import as_text, name_key, recipe_label
 from ..loop import GameResult
@@ -42,7 +42,7 @@ class ScoreFile:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Two evaluations that shared a file, by whatever link, would each drop the other's games."""
-        filelock = extras.require("filelock", extra="evaluate")
+        filelock = imports.require("filelock", extra="evaluate")
         real = pathlib.Path(os.path.realpath(self.path))
         try:
             real.parent.mkdir(parents=True, exist_ok=True)

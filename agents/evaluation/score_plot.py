@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._internal import extras, files
+from ..._internal import files, imports
 from ..references import published
 from .score_summary import Evaluation
 
@@ -24,7 +24,7 @@ def draw(path: pathlib.Path, evaluation: Evaluation) -> None:
     raw = [{game: np.array(scores)} for game, scores in evaluation.scores.items() if game not in percent]
     panels = [percent, *raw] if percent else raw
     height = 1 + sum(_INCHES_PER_PANEL + _INCHES_PER_ROW * len(panel) for panel in panels)
-    figure = extras.require("matplotlib.figure", extra="evaluate").Figure(figsize=(7.5, height), layout="constrained")
+    figure = imports.require("matplotlib.figure", extra="evaluate").Figure(figsize=(7.5, height), layout="constrained")
     all_axes = figure.subplots(len(panels), squeeze=False, height_ratios=[len(panel) + 1 for panel in panels])[:, 0]
 
     for axes, panel in zip(all_axes, panels, strict=True):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..._internal import extras
+from ..._internal import imports
 from ..estimates import Estimate, estimate
 from ..references import published
 
@@ -45,5 +45,5 @@ def summarize(agent: str, recipe: str, scores: Mapping[str, Sequence[float]]) ->
 
 def _aggregates(games: list[np.ndarray]) -> np.ndarray:
     means = np.array([episodes.mean(axis=1) for episodes in games])
-    trim_mean = extras.require("scipy.stats", extra="evaluate").trim_mean
+    trim_mean = imports.require("scipy.stats", extra="evaluate").trim_mean
     return np.array([np.median(means, axis=0), trim_mean(means, 0.25, axis=0)])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._internal import extras, files
+from ..._internal import files, imports
 from ..references import References
 from . import aggregates
 from .summaries import AGGREGATES, Summary, normalized_runs
@@ -27,7 +27,7 @@ def draw(path: pathlib.Path, summaries: Mapping[str, Summary], references: Refer
     labels = [_label(name) for name in summaries]
     row_inches = 0.15 + 0.17 * max(label.count("\n") + 1 for label in labels)
     heights = 1 + row_inches * len(labels), max(_PROFILE_INCHES, row_inches * len(labels))
-    figure = extras.require("matplotlib.figure", extra="evaluate").Figure((10, sum(heights)), layout="constrained")
+    figure = imports.require("matplotlib.figure", extra="evaluate").Figure((10, sum(heights)), layout="constrained")
     top, bottom = figure.subfigures(2, height_ratios=heights)
     _draw_intervals(top, list(summaries.values()), labels)
     _draw_profiles(bottom.subplots(), list(summaries.values()), labels, resamples)

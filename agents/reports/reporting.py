@@ -7,7 +7,7 @@ import pathlib
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..._internal import extras, files
+from ..._internal import files, imports
 from ..estimates import Estimate
 from ..labels import name_key
 from ..references import References, published
@@ -27,7 +27,7 @@ def report(paths: files.Path | Iterable[files.Path], *, references: files.Path |
         paths: One or more files that `evaluate` wrote, or CSV files with the columns algorithm, run, game and score.
         references: A CSV file with the columns game, random and human, in place of DQN Zoo's scores.
     """
-    extras.require("scipy.stats", extra="evaluate")
+    imports.require("scipy.stats", extra="evaluate")
     sources = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not sources:
         raise ValueError("a report needs at least one file of scores, got none")

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from ...processors import picture_metadata
-from .. import snapshots
+from ..emulator import snapshots
 from .from_gymnasium import FromGymnasium
 
 

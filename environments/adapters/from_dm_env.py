@@ -9,8 +9,7 @@ import numpy as np
 from dm_env import specs
 
 from ..._internal import checks, states
-from ..actions import checked_action, resting_action
-from ..base import has_lives
+from ..base import checked_action, has_lives, resting_action
 from ..wrappers.base import Wrapper, counted
 from .spaces import picture_in
 

@@ -11,8 +11,7 @@ import numpy as np
 from dm_env import specs
 
 from ..._internal import checks
-from ..actions import checked_action, resting_action
-from ..base import Ending, Tally
+from ..base import Ending, Tally, checked_action, resting_action
 from .spaces import as_in_spec, picture_in, spec_of
 
 _BUTTONS = gymnasium.spaces.MultiBinary | gymnasium.spaces.MultiDiscrete

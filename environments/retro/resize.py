@@ -5,7 +5,7 @@ from __future__ import annotations
 import gymnasium
 import numpy as np
 
-from ..._internal import checks, extras
+from ..._internal import checks, imports
 from ...processors.inputs import MAX_SIDE
 
 
@@ -30,7 +30,7 @@ class ResizeWrapper(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstruc
                 "gymnasium.wrappers.GrayscaleObservation makes one of RGB pictures"
             )
         shape = checks.integer("width", width, 1, MAX_SIDE), checks.integer("height", height, 1, MAX_SIDE)
-        extras.require("skimage.transform", "skimage")
+        imports.require("skimage.transform", "skimage")
         gymnasium.utils.RecordConstructorArgs.__init__(self, width=width, height=height)
         gymnasium.ObservationWrapper.__init__(self, env)
         self._shape, self._dtype = shape, np.dtype(space.dtype)

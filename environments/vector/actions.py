@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from ..actions import action_index
+from ..base import action_index
 from . import structure
 from .shared_arrays import SharedArrays
 

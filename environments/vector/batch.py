@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import gymnasium
 
 from ..._internal import states
-from .._fast.report import explain
-from .._fast.sharing import Share
+from .._engine.report import explain
+from .._engine.sharing import Share
 from ..adapters.to_gymnasium import GAME_KEY, ToGymnasium
 from ..base import Ending
 from . import structure

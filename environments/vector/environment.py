@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from ..._internal import checks, extras
+from ..._internal import checks, imports
 from ..sources import Game
 from . import resets, sizing, structure
 from .actions import action_writer
@@ -212,7 +212,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
             EnvPool's four values: a handle, `recv(handle)`, `send(handle, actions, env_id=None)` and
             `step(handle, actions, env_id=None)`. `send` returns the handle, and the others the handle and a step.
         """
-        extras.require("jax", extra="jax")
+        imports.require("jax", extra="jax")
         from . import xla
 
         self._members.check_open()

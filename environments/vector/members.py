@@ -10,7 +10,7 @@ from typing import Any
 
 import gymnasium
 
-from ..emulator_state import EmulatorMismatchError
+from ..emulator.state_format import EmulatorMismatchError
 from .batch import Failure
 from .infos import Extras
 from .shared_arrays import COPIED_PAGE, Layout

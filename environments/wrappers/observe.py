@@ -11,7 +11,7 @@ from dm_env import specs
 
 from ..._internal import checks, states
 from ..base import has_lives
-from ..emulator import AT_REST
+from ..emulator.emulator import AT_REST
 from .base import Wrapper, counted
 
 NAMES = ("action", "reward", "ram", "lives")

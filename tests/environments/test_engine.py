@@ -18,7 +18,7 @@ from support import assert_same_timestep, random_actions, run_python
 import framestep
 from framestep import environments, recipes
 from framestep import processors as p
-from framestep.processors._fast import kernels
+from framestep.processors._engine import kernels
 from framestep.recipes.wrapper_declarations import LIFE_RULES
 
 
@@ -243,7 +243,7 @@ def test_an_unbuilt_checkout_that_shadows_the_package_is_named(tmp_path):
     left_out = shutil.ignore_patterns(".*", "*.so", "__pycache__", "build", "tests", "docs")
     checkout = shutil.copytree(pathlib.Path(__file__).parents[2], tmp_path / "framestep", ignore=left_out)
     # An editable install would still find its own extension by name.
-    code = "import sys; sys.modules['framestep.processors._fast._native'] = None\n"
+    code = "import sys; sys.modules['framestep.processors._engine._native'] = None\n"
     variables = {name: value for name, value in os.environ.items() if name != kernels.ENVIRONMENT_VARIABLE}
     result = run_python(f"{code}import framestep; framestep.processors.atari()", cwd=tmp_path, env=variables)
     assert f"unbuilt checkout {checkout}" in result.stderr and "compiler" not in result.stderr

@@ -18,7 +18,7 @@ import framestep
 from framestep import environments, recipes
 from framestep import processors as p
 from framestep.processors import arithmetic
-from framestep.processors._fast import kernels, proof
+from framestep.processors._engine import kernels, proof
 
 ROOT = pathlib.Path(framestep.__file__).parent
 # Each function that the engine stands in for, and a recipe whose usual step calls it.
@@ -39,11 +39,11 @@ DEFINITIONS = {
     "processors.arrays:ScaleToFloat.__call__": "acme",
     "processors.arrays:Rescale.__call__": "diamond",
     "processors.arrays:ChannelsFirst.__call__": "diamond",
-    "processors.life_loss:ZeroDiscountOnLifeLoss.__call__": "dqn_zoo",
-    "processors.selecting:SelectPicture.__call__": "dqn_zoo",
+    "processors.rewards:ZeroDiscountOnLifeLoss.__call__": "dqn_zoo",
+    "processors.containers:SelectPicture.__call__": "dqn_zoo",
     "processors.repeat:ActionRepeat.__call__": "sb3",
     "processors.repeat:ActionRepeat._check": "dqn_zoo",
-    "processors.mapping:EachFrame.__call__": "rllib",
+    "processors.containers:EachFrame.__call__": "rllib",
     "processors.stack:FrameStack.__call__": "envpool_lives",
     "processors.stack:FrameStackAcrossLives.__call__": "envpool_lives",
     "processors.rewards:ClipReward.__call__": "dqn_zoo",
@@ -56,10 +56,10 @@ DEFINITIONS = {
     "processors.sequential:Sequential.__call__": "sb3",
     "environments.gym_atari:GymAtari.step": "dqn_zoo",
     "environments.gym_atari:GymAtari.button_of": "sb3",
-    "environments.emulator:Emulator.play": "sb3",
-    "environments.emulator:Emulator.picture": "sb3",
-    "environments.screen:picture": "sb3",
-    "environments.history:History.play": "sb3",
+    "environments.emulator.emulator:Emulator.play": "sb3",
+    "environments.emulator.emulator:Emulator.picture": "sb3",
+    "environments.emulator.screen:picture": "sb3",
+    "environments.emulator.history:History.play": "sb3",
     "environments.wrappers.base:EpisodeWrapper.step": "sb3",
     "environments.wrappers.lives:EpisodicLife.step": "sb3",
     "environments.wrappers.frame_cap:FrameCap.step": "envpool",
@@ -69,7 +69,7 @@ DEFINITIONS = {
 COUNT_CALLS = """
 import builtins, json, sys, zlib
 import framestep
-from framestep.processors._fast import kernels
+from framestep.processors._engine import kernels
 
 def run():
     builtins.CALLS = []

@@ -11,7 +11,7 @@ from support import ScriptedGame, assert_same_timestep
 import framestep
 from framestep import environments, recipes
 from framestep.environments.wrappers import lives as lives_module
-from framestep.processors._fast import kernels
+from framestep.processors._engine import kernels
 
 TINY = gymnasium.spaces.Box(0, 255, (2, 2, 3), np.uint8)
 

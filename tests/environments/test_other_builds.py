@@ -16,7 +16,7 @@ import restoring
 import stored_states
 
 from framestep import environments
-from framestep.environments import emulator_saving, emulator_state, history, snapshot_layout, snapshots, twister
+from framestep.environments.emulator import history, layout, saving, snapshots, state_format
 
 ROWS = stored_states.read("other_builds.jsonl.xz")
 SNAPSHOTS = {(row["game"], row["build"]): row["snapshot"].encode("latin-1") for row in ROWS if "snapshot" in row}
@@ -28,20 +28,20 @@ def play(env, count):
 
 
 def draws(text):
-    return twister.read(text).getrandbits(32 * 1500)
+    return layout.read(text).getrandbits(32 * 1500)
 
 
 @pytest.mark.parametrize("game", ["pong", "video_chess"])
 def test_a_converted_snapshot_is_what_the_other_build_writes(game):
     for source, target in itertools.permutations(["0.12.1", "next", "next_libc++"], 2):
         expected = SNAPSHOTS[game, target]
-        converted = snapshot_layout.Layout(expected).adopt(SNAPSHOTS[game, source])
+        converted = layout.Layout(expected).adopt(SNAPSHOTS[game, source])
         if source == "next_libc++":  # GCC's library has many ways to write one point, so its draws are compared.
             converted, expected = (
                 parts._replace(
                     console_generator=draws(parts.console_generator), sticky_generator=draws(parts.sticky_generator)
                 )
-                for parts in map(snapshot_layout.Parts.of, (converted, expected))
+                for parts in map(layout.Parts.of, (converted, expected))
             )
         assert converted == expected
 
@@ -51,7 +51,7 @@ def test_a_generator_is_converted_at_any_point_of_its_block(used):
     generator = random.Random(7)
     generator.getrandbits(32 * 700)
     text = " ".join(map(str, [*generator.getstate()[1][:624], used])).encode()
-    converted = twister.convert(text, with_position=False)
+    converted = layout.convert(text, with_position=False)
     assert len(converted.split()) == 624
     assert draws(converted) == draws(text)
 
@@ -72,7 +72,7 @@ def test_another_build_saves_a_few_frames_and_not_the_whole_game(build):
             while "inner" in part:
                 part = part["inner"]
             moves = part["own"]["recording"]["$plain"]["moves"]
-            assert 0 < len(moves) <= emulator_saving.MAX_SHORT_REPLAY, row["case"]
+            assert 0 < len(moves) <= saving.MAX_SHORT_REPLAY, row["case"]
 
 
 def test_a_change_of_layout_is_noticed():
@@ -80,18 +80,18 @@ def test_a_change_of_layout_is_noticed():
     names = b"\6\0\0\0System", b"\x08\0\0\0M6502Low", b"\5\0\0\0M6532", b"\3\0\0\0TIA", b"\x08\0\0\0TIASound"
     for other in snapshot + bytes(4), snapshot.replace(b"M6532", b"M6533"), snapshot[:70], b"":
         with pytest.raises(ValueError, match=r"unknown|not found"):
-            snapshot_layout.Layout(other)
+            layout.Layout(other)
     for name in names:
         longer = bytearray(snapshot.replace(name, bytes(4) + name))
         struct.pack_into("<i", longer, 24, len(longer) - 36)
         with pytest.raises(ValueError, match=r"unknown|not found"):
-            snapshot_layout.Layout(bytes(longer))
+            layout.Layout(bytes(longer))
 
 
 def test_an_unknown_layout_gets_one_warning_and_whole_games_are_replayed(monkeypatch):
     make = functools.partial(environments.GymAtari, "breakout", sticky_actions=0.5, max_episode_frames=200)
     expected = play(make(1), 350)
-    monkeypatch.setattr(snapshot_layout, "SYSTEM", b"a chip by another name")
+    monkeypatch.setattr(layout, "SYSTEM", b"a chip by another name")
     monkeypatch.setattr(history, "FRAMES_BETWEEN_MARKS", 32)
     for reader in "offset", "sticky_generator", "Primer":
         monkeypatch.delattr(snapshots, reader)
@@ -108,7 +108,7 @@ def test_an_unknown_layout_gets_one_warning_and_whole_games_are_replayed(monkeyp
 
 def with_word(name, place, value):
     def change(snapshot):
-        start = snapshot_layout.offset(snapshot, name, place)
+        start = layout.offset(snapshot, name, place)
         return snapshot[:start] + struct.pack("<i", value) + snapshot[start + 4 :]
 
     return change
@@ -125,11 +125,11 @@ def running(game):
 @pytest.mark.parametrize(
     "change",
     [
-        with_word(snapshot_layout.MEMORY, 0, 10**6),
-        with_word(snapshot_layout.VIDEO, 41, -30000),
+        with_word(layout.MEMORY, 0, 10**6),
+        with_word(layout.VIDEO, 41, -30000),
         with_word(b"CartridgeF6SC", 0, 9),
         with_word(b"CartridgeF6SC", 1, 10**6),
-        with_word(snapshot_layout.SYSTEM, 1, 2**31 - 1),
+        with_word(layout.SYSTEM, 1, 2**31 - 1),
         lambda snapshot: snapshot[:-100],
         lambda _: SNAPSHOTS["pong", "0.12.1"],
     ],
@@ -137,7 +137,7 @@ def running(game):
 def test_a_snapshot_that_would_crash_ale_is_refused_even_under_a_good_seal(change, in_a_move, monkeypatch):
     env = running("klax")
     before = env.emulator.get_state()
-    saved = emulator_state.SavedGame.from_state(before)
+    saved = state_format.SavedGame.from_state(before)
     wrong = change(saved.snapshot)
     changes = {"moves": [["restoreState", wrong.decode("latin-1")]]} if in_a_move else {"snapshot": wrong}
     restored, restore = [], snapshots.restore
@@ -153,7 +153,7 @@ def test_a_snapshot_that_would_crash_ale_is_refused_even_under_a_good_seal(chang
 )
 def test_an_unknown_move_is_refused_even_under_a_good_seal(move):
     emulator = running("klax").emulator
-    saved = emulator_state.SavedGame.from_state(emulator.get_state())
-    state = emulator_state.states.stamp("the emulator", **saved._asdict() | {"snapshot": "", "moves": [move]})
+    saved = state_format.SavedGame.from_state(emulator.get_state())
+    state = state_format.states.stamp("the emulator", **saved._asdict() | {"snapshot": "", "moves": [move]})
     with pytest.raises(ValueError, match="unknown move"):
         emulator.set_state(state)

@@ -12,7 +12,7 @@ from support import assert_same_timestep, run_python
 
 import framestep
 from framestep import environments
-from framestep.environments import emulator_saving, emulator_state, history, snapshots
+from framestep.environments.emulator import history, saving, snapshots, state_format
 
 
 @functools.cache
@@ -107,7 +107,7 @@ def test_snapshots_are_rare_until_the_first_save():
 
     assert longest_stretch() > history.FRAMES_BETWEEN_MARKS - 4
     env.get_state()
-    assert longest_stretch() < emulator_saving.FRAMES_BETWEEN_MARKS_ONCE_SAVED + 4
+    assert longest_stretch() < saving.FRAMES_BETWEEN_MARKS_ONCE_SAVED + 4
 
 
 def test_going_back_to_one_point_again_and_again_gives_states_of_that_point():
@@ -200,7 +200,7 @@ def test_a_state_that_another_ale_py_saved_names_it(change, message):
     env.reset()
     play(env, 9)
     state = env.get_state()
-    saved = emulator_state.SavedGame.from_state(recording_in(state))
+    saved = state_format.SavedGame.from_state(recording_in(state))
     recording_in(state).update(saved._replace(ale_py="9.9", **change(saved)).as_state())
     play(env, 7)
     other.set_state(env.get_state())

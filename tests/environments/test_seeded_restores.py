@@ -10,7 +10,7 @@ from support import assert_same_timestep
 
 import framestep
 from framestep import environments
-from framestep.environments import snapshot_layout, snapshots, twister
+from framestep.environments.emulator import layout, snapshots
 
 
 def future(env, state, **seed):
@@ -20,7 +20,7 @@ def future(env, state, **seed):
 
 def sticky_draws(env):
     snapshot = snapshots.as_bytes(env.ale.cloneState(include_rng=True))
-    return twister.read(snapshot_layout.sticky_generator(snapshot)).getrandbits(32 * 700)
+    return layout.read(layout.sticky_generator(snapshot)).getrandbits(32 * 700)
 
 
 @pytest.mark.parametrize("case", ["rllib", "gymnasium", "own_wrapper"])
@@ -94,7 +94,7 @@ def test_a_refused_seed_changes_nothing():
     env.step(1)
     before = env.get_state()
     refusals = {-1: "seed", 1.5: "seed"}
-    if snapshot_layout.Layout(snapshots.as_bytes(env.ale.cloneState())).loses_counters:
+    if layout.Layout(snapshots.as_bytes(env.ale.cloneState())).loses_counters:
         refusals[5] = "cannot be seeded in mid-game"
     for seed, message in refusals.items():
         with pytest.raises((ValueError, TypeError), match=message):

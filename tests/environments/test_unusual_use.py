@@ -11,8 +11,8 @@ import pytest
 import framestep
 from framestep import environments as e
 from framestep import processors as p
-from framestep.environments.emulator import RecordedALE
-from framestep.processors._fast import kernels
+from framestep.environments.emulator.emulator import RecordedALE
+from framestep.processors._engine import kernels
 
 
 def play(env, count):

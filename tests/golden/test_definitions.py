@@ -9,7 +9,7 @@ from support import run_command
 
 import framestep
 from framestep import golden, processors
-from framestep.processors._fast import kernels
+from framestep.processors._engine import kernels
 
 ORIGINAL = "observation=arithmetic.gray(frame, self.method)"
 

@@ -12,7 +12,7 @@ from support import assert_refused, run_command
 
 import framestep
 from framestep import environments, golden, processors, recipes
-from framestep._tracing import hashing, synthetic
+from framestep.golden import hashing, synthetic
 from framestep.processors import arithmetic
 from framestep.recipes import catalog
 

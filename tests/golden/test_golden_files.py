@@ -9,8 +9,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from peers import raw_game
 
 from framestep import golden
-from framestep._tracing import hashing, synthetic
-from framestep.golden import file_format, verifying
+from framestep.golden import file_format, hashing, synthetic, verifying
 
 SHIPPED = verifying.SHIPPED / "dopamine.json"
 TEXT = SHIPPED.read_text(encoding="utf-8")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from framestep._internal.loading import load_function
+from framestep._internal.imports import load_function
 
 
 @pytest.fixture(autouse=True)

@@ -24,7 +24,7 @@ from support import assert_refused, run_command, run_python
 from framestep import agents, recipes, recordings
 from framestep.agents.dqn import checkpoints, training
 from framestep.agents.dqn.agent import DQNAgent
-from framestep.environments.emulator_state import SavedGame
+from framestep.environments.emulator.state_format import SavedGame
 
 pytestmark = pytest.mark.heavy
 

@@ -12,8 +12,8 @@ from support import assert_same_timestep, random_actions, run_python
 
 import framestep
 from framestep import processors
-from framestep.processors._fast import kernels
-from framestep.processors._fast.passes import Pass
+from framestep.processors._engine import kernels
+from framestep.processors._engine.passes import Pass
 
 NATIVE = [name for name in kernels.variants() if name != "numpy"]
 

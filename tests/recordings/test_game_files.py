@@ -13,8 +13,8 @@ from recording import assert_same_steps, fields_of, play, record, rewrite
 
 import framestep
 from framestep import recordings
-from framestep.environments import emulator_state, snapshot_layout
-from framestep.environments.recording import tape
+from framestep.environments.emulator import layout, state_format
+from framestep.environments.recorder import tape
 
 SAMPLES = pathlib.Path(__file__).parents[1] / "data" / "recordings_1"
 ODD_VALUES = [None, True, -1, 0, 1, 18, 255, 2**31, 2**64, 10**400, 0.5, float("nan"), "", "os:system", [], [[]], {}]
@@ -169,8 +169,8 @@ def test_forged_snapshots_under_a_right_seal_do_not_crash_ale(seed, tmp_path):
     record(tmp_path, game, max_episode_frames=20)
     [path], draw = tmp_path.iterdir(), random.Random(seed)
     whole = fields_of(path)
-    start = emulator_state.SavedGame.from_state(whole["start"])
-    parts = snapshot_layout.Parts.of(start.snapshot)
+    start = state_format.SavedGame.from_state(whole["start"])
+    parts = layout.Parts.of(start.snapshot)
 
     def forged():
         name = draw.choice(["header", "system", "chips", "chips", "chips", "game", "game", "end"])

@@ -15,7 +15,7 @@ from support import ScriptedGame, run_python
 
 import framestep
 from framestep import environments, processors, recipes, recordings
-from framestep.environments.recording import tape
+from framestep.environments.recorder import tape
 from framestep.recipes.recorded import recorded, skipping_unrecorded_games
 
 SHORT = {"max_episode_frames": 300}

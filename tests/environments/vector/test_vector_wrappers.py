@@ -10,7 +10,7 @@ from gymnasium import spaces, wrappers
 from vector_support import MODES, SHORT, assert_same, make_vector, play, separate
 
 import framestep
-from framestep.environments import emulator_state
+from framestep.environments.emulator import state_format
 
 
 class Nested(gymnasium.Wrapper):
@@ -133,10 +133,10 @@ def test_a_refused_member_state_changes_nothing(monkeypatch):
             envs.set_state(single.get_state(), 0)
         single.reset()
         with monkeypatch.context() as patch:  # A state that replays differently, as under another ale-py.
-            as_state = emulator_state.SavedGame.as_state
-            patch.setattr(emulator_state.SavedGame, "as_state", lambda self: as_state(self._replace(check=1)))
+            as_state = state_format.SavedGame.as_state
+            patch.setattr(state_format.SavedGame, "as_state", lambda self: as_state(self._replace(check=1)))
             foreign = single.get_state()
-        with pytest.raises(emulator_state.EmulatorMismatchError, match="saved with ale-py"):
+        with pytest.raises(state_format.EmulatorMismatchError, match="saved with ale-py"):
             envs.set_state(foreign, 0)
         assert envs.get_state() == before
 

@@ -1,1 +1,0 @@
-"""Comparing pipelines, and drawing what they give. `golden` exports the public functions."""

@@ -1,0 +1,209 @@
+"""The seam between environments and the engine: one native call plays a whole repeat of quiet frames.
+
+A frame is quiet if the game goes on and no wrapper or stage has to look at it, so that all the definitions would do
+is count it. At any other frame the engine stops, and hands all that it has played back to the definitions. So the
+rules for lives and endings exist only there.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dm_env
+import numpy as np
+from ale_py import ALEInterface
+
+from ...processors._engine import fusing, kernels, proof
+from ...processors._engine.kernel_options import KERNELS
+from ...processors._engine.screens import Screens
+from ...processors.handover import run_stages
+from ...processors.stage import stage_name
+
+
+class Refusal(Exception):
+    """Why every frame must go through the definitions."""
+
+
+class Plan:
+    """All that native code needs for a usual step. Each list holds (owner, attribute's name), and perhaps more."""
+
+    screens_type = Screens
+
+    def __init__(self, game: Any, repeat: Any) -> None:
+        self.expected: list[Any] = []  # The step is usual while each attribute has the value that follows,
+        self.same_lives: list[Any] = []  # each of these equals the game's lives,
+        self.least_lives: list[Any] = []  # each of these is at most the game's lives,
+        self.countdowns: list[Any] = []  # and each of these stays above 0 when the frames are taken off it.
+        self.cleared: list[Any] = []  # After the frames each of these is None,
+        self.last_frames: list[Any] = []  # and each of these has the last frames: (..., palette, how many).
+
+        emulator = game.emulator
+        self.game, self.ale, self.history = game, emulator.ale, emulator.history
+        self.act = ALEInterface.act.__get__(self.ale)  # Native code keeps the history itself.
+        self.screens, self.played_ahead = emulator.screen_reader, emulator.played_ahead
+        self.reader, self.rgb, self.gray = self.screens.native, self.screens.rgb, self.screens.gray
+        self.hand_back = functools.partial(_hand_back, emulator)
+
+        self.repeat, self.num_frames = repeat.operation, repeat.stages[0].num_repeats
+        self.num_last = min(max(repeat.stages[0].num_kept_frames, 2), self.num_frames)  # Rendering pools two.
+        # After an early ending, any frame may be among the last ones. Only black padding rules that out.
+        self.num_unread = self.num_frames - self.num_last if repeat.stages[0].short_repeat == "black" else 0
+        self.before_repeat: tuple[Any, ...] = ()
+        self.after_repeat: tuple[Any, ...] = ()
+        self.gives_only_arrays = False  # Whether each usual step is sure to give a MID with one array.
+
+
+def _hand_back(emulator: Any, quiet: Sequence[tuple[np.ndarray | None, int]], lives: int, last_reward: int) -> None:
+    last = emulator.frame(float(last_reward))
+    for indices, reward in quiet:
+        picture = last[0] if indices is None else emulator.screen_reader.look_up(indices)  # Unread, so never shown.
+        emulator.played_ahead.append((picture, lives, float(reward), None))
+    emulator.played_ahead.append(last)
+
+
+def _plan_lives(wrapper: Any, plan: Plan) -> None:
+    rule = wrapper.rule
+    if plan.num_frames % wrapper.num_frames or (rule.keeps_frames and plan.num_frames != wrapper.num_frames):
+        raise Refusal("EpisodicLife and ActionRepeat have different numbers of frames")
+    (plan.same_lives if rule.compared_with == "previous" else plan.least_lives).append((wrapper, "checked_lives"))
+    plan.expected.append((wrapper, "life_lost", False))
+    if rule.keeps_frames:
+        if wrapper.num_pooled > plan.num_frames:
+            raise Refusal("EpisodicLife pools more frames than a repeat has")
+        plan.expected.append((wrapper, "position", 0))
+        plan.last_frames.append((wrapper, "frames", plan.screens, wrapper.num_pooled))
+        plan.num_unread, plan.num_last = 0, max(plan.num_last, wrapper.num_pooled)
+
+
+def _plan_cap(wrapper: Any, plan: Plan) -> None:
+    plan.countdowns.append((wrapper, "remaining"))
+
+
+# The wrappers that need not see quiet frames: the settings that the plan rests on, and what each adds to it.
+WRAPPERS: dict[str, tuple[tuple[str, ...], Callable[[Any, Plan], None] | None]] = {
+    "RandomNoopsEnvironmentWrapper": ((), None),
+    "PressOnReset": ((), None),
+    "MarkResumed": ((), None),
+    "Recorder": ((), None),
+    "EpisodicLife": (("rule", "num_frames", "num_pooled"), _plan_lives),
+    "FrameCap": ((), _plan_cap),
+}
+KNOWN = (*WRAPPERS, "GymAtari", "ProcessedEnvironment", "Sequential", "Tally")
+
+
+class Engine:
+    """Plays for a ProcessedEnvironment, if it knows every wrapper and the stages up to the repeat.
+
+    Args:
+        owner: The class whose loop over frames it stands for.
+        environment: What gives the frames.
+        pipeline: What takes them.
+        latest: Its attribute `observations` gets each step's last pictures.
+
+    Attributes:
+        play_repeat: Gives the pipeline's next timestep for an action, or None if the next frame must go through the
+            definitions. It is replaced whenever the plan is.
+        stepper: The native object behind it, or None while there is a `refusal`.
+        inspection: The parts that the plan rests on.
+    """
+
+    def __init__(self, owner: type, environment: Any, pipeline: Any, latest: Any) -> None:
+        self._arguments = owner, environment, pipeline, latest
+        self.environment, self.pipeline = environment, pipeline
+        self._guard: Any = None
+        self.stepper: Any = None
+        self.inspection, self.gives_only_arrays = proof.Inspection(), False
+        self.refusal: str | None = None if kernels.native() else kernels.OFF
+        # Planning waits for the first step, since the parts of a copy may still be empty when it is made.
+        self._replan = functools.partial(Engine._play_by_new_plan, weakref.proxy(self))
+        self.play_repeat: Callable[[Any], dm_env.TimeStep | None] = _decline if self.refusal else self._replan
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, self._arguments
+
+    def _play_by_new_plan(self, action: Any) -> dm_env.TimeStep | None:
+        self.plan()
+        return self.play_repeat(action)
+
+    def plan(self) -> None:
+        """Brings `stepper` and `refusal` up to date."""
+        if self.play_repeat is _decline or (self._guard and self._guard.holds()):
+            return
+        self.inspection = inspection = proof.Inspection()
+        try:
+            plan, self.refusal = _plan(inspection, *self._arguments), None
+        except Refusal as refusal:
+            plan, self.refusal = None, str(refusal)
+        guard = inspection.guard()
+        self.gives_only_arrays = plan is not None and plan.gives_only_arrays
+        self.stepper = plan and kernels.module().Stepper(plan)
+        self.play_repeat = kernels.module().player(self.stepper, guard, self._replan)
+        self._guard = guard  # Last, so that a plan that Ctrl-C has cut short is made again.
+
+
+def _decline(action: Any) -> None:
+    return None
+
+
+def _plan(inspection: proof.Inspection, owner: type, environment: Any, pipeline: Any, latest: Any) -> Plan:
+    def require(part: Any, *settings: str) -> None:
+        if objection := inspection.objection(part, *settings):
+            raise Refusal(f"{stage_name(part)} must see every frame ({objection})")
+
+    require(owner)
+    require(pipeline)
+    wrappers = []
+    while type(environment).__name__ in WRAPPERS:
+        require(environment, "inner", *WRAPPERS[type(environment).__name__][0])
+        wrappers.append(environment)
+        environment = environment.inner
+    if type(environment).__name__ != "GymAtari":
+        raise Refusal(f"{stage_name(environment)} must see every frame ({proof.NO_FAST_FORM})")
+    require(environment, "emulator")
+    require(emulator := environment.emulator, "ale", "history", "played_ahead", "screen_reader")
+    for part in emulator.history, emulator.ale, type(environment.tally):
+        require(part)
+    if not (emulator.screen_reader.native and pipeline.fused.native):
+        raise Refusal(kernels.OFF)
+
+    stages = pipeline.fused.plan()
+    inspection.parts += stages.inspection.parts
+    plan = _plan_stages(environment, fusing.opened(stages.runs))
+    plan.last_frames.append((latest, "observations", plan.rgb, min(plan.num_frames, 2)))
+    plan.expected += [(layer, "running", True) for layer in (*wrappers, environment)]
+    for wrapper in wrappers:
+        plan.cleared.append((wrapper, "latest"))
+        if add_to := WRAPPERS[type(wrapper).__name__][1]:
+            add_to(wrapper, plan)
+    return plan
+
+
+def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
+    kinds = [run.kind for run in runs]
+    end = kinds.index("ActionRepeat") if "ActionRepeat" in kinds else len(runs)
+    for run in runs[:end]:
+        if run.objection:
+            raise Refusal(f"{stage_name(run.stages[0])} must see every frame ({run.objection})")
+    if end == len(runs) or "SelectPicture" not in kinds[:end]:
+        raise Refusal("the pipeline does not have SelectPicture and then ActionRepeat")
+    selecting, repeat = kinds.index("SelectPicture"), runs[end].stages[0]
+    plan, between = Plan(game, runs[end]), list[fusing.Run]()
+    for index, run in enumerate(runs[:end]):
+        if run.kind == "ZeroDiscountOnLifeLoss" and index < selecting:
+            plan.same_lives.append((run.stages[0], "lives"))
+        elif run.kind == "EmulatorGrayscale" and any(each.kind in KERNELS for each in between):
+            raise Refusal("EmulatorGrayscale must see every frame (another picture stage comes before it)")
+        elif run.kind in fusing.SCALARS or (run.kind in KERNELS and index > selecting):
+            between.append(run)
+        elif index != selecting:
+            raise Refusal(f"{run.kind} must see every frame (it comes before ActionRepeat)")
+    blank: Any = dm_env.restart(np.zeros(plan.rgb.shape, np.uint8))
+    frame = run_stages([stage for run in between for stage in run.stages], blank).observation
+    plan.expected += [(repeat, "count", 0), (repeat, "form", (frame.shape, frame.dtype))]
+    plan.before_repeat, plan.after_repeat = fusing.operations(between), fusing.operations(runs[end + 1 :])
+    later = kinds[end + 1 :]
+    plan.gives_only_arrays = "MaxPool" in later and {*later} <= {*KERNELS, *fusing.SCALARS, *fusing.STACKS, "EachFrame"}
+    return plan

@@ -1,0 +1,1 @@
+"""ALE's emulator: playing it, saving it and restoring it."""
