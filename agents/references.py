@@ -21,6 +21,8 @@ alien amidar assault asterix bank_heist battle_zone boxing breakout chopper_comm
 frostbite gopher hero jamesbond kangaroo krull kung_fu_master ms_pacman pong private_eye qbert road_runner seaquest
 up_n_down
 """
+# Aitchison, Sweetser and Hutter (2023), "Atari-5: distilling the Arcade Learning Environment down to five games".
+_ATARI_5 = "battle_zone double_dunk name_this_game phoenix qbert"
 
 
 class Reference(NamedTuple):
@@ -66,4 +68,4 @@ def read(path: files.Path) -> References:
 
 
 def suites() -> dict[str, list[str]]:
-    return {"atari57": list(published().games), "atari100k": _ATARI_100K.split()}
+    return {"atari57": list(published().games), "atari100k": _ATARI_100K.split(), "atari5": _ATARI_5.split()}

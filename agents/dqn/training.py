@@ -16,7 +16,7 @@ import tqdm
 
 from ... import environments, processors, recipes
 from ..._internal import checks, imports
-from ...environments.emulator.saving import EmulatorMismatchError
+from ...environments.emulator.state_format import EmulatorMismatchError
 from ...environments.sources import game_label, is_function
 from ...processors.stage import walk
 from ...recipes.lookup import built_in_base
