@@ -1,4 +1,4 @@
-"""Worker processes that end with their parent.
+"""Worker processes that end with their parent, and a scheduler that deals jobs out to them.
 
 Workers are new interpreters, not forks, and never import the user's script. So they need no main guard, and work
 from a notebook, inside a `multiprocessing.Pool` and after torch has started its threads.
@@ -6,20 +6,34 @@ from a notebook, inside a `multiprocessing.Pool` and after torch has started its
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import dataclasses
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
 import time
+import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from multiprocessing import connection
-from typing import Any
+from typing import Any, TypeVar
 
-SUPPORTED = os.name == "posix"
+import cloudpickle
+
+from . import checks, machine
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# A frozen program, such as PyInstaller's, has no interpreter to start: `sys.executable` is the program itself.
+SUPPORTED = os.name == "posix" and not getattr(sys, "frozen", False)
+# How often a job is tried when its process dies. One that raises is not tried again.
+MAX_ATTEMPTS = 4
+SECONDS_BETWEEN_CHECKS = 1
 
 _BOOT = (
     f"import sys; sys.path[:] = sys.argv[3:]; from {__name__} import _live; "
@@ -64,7 +78,7 @@ class Group:
 
     def __init__(self, **variables: str) -> None:
         if not SUPPORTED:
-            raise OSError("worker processes need Linux or macOS: pass num_workers=0")
+            raise OSError("worker processes need Linux or macOS, and a program that is not frozen: pass num_workers=0")
         _fill_closed_standard_streams()
         self.workers: list[Worker] = []
         self.disowned = False
@@ -153,3 +167,129 @@ def _live(pipe_descriptor: int, lifeline: int) -> None:
 def _exit_with_parent(lifeline: int) -> None:
     os.read(lifeline, 1)
     os._exit(1)
+
+
+def worker_count(asked: int | None, most: int) -> int:
+    """A user's `num_workers`, up to `most`. None is one for each core, or 0 where there can be no workers."""
+    if asked is None:
+        asked = machine.usable_cores() if SUPPORTED else 0
+    return min(checks.integer("num_workers", asked, 0), most)
+
+
+def as_finished(
+    work: Callable[[Job], Result], jobs: Sequence[Job], num_workers: int, name: Callable[[Job], str] = str
+) -> Generator[dict[int, Result], None, None]:
+    """Runs `work(job)` for each job, in workers or, with none, in this process. Close the generator to end them.
+
+    When a worker dies, a new one runs its job again. When a job raises, so does this, after it has yielded the
+    results that came with the error.
+
+    Args:
+        work: Travels with each job, so that no job sees what another has done to it.
+        jobs: Are started in this order.
+        num_workers: The most that run at once.
+        name: Describes a job in a message.
+
+    Yields:
+        The results that have come since the last time, by their job's index.
+    """
+    if not num_workers:
+        for index, job in enumerate(jobs):
+            yield {index: work(job)}
+        return
+    waiting, attempts = collections.deque(range(len(jobs))), [0] * len(jobs)
+    idle: list[Worker] = []
+    busy: dict[Worker, int] = {}
+    with contextlib.closing(Group()) as group:
+        try:
+            while waiting or busy:
+                wanted = min(num_workers - len(busy), len(waiting))
+                idle += [group.start(_serve_jobs) for _ in range(wanted - len(idle))]
+                while idle and waiting:
+                    worker, index = idle.pop(), waiting.popleft()
+                    busy[worker] = index
+                    attempts[index] += 1
+                    _send_job(worker, work, jobs[index], name)
+
+                results, failure = {}, None
+                for worker, reply in _replies(list(busy)).items():
+                    index = busy.pop(worker)
+                    if isinstance(reply, Exception):
+                        failure = reply
+                    elif reply is not None:
+                        (results[index],) = reply
+                        idle.append(worker)
+                    elif attempts[index] < MAX_ATTEMPTS:
+                        waiting.appendleft(index)
+                    else:
+                        failure = RuntimeError(
+                            f"workers died {MAX_ATTEMPTS} times in {name(jobs[index])}; the last one "
+                            f"{worker.cause_of_death()}. If memory is short, lower num_workers"
+                        )
+                if results:
+                    yield results
+                if failure is not None:
+                    raise failure
+        finally:
+            for worker in busy:
+                worker.process.kill()
+
+
+def in_order(
+    work: Callable[[Job], Result], jobs: Sequence[Job], num_workers: int, name: Callable[[Job], str] = str
+) -> Generator[Result, None, None]:
+    """`as_finished`, but it yields the results one by one, in the order of `jobs`."""
+    early: dict[int, Result] = {}
+    with contextlib.closing(as_finished(work, jobs, num_workers, name)) as finished:
+        for index in range(len(jobs)):
+            while index not in early:
+                early |= next(finished)
+            yield early.pop(index)
+
+
+def packed(value: Any, name: str) -> bytes:
+    """`value` for a worker, with the classes and functions that it cannot import, such as a script's."""
+    try:
+        return cloudpickle.dumps(value)
+    except (pickle.PicklingError, TypeError) as error:
+        raise TypeError(f"{name} cannot be sent to a worker ({error}): pass num_workers=0") from error
+
+
+def _send_job(worker: Worker, work: Callable[[Job], Any], job: Job, name: Callable[[Job], str]) -> None:
+    message = packed((work, job), f"the code that plays {name(job)}")
+    with contextlib.suppress(OSError):  # A death shows when the reply is read.
+        worker.pipe.send_bytes(message)
+
+
+def _replies(workers: list[Worker]) -> dict[Worker, tuple[Any] | Exception | None]:
+    """Waits a moment, and gives the replies so far: a result in a tuple, an error, or None if the worker has died."""
+    ready = connection.wait([worker.pipe for worker in workers], SECONDS_BETWEEN_CHECKS)
+    replies: dict[Worker, Any] = {}
+    for worker in workers:
+        if worker.pipe in ready or worker.process.poll() is not None:
+            replies[worker] = None
+            with contextlib.suppress(EOFError, OSError):
+                if worker.pipe.poll():
+                    replies[worker], trace = worker.pipe.recv()
+                    if trace:  # Pickling drops an error's traceback and its cause.
+                        replies[worker].__cause__ = RuntimeError(f"in the worker:\n{trace}")
+    return replies
+
+
+def _serve_jobs(pipe: connection.Connection) -> None:
+    while True:
+        message = pipe.recv_bytes()
+        try:
+            work, job = pickle.loads(message)
+            reply = cloudpickle.dumps(((work(job),), None))
+        except Exception as error:
+            reply = cloudpickle.dumps((_portable(error), traceback.format_exc()))
+        pipe.send_bytes(reply)
+
+
+def _portable(error: Exception) -> Exception:
+    """An error whose class has its own arguments, or that holds a lock, does not survive pickling."""
+    try:
+        return pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
