@@ -34,13 +34,13 @@ def framestep_golden(request: pytest.FixtureRequest, _framestep_settled: set[pat
 
     It takes the arguments of `framestep.golden.record` except `overwrite`. A relative path starts at the test's folder.
     """
-    from .golden import configuration, file_format, recording, verifying
+    from .golden import configuration, file_format, verifying
 
     folder, settled = pathlib.Path(request.module.__file__).parent, _framestep_settled
 
     def check(path: str | os.PathLike[str], pipeline: Any = None, **settings: Any) -> None:
         __tracebackhide__ = True
-        file, wanted = folder / path, configuration.configure(pipeline, **settings)
+        file, wanted = folder / os.path.expanduser(path), configuration.configure(pipeline, **settings)
         try:
             recorded = file_format.read(file)
         except FileNotFoundError:
@@ -65,7 +65,7 @@ def framestep_golden(request: pytest.FixtureRequest, _framestep_settled: set[pat
         if file.resolve() in settled:
             pytest.fail(f"another test holds a different pipeline against {file}: give each its own", pytrace=False)
         file.parent.mkdir(parents=True, exist_ok=True)
-        recording.record(file, pipeline, overwrite=True, **settings)
+        verifying.record(file, pipeline, overwrite=True, **settings)
         settled.add(file.resolve())
 
     return check

@@ -6,34 +6,46 @@ A subcommand has a docstring, which is its help; SHARED_FLAGS, the names that it
 
 from __future__ import annotations
 
+import difflib
 import importlib
 import os
 import sys
 import textwrap
+import warnings
 from typing import Any
 
+import tqdm
 from absl import flags as absl_flags
 
 from .._internal import checks, flag_files
 
 _SUMMARIES = {
     "run": "play a game with the random agent",
+    "games": "list the Atari games",
     "recipes": "show how the recipes differ",
     "show": "draw what each stage makes of a game",
     "golden": "record and verify golden hashes",
     "compare": "find where two recipes or environments differ",
-    "replay": "verify recorded games, or write one as a video",
+    "replay": "verify recorded games and their scores, or write one as a video",
     "train": "train the DQN agent",
     "evaluate": "score an agent over games and seeds",
     "report": "compare algorithms over games and training runs",
 }
-_HELP = {"help", "--help", "-help", "-h", "--helpfull", "--helpshort"}
+_HELP = {"--help", "-help", "-h", "--helpfull", "--helpshort"}
+_USUAL_FLAGS = ("environment_name", "seed", "recipe")
+_OTHER_NAMES = {
+    **dict.fromkeys(("game", "env", "env_id", "env_name"), "environment_name"),
+    **dict.fromkeys(("frame_skip", "frameskip"), "num_action_repeats"),
+    "frame_stack": "num_stacked_frames",
+}
 _USER_ERRORS = (absl_flags.Error, ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError)
 
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = _dispatch(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -50,11 +62,10 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    if not argv or argv[0] in _HELP:
-        print("Usage: framestep COMMAND [--flag=value ...]\n\nCommands:")
+    if not argv or argv[0] in {"help", *_HELP}:
+        print("Usage: framestep COMMAND [--flag=value ...]\n       framestep --version\n\nCommands:")
         print("\n".join(f"  {name:10}{summary}" for name, summary in _SUMMARIES.items()))
-        print(f"\nFlags that choose the game and the recipe:\n{_describe_flags(_shared_flag_names())}")
-        print("\n`framestep COMMAND --help` lists a command's own flags.")
+        print("\n`framestep COMMAND --help` shows a command's flags.")
         return 0
     if argv[0] == "--version":
         print("framestep", importlib.import_module("..", __name__).__version__)
@@ -62,42 +73,58 @@ def _dispatch(argv: list[str]) -> int:
 
     name = checks.choice("command", argv[0], _SUMMARIES)
     command: Any = importlib.import_module(f".{name}", __name__)
-    _shared_flag_names()
-    flags = absl_flags.FLAGS
+    accepted = list(dict.fromkeys([*_define_own_flags(command), *command.SHARED_FLAGS]))
+    if _HELP & set(argv):
+        print(_help(command, accepted, full="--helpfull" in argv))
+        return 0
+    return command.main(_parse(argv, accepted))
+
+
+def _define_own_flags(command: Any) -> list[str]:
+    flags = importlib.import_module("..flags", __name__).FLAGS  # The import defines the shared flags.
     before = {key: flags[key] for key in flags}
     command.define_flags()
-    own = [key for key in flags if flags[key] is not before.get(key)]
-    accepted = list(dict.fromkeys([*own, *command.SHARED_FLAGS]))
-    if (_HELP - {"help"}) & set(argv):
-        print(command.__doc__.strip())
-        print(f"\nFlags:\n{_describe_flags(accepted)}" if accepted else "", end="\n" if accepted else "")
-        return 0
-
-    _, *arguments = flags(flag_files.expanded(argv))
-    for key in flags:
-        if flags[key].present and key not in accepted:
-            raise ValueError(f"`{name}` does not take --{key}: see `framestep {name} --help`")
-    return command.main(arguments)
+    return [key for key in flags if flags[key] is not before.get(key)]
 
 
-def _shared_flag_names() -> list[str]:
-    """Defines the shared flags, as a side effect of the import."""
-    return ["environment_name", "seed", *importlib.import_module("..flags", __name__).RECIPE_FLAGS]
+def _parse(argv: list[str], accepted: list[str]) -> list[str]:
+    """Sets the flags, and gives the other arguments."""
+    flags = absl_flags.FLAGS
+    try:
+        _, *arguments = flags(flag_files.expanded(argv))
+        refused = [key for key in flags if flags[key].present and key not in accepted]
+    except absl_flags.UnrecognizedFlagError as error:
+        refused = [error.flagname]
+    for key in refused:
+        meant = _OTHER_NAMES.get(key, key.replace("-", "_"))
+        hints = [f" Did you mean --{name}?" for name in difflib.get_close_matches(meant, accepted, n=1)]
+        raise ValueError(f"`{argv[0]}` does not take --{key}.{''.join(hints)} See `framestep {argv[0]} --help`")
+    return arguments
 
 
-def _describe_flags(names: list[str]) -> str:
-    overrides = set(_shared_flag_names()) - {"environment_name", "seed", "recipe"}
-    lines = []
-    for name in names:
+def _help(command: Any, accepted: list[str], full: bool) -> str:
+    overrides = [name for name in command.SHARED_FLAGS if name not in _USUAL_FLAGS]
+    lines = [command.__doc__.strip(), ""]
+    for name in accepted if full else [name for name in accepted if name not in overrides]:
         flag = absl_flags.FLAGS[name]
-        hides_default = name in overrides or flag.default in (None, [], "")
-        text = flag.help if hides_default else f"{flag.help} (default: {flag.default})"
-        label = f"  --{'[no]' if flag.boolean else ''}{name}"
-        lines.append(textwrap.fill(text, 110, initial_indent=f"{label:35} ", subsequent_indent=" " * 36))
-    lines.append(f"{'  --flagfile':35} Reads flags from a file, one on each line.")
-    if overrides & set(names):
-        lines.append("A setting that is not given keeps the recipe's value.")
-    return "\n".join(lines)
+        text = flag.help.partition(";\n")[0]  # absl adds a sentence to the help of a flag that may be repeated.
+        if name not in overrides and flag.default not in (None, [], "") and flag.default is not False:
+            text += f" (default: {flag.default})"
+        lines.append(_flag_line(f"{'[no]' if flag.boolean else ''}{name}", text))
+    if accepted:
+        lines.append(_flag_line("flagfile", "Reads flags from a file, one on each line."))
+    if overrides and not full:
+        lines.append("\nFlags such as --sticky_actions override the recipe's settings. --helpfull shows them all.")
+    return "\n".join(lines).strip()
+
+
+def _flag_line(name: str, text: str) -> str:
+    return textwrap.fill(text, 110, initial_indent=f"  --{name:21} ", subsequent_indent=" " * 26)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    """Above a progress bar, and without the line of source that Python shows."""
+    tqdm.tqdm.write(f"framestep: warning: {message}", file=sys.stderr)
 
 
 def refuse_arguments(arguments: list[str]) -> None:

@@ -2,8 +2,7 @@
 
 from .comparing import Comparison, compare
 from .hashing import fingerprint
-from .recording import record
 from .showing import show
-from .verifying import Verdict, verify, verify_installation
+from .verifying import Verdict, record, verify, verify_installation
 
 __all__ = ["Comparison", "Verdict", "compare", "fingerprint", "record", "show", "verify", "verify_installation"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import pathlib
@@ -10,17 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from .. import recipes
+from .. import processors, recipes
 from .._internal import checks
 from .._internal.files import Path
 from ..environments.sources import Game, game_label, is_function
+from ..recipes import assembly
 from ..recipes.table import differences, table
-from . import drawing, pixels, playing, recognition
-from .configuration import MAX_STEPS, describe_recipe
+from . import drawing, pixels, playing, recognition, synthetic
+from .configuration import MAX_STEPS, describe_recipe, without_episodes
 from .differences import excused_pictures, first_difference
 from .drawing import Card
 from .playing import Run
-from .same_frames import picture_pairs
+from .tracer import layers_of
 
 Side = str | recipes.Recipe | Callable[..., Any]
 
@@ -223,3 +225,35 @@ def _draw(
         cards.append(Card(title, [f"{picture.dtype} {picture.shape}", *place], [picture]))
     legend = ["black: equal", f"red to yellow: up to {gap.max()} of 255"] if gap.any() else ["none"]
     drawing.save(drawing.sheet(heading, [*cards, Card("Difference", legend, [pixels.heat(gap)])]), path)
+
+
+_ARRANGING = (processors.FrameStack, processors.SwapAxes, processors.MergeChannels)
+
+
+def picture_pairs(
+    one: recipes.Recipe, other: recipes.Recipe, game: Game, seed: int, steps: int
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """The number of each frame at which both give a picture, and their newest ones, upright.
+
+    The game has none of the wrappers that start and end episodes, and lasts for `steps` of the first recipe.
+    """
+    sides = [(without_episodes(recipe), _unstacked(recipe, seed)) for recipe in (one, other)]
+    repeat, _ = assembly.repeat_of(one.processor())
+    with contextlib.ExitStack() as stack:
+        # Equal games are played once, since some emulators allow one in a process.
+        games = {bare: stack.enter_context(bare.environment(game, seed)) for bare in dict(sides)}
+        for number in range(steps * repeat + 1):
+            step = (number - 1) // repeat + 1
+            frames = {bare: env.step(synthetic.action_in(env.action_spec(), seed, step)) for bare, env in games.items()}
+            outputs = [pipeline(frames[bare]) for bare, pipeline in sides]
+            # A last picture follows each recipe's rule for a short repeat, and dqn_zoo's may be black.
+            first, second = (pixels.split(t.observation) if t and not t.last() else [] for t in outputs)
+            if first and second:
+                yield number, first[-1], second[-1]
+
+
+def _unstacked(recipe: recipes.Recipe, seed: int) -> processors.Sequential:
+    layers = [layer for layer in layers_of(recipe.processor()) if not isinstance(layer.stage, _ARRANGING)]
+    pipeline = processors.Sequential(*(layer.processor() for layer in layers))
+    processors.reseed(pipeline, seed)
+    return pipeline

@@ -34,7 +34,7 @@ class Card:
 
 def output_path(path: Path, *suffixes: str) -> pathlib.Path:
     """Refuses a path that cannot be written, before any time is spent on the picture."""
-    path = pathlib.Path(path)
+    path = files.user_path(path)
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise ValueError(f"the output must be a {' or '.join(suffixes)} file, got {str(path)!r}")
     if not path.parent.is_dir():

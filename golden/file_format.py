@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import importlib.metadata
 import json
+import platform
 import re
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
+
+from .. import processors
 from .._internal import checks, files
 from .._internal.files import Path
 from ..environments.sources import game_label
@@ -23,7 +29,36 @@ MAX_BYTES = 16 << 20
 _PER_LINE = 10
 _TIMESTEP = re.compile(r"(\d{1,9}): (first|mid|last|-) reward=(\S+) discount=(\S+) frames=(\d{1,9})")
 _CHECKSUM = re.compile(r"[0-9a-fA-F]{8}")
-_KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", int: "a whole number"}
+_CORE = ("framestep", "ale-py", "dm-env", "gymnasium", "numpy", "pillow")
+_COMMON_IN_PIPELINES = (
+    "jax",
+    "opencv-contrib-python",
+    "opencv-python",
+    "opencv-python-headless",
+    "scikit-image",
+    "scipy",
+    "torch",
+)
+
+
+class _Played(msgspec.Struct, omit_defaults=True):
+    game: str
+    seed: int
+    steps: int
+    recipe: str | None
+    overrides: dict[str, Any]
+    own_pipeline: bool
+    own_wrappers: list[str] = msgspec.field(default_factory=list)
+
+
+class _Stored(msgspec.Struct):
+    format: str
+    version: Annotated[int, msgspec.Meta(ge=1)]
+    configuration: _Played
+    versions: dict[str, str]
+    stages: list[str]
+    synthetic: dict[str, list[str]]
+    game: dict[str, list[str]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,29 +80,20 @@ def describe_row(row: Row) -> str:
 def to_text(record: Record) -> str:
     configuration = record.configuration
     recipe, overrides = changed_settings(configuration.recipe)
-    data: dict[str, Any] = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "configuration": {
-            "game": game_label(configuration.game),
-            "seed": configuration.seed,
-            "steps": configuration.steps,
-            "recipe": recipe,
-            "overrides": overrides,
-            "own_pipeline": record.own_pipeline,
-            **({"own_wrappers": record.own_wrappers} if record.own_wrappers else {}),
-        },
-        "versions": record.versions,
-        "stages": record.stages,
-    }
-    for name, trace in record.traces.items():
-        columns = zip(*(row.checksums for row in trace), strict=True)
-        data[name] = dict(zip(_layer_keys(name, record.stages), map(_lines, columns), strict=True))
-        data[name]["timesteps"] = [f"{i}: {describe_row(row)} frames={row.frames}" for i, row in enumerate(trace)]
-    text = json.dumps(data, indent=1, ensure_ascii=False) + "\n"
+    game, seed, steps = game_label(configuration.game), configuration.seed, configuration.steps
+    played = _Played(game, seed, steps, recipe, overrides, record.own_pipeline, record.own_wrappers)
+    blocks = {name: _block(name, trace, record.stages) for name, trace in record.traces.items()}
+    stored = _Stored(_FORMAT, _VERSION, played, record.versions, record.stages, **blocks)
+    text = json.dumps(msgspec.to_builtins(stored), indent=1, ensure_ascii=False) + "\n"
     if len(text.encode()) > MAX_BYTES:
         raise ValueError(f"steps={configuration.steps} gives a file past the limit of {MAX_BYTES >> 20} MiB: use fewer")
     return text
+
+
+def _block(input_name: str, trace: Trace, stages: list[str]) -> dict[str, list[str]]:
+    columns = zip(*(row.checksums for row in trace), strict=True)
+    block = dict(zip(_layer_keys(input_name, stages), map(_lines, columns), strict=True))
+    return block | {"timesteps": [f"{i}: {describe_row(row)} frames={row.frames}" for i, row in enumerate(trace)]}
 
 
 def _layer_keys(input_name: str, stages: list[str]) -> list[str]:
@@ -97,8 +123,8 @@ def read(path: Path) -> Record:
             f"{path} has format version {data['version']}, and this framestep reads up to {_VERSION}: upgrade framestep"
         )
     try:
-        return _parse(data)
-    except (ValueError, TypeError, OverflowError) as error:
+        return _parse(msgspec.convert(data, _Stored))
+    except (ValueError, TypeError, OverflowError, msgspec.ValidationError) as error:
         raise ValueError(f"{path} is malformed: {str(error).rstrip('.')}. Restore it, or record it again") from error
 
 
@@ -109,18 +135,11 @@ def _load(path: Path) -> Any:
         raise FileNotFoundError(f"{path} does not exist: make it with `framestep golden record {path}`") from error
 
 
-def _parse(data: dict[str, Any]) -> Record:
-    checks.integer('"version"', _field(data, "version", int), 1)
-    settings = _field(data, "configuration", dict)
-    name = None if settings.get("recipe", "") is None else _field(settings, "recipe", str)
-    configuration = configure(
-        game=_field(settings, "game", str),
-        recipe=recipe_with(name, _field(settings, "overrides", dict)),
-        seed=_field(settings, "seed", int),
-        steps=_field(settings, "steps", int),
-    )
-    stages = _texts(data, "stages")
-    traces = {name: _parse_trace(name, _field(data, name, dict), stages) for name in SOURCES}
+def _parse(stored: _Stored) -> Record:
+    played = stored.configuration
+    recipe = recipe_with(played.recipe, played.overrides)
+    configuration = configure(game=played.game, recipe=recipe, seed=played.seed, steps=played.steps)
+    traces = {name: _parse_trace(name, getattr(stored, name), stored.stages) for name in SOURCES}
 
     frames = {name: sum(row.frames for row in trace) for name, trace in traces.items()}
     if frames["synthetic"] != synthetic.NUM_FRAMES:
@@ -129,15 +148,16 @@ def _parse(data: dict[str, Any]) -> Record:
         raise ValueError(f'"game" covers {frames["game"]:,} frames, past the limit of {MAX_GOLDEN_FRAMES:,}')
     if len(traces["game"]) != configuration.steps + 1:
         raise ValueError(f'"steps" is {configuration.steps}, but "game" has {len(traces["game"]) - 1}')
-    versions = {name: str(version) for name, version in _field(data, "versions", dict).items()}
-    wrappers = _texts(settings, "own_wrappers") if "own_wrappers" in settings else []
-    return Record(configuration, _field(settings, "own_pipeline", bool), wrappers, versions, stages, traces)
+    return Record(configuration, played.own_pipeline, played.own_wrappers, stored.versions, stored.stages, traces)
 
 
-def _parse_trace(name: str, block: dict[str, Any], stages: list[str]) -> Trace:
-    lines, columns = _texts(block, "timesteps"), []
-    for key in _layer_keys(name, stages):
-        words = " ".join(_texts(block, key)).split()
+def _parse_trace(name: str, block: dict[str, list[str]], stages: list[str]) -> Trace:
+    keys = _layer_keys(name, stages)
+    if missing := [key for key in (*keys, "timesteps") if key not in block]:
+        raise ValueError(f'"{missing[0]:.100}" is missing')
+    lines, columns = block["timesteps"], []
+    for key in keys:
+        words = " ".join(block[key]).split()
         for word in words:
             if not _CHECKSUM.fullmatch(word):
                 raise ValueError(f'"{key}" of "{name}" holds {word!r:.40} in place of 8 hexadecimal digits')
@@ -155,16 +175,17 @@ def _parse_trace(name: str, block: dict[str, Any], stages: list[str]) -> Trace:
     return trace
 
 
-def _field(block: dict[str, Any], key: str, kind: type) -> Any:
-    if key not in block:
-        raise ValueError(f'"{key:.100}" is missing')
-    if type(block[key]) is not kind:
-        raise ValueError(f'"{key:.100}" must be {_KINDS[kind]}, got {block[key]!r:.60}')
-    return block[key]
+def installed_versions(own_pipeline: bool) -> dict[str, str]:
+    versions = {}
+    for name in _CORE + _COMMON_IN_PIPELINES * own_pipeline:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    system = {"python": platform.python_version(), "machine": platform.machine()}
+    return versions | system | {"kernels": processors.kernel_variant()}
 
 
-def _texts(block: dict[str, Any], key: str) -> list[str]:
-    for item in _field(block, key, list):
-        if not isinstance(item, str):
-            raise ValueError(f'"{key:.100}" must be a list of texts, but holds {item!r:.60}')
-    return block[key]
+def changed_versions(record: Record) -> list[str]:
+    """The possible causes of a difference."""
+    recorded, now = record.versions, installed_versions(record.own_pipeline)
+    pairs = ((name, recorded.get(name, "none"), now.get(name, "none")) for name in sorted(recorded | now))
+    return [f"{name} {old} -> {new}" for name, old, new in pairs if old != new]

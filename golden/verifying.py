@@ -1,23 +1,25 @@
-"""Plays a golden file again, and finds where the first difference begins."""
+"""Records a golden file, plays it again, and finds where the first difference begins."""
 
 from __future__ import annotations
 
 import dataclasses
 import difflib
+import os
 import pathlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import processors, recipes
+from .._internal import files
 from .._internal.files import Path
 from ..environments.sources import Game, game_label
 from ..recipes.catalog import BUILT_IN
 from ..recipes.field_views import LISTINGS
 from ..recipes.fields import FIELDS
-from ..recipes.recipe import without_code
-from . import file_format, versions
+from ..recipes.recipe import has_code, without_code
+from . import file_format
 from .checksums import SOURCES, Row, Trace, outputs, trace
-from .configuration import Configuration, Pipeline, describe_recipe, own_wrappers
+from .configuration import Configuration, Pipeline, configure, describe_recipe, own_wrappers
 from .file_format import Record
 from .tracer import StageError, name_of
 
@@ -59,6 +61,59 @@ class _Layer(NamedTuple):
     present: int
     name: str
     explanation: str
+
+
+def record(
+    path: Path,
+    pipeline: Pipeline | None = None,
+    *,
+    game: Game = "pong",
+    recipe: str | recipes.Recipe = "dqn_zoo",
+    seed: int = 1,
+    steps: int = 100,
+    overwrite: bool = False,
+    **overrides: Any,
+) -> None:
+    """Writes a golden file: the hashes of every stage, on the synthetic frames and on a seeded game.
+
+    Args:
+        path: The JSON file to write.
+        pipeline: Your own processor, or a function that builds one. The recipe then only starts and ends episodes.
+        game: A game's name, or a function that builds an environment.
+        seed: Seeds the game and the random actions.
+        steps: How many steps of the game to play.
+        overwrite: Whether an existing file may be replaced.
+        **overrides: Replace the recipe's fields.
+
+    Raises:
+        ValueError: If the pipeline gives different results in two runs.
+        FileExistsError: If the file exists and `overwrite` is off.
+    """
+    configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
+    _check_target(files.user_path(path), overwrite)
+    own = has_code(configuration.recipe)
+    traces = {name: trace(configuration, name) for name in SOURCES}
+    wrappers = own_wrappers(configuration.recipe)
+    recorded = Record(configuration, own, wrappers, file_format.installed_versions(own), configuration.stages(), traces)
+
+    again = check(str(path), recorded, configuration)
+    if again.layer == ENGINE:
+        raise ValueError(again.report)
+    if not again:
+        raise ValueError(
+            f"two runs differ in {again.layer} at timestep {again.timestep}, so no golden file could verify: "
+            "seed whatever is random there, and forget all state in reset()"
+        )
+    with files.atomic_write(path, "w") as file:
+        file.write(file_format.to_text(recorded))
+        _check_target(files.user_path(path), overwrite)  # The file may have appeared while we were recording.
+
+
+def _check_target(path: pathlib.Path, overwrite: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a file: name one, such as golden.json")
+    if os.path.lexists(path) and not overwrite:
+        raise FileExistsError(f"{path} exists already: replace it with --overwrite or overwrite=True")
 
 
 def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = None) -> Verdict:
@@ -191,4 +246,4 @@ def _evidence(record: Record, configuration: Configuration, stages: list[str], o
         yield f"the configuration was {was}, and is {now}"
     if record.own_wrappers != (wrappers := own_wrappers(configuration.recipe)):
         yield f"your own wrappers were {record.own_wrappers}, and are {wrappers}"
-    yield f"versions that changed: {', '.join(versions.changes(record.versions, record.own_pipeline)) or 'none'}"
+    yield f"versions that changed: {', '.join(file_format.changed_versions(record)) or 'none'}"

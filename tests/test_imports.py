@@ -29,10 +29,10 @@ def test_a_module_in_the_current_folder_is_found():
     [
         ("own_project.setups", ValueError, "module:function"),
         ("own_project/setups.py:build", ValueError, "write mine.setups:build"),
-        ("own_script.py:build", ImportError, "leave out .py"),
-        ("own_projetc.setups:build", ImportError, "found no module 'own_projetc.setups'"),
-        ("own_project.needy:build", ImportError, "cannot be imported.*not_installed_anywhere"),
-        ("own_project.setups:biuld", ValueError, "Did you mean 'build'"),
+        ("own_script.py:build", ImportError, "without .py"),
+        ("own_projetc.setups:build", ImportError, "No module named 'own_projetc'.*PYTHONPATH"),
+        ("own_project.needy:build", ImportError, "cannot import.*not_installed_anywhere"),
+        ("own_project.setups:biuld", ImportError, "no attribute 'biuld'.*top level"),
         ("own_project.setups:SIZE", TypeError, "must be a function, got a int"),
     ],
 )
