@@ -7,25 +7,30 @@ from framestep.environments._engine import sharing, stepping
 from framestep.environments.recorder import recorder
 from framestep.processors._engine import fingerprints, fusing, proof
 
+assert recorder  # Nothing above imports it.
+# What the known classes call in a usual step. test_last_word.py traces such steps, and names any file that is missing.
+HELPERS = ("run_stages", "linear_taps", "same_form", "origin_of", "action_index", "Emulator", "RecordedALE", "History")
+HELPER_MODULES = ("framestep.environments.emulator.screen",)
+
+
+def definitions(name):
+    """The classes and functions of this name, wherever they are defined."""
+    return [
+        found
+        for home, module in list(sys.modules.items())
+        if home.startswith(("framestep.processors.", "framestep.environments.")) and "._engine" not in home
+        if getattr(found := vars(module).get(name), "__module__", None) == home
+    ]
+
 
 def current():
-    """The modules that define what the engine stands in for, and those that they use."""
-    assert recorder  # Nothing above imports it.
-    modules = {
-        name: module
-        for name, module in sys.modules.items()
-        if name.startswith(("framestep.processors.", "framestep.environments."))
-        and "._engine" not in name
-        and not hasattr(module, "__path__")
-    }
-    defining = {
-        getattr(module, kind).__module__
-        for module in modules.values()
-        for kind in (*fusing.KNOWN, *stepping.KNOWN, *sharing.KNOWN)
-        if isinstance(getattr(module, kind, None), type)
-    }
-    used = {name for module in defining for name in proof.dependencies(module, modules)}
-    return {name.removeprefix("framestep."): proof.fingerprint(modules[name]) for name in sorted(used)}
+    """The modules that define what the engine stands in for."""
+    known = [
+        found for name in (*fusing.KNOWN, *stepping.KNOWN, *sharing.KNOWN, *HELPERS) for found in definitions(name)
+    ]
+    homes = {base.__module__ for found in known for base in getattr(found, "__mro__", [found])}
+    ours = sorted(name for name in homes.union(HELPER_MODULES) if name.startswith("framestep."))
+    return {name.removeprefix("framestep."): proof.fingerprint(sys.modules[name]) for name in ours}
 
 
 if __name__ == "__main__":

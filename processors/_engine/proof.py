@@ -9,7 +9,7 @@ import importlib
 import pathlib
 import sys
 import zlib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -18,57 +18,85 @@ from .fingerprints import FINGERPRINTS
 
 PACKAGE = __name__.partition(".")[0]
 NO_FAST_FORM = "the engine has no fast form of it"
-_ADDED_BY_PYTHON = {"__slotnames__", "__warningregistry__", "__annotations__", "__annotations_cache__"}
+NO_SOURCE = f"{PACKAGE} is installed without its .py files, which the engine checks for edits"
+# These decide no game's steps. A vector's own code runs in the process that holds it.
+_UNWATCHED = {"_engine", "vector"}
+_MISSING = object()
 
-_edited: set[str] = set()
+# The modules that have a fingerprint, and why the engine cannot rely on each, if it cannot.
+_source_objections: dict[str, str | None] = {}
 # The namespaces of each module and class as they were imported: their name, what they are now, and a copy.
 _imported: dict[Any, list[tuple[str, Mapping[str, Any], dict[str, Any]]]] = {}
 _verdicts: dict[Any, _Verdict] = {}
 
 
 def fingerprint(module: ModuleType) -> int | None:
-    """None where the source is not a file, as in a frozen program."""
-    try:
-        return zlib.crc32(pathlib.Path(str(module.__file__)).read_bytes().replace(b"\r\n", b"\n"))
-    except OSError:
+    """None where there is no source, as in a frozen program."""
+    path = pathlib.Path(getattr(module, "__file__", None) or "")
+    if path.suffix != ".py" or not path.is_file():
         return None
+    return zlib.crc32(path.read_bytes().replace(b"\r\n", b"\n"))
 
 
 def remember(package: str) -> None:
     """Notes the definitions in `package`. Its `__init__` calls this, before anyone else can have patched them."""
     for name, proven in FINGERPRINTS.items():
-        if f"{PACKAGE}.{name}".startswith(f"{package}.") and f"{PACKAGE}.{name}" not in _imported:
+        if (name := f"{PACKAGE}.{name}").startswith(f"{package}.") and name not in _source_objections:
             try:
-                module = importlib.import_module(f"{PACKAGE}.{name}")
+                found = fingerprint(importlib.import_module(name))
             except ModuleNotFoundError:  # Whoever has removed it has edited the modules that imported it, too.
                 continue
-            if fingerprint(module) != proven:
-                _edited.add(module.__name__)
+            reason = NO_SOURCE if found is None else f"the source of {name} has been edited"
+            _source_objections[name] = None if found == proven else reason
+    for name, module in list(sys.modules.items()):
+        is_watched = f"{name}.".startswith(f"{package}.") and _UNWATCHED.isdisjoint(name.split("."))
+        if is_watched and name not in _imported:
             _remember_module(module)
 
 
 def _remember_module(module: ModuleType) -> None:
     namespace, name = vars(module), module.__name__
-    tables = {f"{name}.{key}": value for key, value in namespace.items() if key.isupper() and type(value) is dict}
+    # A constant that starts empty is a cache.
+    tables = {f"{name}.{key}": item for key, item in namespace.items() if key.isupper() and type(item) is dict and item}
     _imported[name] = [(label, table, dict(table)) for label, table in ({name: namespace} | tables).items()]
     for kind in namespace.values():
         if isinstance(kind, type) and kind.__module__ == name:
-            for base in [base for base in _patchable_bases(kind) if base not in _imported]:
+            for base in [base for base in _watched_bases(kind) if base not in _imported]:
                 _imported[base] = [(base.__name__, vars(base), dict(vars(base)))]
 
 
-def _patchable_bases(code: Any) -> list[type]:
-    return [base for base in getattr(code, "__mro__", ()) if base.__module__ != "builtins"]
+def _watched_bases(code: Any) -> list[type]:
+    """Our own classes, and ALE's interface, whose calls the engine makes in the place of the definitions."""
+    return [base for base in getattr(code, "__mro__", ()) if base.__module__.split(".")[0] in (PACKAGE, "ale_py")]
 
 
-def dependencies(module: str, among: Container[str]) -> list[str]:
-    """`module`, and those that it has imported anything from, at any depth."""
+def patches() -> list[str]:
+    """What this process has patched in the stages, wrappers and games, such as "SignReward.__call__"."""
+    return sorted(name for owner in _imported for name in _patches(owner))
+
+
+def _patches(owner: Any) -> Iterator[str]:
+    for label, now, imported in _imported[owner]:
+        for key in now.keys() | imported.keys():
+            value, original = now.get(key, _MISSING), imported.get(key, _MISSING)
+            if value is not original and not _is_bookkeeping(str(key), value, original):
+                yield f"{label}.{key}"
+
+
+def _is_bookkeeping(key: str, value: Any, original: Any) -> bool:
+    """Whether Python makes such a change by itself: it notes a submodule, or data such as `__annotations__`."""
+    if key.startswith("__") and key.endswith("__"):
+        return not any(callable(each) or hasattr(each, "__get__") for each in (value, original))
+    return original is _MISSING and isinstance(value, ModuleType)
+
+
+def _dependencies(module: str) -> list[str]:
+    """`module`, and those with a fingerprint that it has imported anything from, at any depth."""
     found = [module]
     for name in found:
-        namespace = _imported[name][0][2] if name in _imported else vars(sys.modules[name])
-        for value in namespace.values():
+        for value in _imported[name][0][2].values():
             home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            if home in among and home not in found:
+            if home in _source_objections and home not in found:
                 found.append(str(home))
     return found
 
@@ -76,7 +104,7 @@ def dependencies(module: str, among: Container[str]) -> list[str]:
 def objection(part: Any) -> str | None:
     """Why the engine cannot stand in for an object, a class or a function. None if it can."""
     code = _code_of(part)
-    if not _is_remembered(code):
+    if not _has_fingerprint(code):
         return NO_FAST_FORM
     patched = [] if part is code else [key for key in vars(part) if callable(getattr(code, key, None))]
     return _verdict(code).objection or (f"{patched[0]} is patched on this {code.__name__}" if patched else None)
@@ -86,8 +114,8 @@ def _code_of(part: Any) -> Any:
     return part if isinstance(part, type | FunctionType) else type(part)
 
 
-def _is_remembered(code: Any) -> bool:
-    return code.__module__ in _imported and (isinstance(code, FunctionType) or code in _imported)
+def _has_fingerprint(code: Any) -> bool:
+    return code.__module__ in _source_objections and (isinstance(code, FunctionType) or code in _imported)
 
 
 class _Verdict(NamedTuple):
@@ -98,21 +126,13 @@ class _Verdict(NamedTuple):
 
 def _verdict(code: Any) -> _Verdict:
     if code not in _verdicts or not _verdicts[code].guard.holds():
-        classes, modules = _patchable_bases(code), dependencies(code.__module__, _imported)
-        edits = [f"the source of {module} has been edited" for module in modules if module in _edited]
-        patches = [f"{name} is patched" for owner in (*classes, *modules) for name in _patches(owner)]
+        classes, modules = _watched_bases(code), _dependencies(code.__module__)
+        objections = [_source_objections[module] for module in modules]
+        objections += [f"{name} is patched" for owner in (*classes, *modules) for name in _patches(owner)]
         namespaces = [*classes, *(now for module in modules for _, now, _ in _imported[module])]
-        _verdicts[code] = _Verdict(
-            next(iter(edits + patches), None), namespaces, kernels.module().Guard(namespaces, ())
-        )
+        guard = kernels.module().Guard(namespaces, ())
+        _verdicts[code] = _Verdict(next(filter(None, objections), None), namespaces, guard)
     return _verdicts[code]
-
-
-def _patches(owner: Any) -> Iterator[str]:
-    for label, now, imported in _imported[owner]:
-        for key in (now.keys() | imported.keys()) - _ADDED_BY_PYTHON:
-            if key not in now or key not in imported or now[key] is not imported[key]:
-                yield f"{label}.{key}"
 
 
 class Inspection:
@@ -123,7 +143,7 @@ class Inspection:
 
     def objection(self, part: Any, *settings: str) -> str | None:
         """As the function. From now on `part` is watched, and so are the attributes named in `settings`."""
-        if _is_remembered(_code_of(part)):
+        if _has_fingerprint(_code_of(part)):
             self.parts.append((part, list(settings)))
         return objection(part)
 
