@@ -17,10 +17,10 @@ import numpy as np
 from ale_py import ALEInterface
 
 from ...processors._engine import fusing, kernels, proof
-from ...processors._engine.kernel_options import KERNELS
-from ...processors._engine.screens import Screens
+from ...processors._engine.passes import KERNELS
 from ...processors.handover import run_stages
 from ...processors.stage import stage_name
+from .screens import Screens
 
 
 class Refusal(Exception):

@@ -16,8 +16,7 @@ from .. import picture_metadata
 from ..handover import run_stages
 from ..stage import Composite, Processor
 from . import kernels, proof
-from .kernel_options import ALONE, KERNELS
-from .passes import EmulatorGrayPass, Pass
+from .passes import ALONE, KERNELS, EmulatorGrayPass, Pass
 
 # Stages are known by the names of their classes, once `proof` has vouched for them.
 SCALARS = ("ClipReward", "SignReward", "MapReward", "ScaleDiscount")

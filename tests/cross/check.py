@@ -8,7 +8,7 @@ import dm_env
 import numpy as np
 
 from framestep import processors
-from framestep.processors._engine.kernel_options import KERNELS
+from framestep.processors._engine.passes import KERNELS
 
 # In the order of the native enumerations.
 GRAYS = ["none", "float64", "float32", "fixed_point", "emulator", "bt709"]
