@@ -1,7 +1,8 @@
 """Worker processes that end with their parent, and a scheduler that deals jobs out to them.
 
 Workers are new interpreters, not forks, and never import the user's script. So they need no main guard, and work
-from a notebook, inside a `multiprocessing.Pool` and after torch has started its threads.
+from a notebook, inside a `multiprocessing.Pool` and after torch has started its threads. They get the user's patches
+of framestep as those are when their group is made.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from . import checks, machine
+from . import checks, machine, patches
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -82,7 +83,7 @@ class Group:
         _fill_closed_standard_streams()
         self.workers: list[Worker] = []
         self.disowned = False
-        self._variables = variables
+        self._variables, self._patches = variables, patches.current()
         # Never written to: its end tells the workers that this process is gone.
         self._lifeline = connection.Pipe(duplex=False)
         self.close = weakref.finalize(self, _stop, self.workers, self._lifeline)
@@ -111,7 +112,7 @@ class Group:
             )
         self.workers.append(worker := Worker(process, ours))
         with contextlib.suppress(ConnectionError):  # A worker that died at once shows at the next use of its pipe.
-            ours.send((serve, arguments))
+            ours.send((serve, arguments, self._patches))
         return worker
 
     def __reduce__(self) -> Any:
@@ -160,7 +161,8 @@ def _live(pipe_descriptor: int, lifeline: int) -> None:
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
     pipe = connection.Connection(pipe_descriptor)
     with contextlib.suppress(EOFError, ConnectionError):
-        serve, arguments = pipe.recv()
+        serve, arguments, patched = pipe.recv()
+        patches.apply(patched)
         serve(pipe, *arguments)
 
 

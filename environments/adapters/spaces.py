@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import string
 from collections.abc import Callable, Mapping
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 from dm_env import specs
 from gymnasium import spaces
+
+from ..base import checked_action
 
 MAX_TEXT_LENGTH = 1024
 
@@ -21,6 +24,20 @@ class TextSpec(specs.StringArray):
         return ""
 
 
+class SpaceSpec(specs.BoundedArray):
+    """Whole numbers that keep their Gymnasium `space`. Bounds alone give a Box, which trainers take for continuous."""
+
+    def __init__(self, space: Any, minimum: Any, maximum: Any, name: str) -> None:
+        super().__init__(space.shape, space.dtype, minimum, maximum, name)
+        self.space = space
+
+    def replace(self, **changes: Any) -> specs.BoundedArray:
+        return specs.BoundedArray(self.shape, self.dtype, self.minimum, self.maximum, self.name).replace(**changes)
+
+    def __reduce__(self) -> Any:
+        return SpaceSpec, (self.space, self.minimum, self.maximum, self.name)
+
+
 def spec_of(space: spaces.Space, name: str) -> Any:
     match space:
         case spaces.Dict():
@@ -30,13 +47,13 @@ def spec_of(space: spaces.Space, name: str) -> Any:
         case spaces.Discrete() if space.start == 0:
             return specs.DiscreteArray(int(space.n), space.dtype, name)
         case spaces.Discrete():
-            return specs.BoundedArray((), space.dtype, space.start, space.start + space.n - 1, name)
+            return SpaceSpec(space, space.start, space.start + space.n - 1, name)
         case spaces.Box():
             return specs.BoundedArray(space.shape, space.dtype, space.low, space.high, name)
         case spaces.MultiBinary():
-            return specs.BoundedArray(space.shape, space.dtype, 0, 1, name)
+            return SpaceSpec(space, 0, 1, name)
         case spaces.MultiDiscrete():
-            return specs.BoundedArray(space.shape, space.dtype, space.start, space.start + space.nvec - 1, name)
+            return SpaceSpec(space, space.start, space.start + space.nvec - 1, name)
     if space.dtype is not None and space.dtype.kind == "U":
         return TextSpec((), name=name)
     raise TypeError(f"{name} must be an array, a number or text, got {space!r:.200}: change it in a Gymnasium wrapper")
@@ -47,6 +64,8 @@ def space_of(spec: Any) -> spaces.Space:
         return spaces.Dict({key: space_of(item) for key, item in spec.items()})
     if isinstance(spec, tuple | list):
         return spaces.Tuple(map(space_of, spec))
+    if isinstance(spec, SpaceSpec):
+        return copy.deepcopy(spec.space)
     if isinstance(spec, specs.DiscreteArray):
         return spaces.Discrete(spec.num_values)
     if isinstance(spec, specs.BoundedArray):
@@ -68,6 +87,16 @@ def as_in_spec(value: Any, spec: Any) -> Any:
     if isinstance(spec, tuple):
         return tuple(map(as_in_spec, value, spec))
     return value if isinstance(spec, TextSpec) else np.array(value, spec.dtype)[()]
+
+
+def action_in_spec(action: Any, spec: Any) -> Any:
+    """`action`, checked and with its spec's types, as a dm_env environment that validates it needs it."""
+    if isinstance(spec, Mapping):
+        return {key: action_in_spec(action[key], item) for key, item in spec.items()}
+    if isinstance(spec, tuple | list):
+        items = [action_in_spec(*pair) for pair in zip(action, spec, strict=True)]
+        return getattr(type(spec), "_make", type(spec))(items)
+    return np.asarray(checked_action(action, spec), spec.dtype)[()]
 
 
 def converter_for(space: spaces.Space) -> Callable[[Any], Any]:
