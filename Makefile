@@ -5,6 +5,9 @@ VENV ?= .venv
 VENV_ALL ?= .venv-all
 # Holds the lowest version of each dependency that pyproject.toml allows.
 VENV_OLDEST ?= .venv-oldest
+# Holds the newest Python that we support, from conda-forge.
+VENV_NEWEST ?= .venv-newest
+CONDA ?= micromamba
 # Installed first, so that the version, and with it the build, can be chosen.
 TORCH ?= torch==2.13.0
 ARGS ?= --environment_name=pong --num_episodes=2
@@ -24,13 +27,15 @@ JOBS ?= auto
 FINGERPRINTS := processors/_engine/fingerprints.py
 PROOF_TESTS := tests/environments/test_engine.py
 
-# The part of the tests that `make test-oldest` runs.
-OLDEST_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
+# The part of the tests that runs on the oldest and the newest versions.
+VERSION_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
 	tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
 	tests/environments/vector/test_vector_wrappers.py tests/golden/test_show.py tests/agents/reports/test_report.py \
 	tests/environments/test_state.py::test_a_run_goes_on_in_another_process
+# What each new Python has to show: that the engine plays there.
+ENGINE_ON_TESTS := tests/environments/test_last_word.py
 
-.PHONY: run test prove test-all test-oldest docs lint format sanitize test-arm bench clean
+.PHONY: run test prove test-all test-oldest test-newest docs lint format sanitize test-arm bench clean
 
 run: $(VENV)/.core
 	$(VENV)/bin/framestep run $(ARGS)
@@ -49,7 +54,10 @@ test-all: $(VENV_ALL)/.all
 
 test-oldest: $(VENV_OLDEST)/.oldest
 	$(VENV_OLDEST)/bin/framestep golden verify
-	$(VENV_OLDEST)/bin/pytest -n $(JOBS) -m "not sweep" $(OLDEST_TESTS)
+	$(VENV_OLDEST)/bin/pytest -n $(JOBS) -m "not sweep" $(VERSION_TESTS)
+
+test-newest: $(VENV_NEWEST)/.newest
+	$(VENV_NEWEST)/bin/pytest -n $(JOBS) -m "not sweep" $(VERSION_TESTS) $(ENGINE_ON_TESTS)
 
 # The site, in build/site. A broken link fails the build. The reference reads every file under the package's folder,
 # so it gets a folder with links to the source alone, without the virtual environments.
@@ -91,7 +99,7 @@ bench: $(VENV_ALL)/.all
 	$(VENV_ALL)/bin/python benchmarks/$(BENCH).py
 
 clean:
-	rm -rf $(VENV) $(VENV_ALL) $(VENV_OLDEST) build dist *.egg-info processors/_engine/_native.*.so
+	rm -rf $(VENV) $(VENV_ALL) $(VENV_OLDEST) $(VENV_NEWEST) build dist *.egg-info processors/_engine/_native.*.so
 
 $(VENV)/bin/pip $(VENV_ALL)/bin/pip $(VENV_OLDEST)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)
@@ -117,4 +125,11 @@ $(VENV_ALL)/.all: $(BUILD_INPUTS) | $(VENV_ALL)/bin/pip
 $(VENV_OLDEST)/.oldest: $(BUILD_INPUTS) | $(VENV_OLDEST)/bin/pip
 	grep -Eo '"[a-z0-9_-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > $(VENV_OLDEST)/constraints.txt
 	$(VENV_OLDEST)/bin/pip install -q -c $(VENV_OLDEST)/constraints.txt -e ".[test]"
+	touch $@
+
+$(VENV_NEWEST)/bin/pip:
+	$(CONDA) create -q -y -p $(abspath $(VENV_NEWEST)) -c conda-forge python=3.14 pip
+
+$(VENV_NEWEST)/.newest: $(BUILD_INPUTS) | $(VENV_NEWEST)/bin/pip
+	$(VENV_NEWEST)/bin/pip install -q -e ".[test]"
 	touch $@
