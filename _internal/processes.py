@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 
 # A frozen program, such as PyInstaller's, has no interpreter to start: `sys.executable` is the program itself.
 SUPPORTED = os.name == "posix" and not getattr(sys, "frozen", False)
+REQUIREMENT = "worker processes need Linux or macOS, and a program that is not frozen, as by PyInstaller"
 # How often a job is tried when its process dies. One that raises is not tried again.
 MAX_ATTEMPTS = 4
 SECONDS_BETWEEN_CHECKS = 1
@@ -79,7 +80,7 @@ class Group:
 
     def __init__(self, **variables: str) -> None:
         if not SUPPORTED:
-            raise OSError("worker processes need Linux or macOS, and a program that is not frozen: pass num_workers=0")
+            raise OSError(f"{REQUIREMENT}: pass num_workers=0")
         _fill_closed_standard_streams()
         self.workers: list[Worker] = []
         self.disowned = False

@@ -11,11 +11,11 @@ import gymnasium
 from gymnasium.vector import AutoresetMode
 
 from .. import environments
-from .._internal import checks, imports
+from .._internal import checks, files, imports
 from ..environments.sources import Game, game_label, is_function
 from ..environments.vector.environment import VectorEnvironment
-from ..environments.vector.member_wrappers import MEANINGS, AllActions, StepLimit
 from ..environments.vector.sizing import MAX_ENVS
+from ..environments.vector.wrappers import MEANINGS, AllActions, StepLimit
 from .making import make_gymnasium, unseeded
 from .recipe import Recipe
 
@@ -43,7 +43,7 @@ def make_vector(
     episode_statistics: bool = False,
     ram: bool = False,
     max_episode_steps: int | None = None,
-    record: str | os.PathLike[str] | None = None,
+    record: files.Path | None = None,
     **overrides: Any,
 ) -> VectorEnvironment:
     """Many `make_gymnasium` environments as one Gymnasium vector environment.
@@ -84,7 +84,7 @@ def make_vector(
             wrappers = [_with_all_actions, *wrappers]
     recipe = unseeded(recipe, overrides)
     reports: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
-    recording = {} if record is None else {"record": os.path.abspath(record)}
+    recording = {} if record is None else {"record": os.path.abspath(files.user_path(record))}
     build = functools.partial(
         _member, wrappers=wrappers, recipe=recipe, render_mode=render_mode, **reports, **recording
     )

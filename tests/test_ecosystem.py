@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import pickle
 import warnings
 
@@ -136,14 +137,22 @@ def test_make_vec_takes_gymnasiums_cap_on_steps():
     assert [envs.step([0, 0])[3].tolist() for _ in range(3)] == [[False] * 2] * 2 + [[True] * 2]
 
 
-@pytest.mark.parametrize("make", [by_name, by_wrap])
-def test_a_second_logger_of_episodes_is_told_at_the_first_reset(make):
-    env = make("sb3", episode_statistics=True)
-    with pytest.warns(UserWarning, match="episode_statistics=True.*stats_key"):
-        wrappers.RecordEpisodeStatistics(wrappers.TimeLimit(env, 5)).reset()
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        wrappers.RecordEpisodeStatistics(env, stats_key="life").reset()
+def test_a_second_logger_of_episodes_works_under_another_key():
+    env = wrappers.RecordEpisodeStatistics(by_name("dopamine", episode_statistics=True, max_episode_frames=4), 1, "own")
+    env.reset()
+    info = env.step(0)[4]
+    assert info["own"]["l"] == info["episode"]["l"] == 1
+
+
+@pytest.mark.parametrize(
+    ("make", "folder"), [(gymnasium.make, "games"), (functools.partial(gymnasium.make_vec, num_workers=0), "~/games")]
+)
+def test_a_spec_leaves_out_where_games_are_recorded(make, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with contextlib.closing(make(f"framestep.registration:framestep/{GAME}", record=folder, recipe="sb3")) as env:
+        assert "record" not in env.spec.to_json() and env.spec.kwargs["recipe"] == "sb3"
+    assert [path.name for path in tmp_path.iterdir()] == ["games"]
 
 
 @pytest.mark.parametrize("make", WAYS)

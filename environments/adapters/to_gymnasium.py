@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import copy
+import dataclasses
 import time
-import traceback
-import warnings
 from typing import Any
 
 import cloudpickle
 import dm_env
 import gymnasium
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 from ..._internal import checks, states
 from ..base import ending_of
@@ -20,11 +19,28 @@ from ..wrappers.observe import Observe
 from .from_gymnasium import FromGymnasium
 from .spaces import converter_for, space_of
 
-GAME_KEY = "game"
+GAME_KEY, EPISODE_KEY = "game", "episode"
 _READ_OUTSIDE = {"minari_autoseed"}  # A reset option that the wrapper which reads it passes on.
 
 
-class ToGymnasium(gymnasium.Env):
+class WithoutRecordInSpec:
+    """Gymnasium sets an environment's `spec` to all its arguments. A spec gets shared, so it must not keep `record`."""
+
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """What `gymnasium.make` or `make_vec` needs to make this environment again, without its recording."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        if spec is not None and "record" in spec.kwargs:
+            spec = dataclasses.replace(spec, kwargs={key: spec.kwargs[key] for key in spec.kwargs if key != "record"})
+        self._spec = spec
+
+
+class ToGymnasium(WithoutRecordInSpec, gymnasium.Env):
     """Any dm_env environment behind Gymnasium's interface.
 
     `info` has `lives`, the step's `discount`, and its `raw_reward` before any rule. When a whole game has ended,
@@ -57,7 +73,7 @@ class ToGymnasium(gymnasium.Env):
         self.render_mode = render_mode
         self.observation_space = space_of(environment.observation_spec())
         self._gymnasium_source = _gymnasium_source(self.environment)
-        self.action_space = _action_space(environment.action_spec(), self._gymnasium_source)
+        self.action_space = space_of(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._convert = converter_for(self.observation_space)
         self.forwards_info = isinstance(self.environment.info, dict)
@@ -86,19 +102,13 @@ class ToGymnasium(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         seed = checks.seed(seed)
-        super().reset(seed=seed)
+        if self._gymnasium_source is None:
+            refuse_options(options or {})
         if seed is not None:
             self.environment.reseed(seed)
+        super().reset(seed=seed)
         if self._gymnasium_source and options is not None:
             self._gymnasium_source.reset_options = options
-        elif unread := [name for name in options or () if name not in _READ_OUTSIDE]:
-            warnings.warn(
-                f"this game reads no reset options, and ignores {unread!r:.200}. "
-                "Give its settings where you make it, as in make_gymnasium(game, mode=4)",
-                stacklevel=2,
-            )
-        if self._episode_statistics:
-            _warn_of_a_logger_outside()
         game, resuming = self.environment.tally, self._game_goes_on and seed is None
         first = self.environment.reset()
         info = self._info(1.0, 0.0)
@@ -150,7 +160,7 @@ class ToGymnasium(gymnasium.Env):
         info[GAME_KEY] = {"score": tally.score, "frames": tally.frames, "steps": self.game_steps}
         if self._episode_statistics:
             seconds = round(time.perf_counter() - self._start_time, 6)
-            info["episode"] = {"r": tally.score, "l": self.game_steps, "t": seconds}
+            info[EPISODE_KEY] = {"r": tally.score, "l": self.game_steps, "t": seconds}
 
     def render(self) -> Any:
         return self.environment.render() if self.render_mode else None
@@ -186,28 +196,19 @@ class ToGymnasium(gymnasium.Env):
         return timestep and self._observation(timestep.observation)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"spec": cloudpickle.dumps(self.spec)}  # Its recipe may hold a lambda.
+        return vars(self) | {"_spec": cloudpickle.dumps(self.spec)}  # Its recipe may hold a lambda.
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes, spec=cloudpickle.loads(attributes["spec"]))
+        vars(self).update(attributes, _spec=cloudpickle.loads(attributes["_spec"]))
 
 
-def _action_space(spec: Any, source: FromGymnasium | None) -> spaces.Space:
-    """A Gymnasium game's buttons keep their space. A spec would make it a Box, which trainers take for continuous."""
-    buttons = source.buttons if source and spec is source.action_spec() else None
-    return space_of(spec) if buttons is None else copy.deepcopy(buttons)
-
-
-def _warn_of_a_logger_outside() -> None:
-    """Gymnasium's logger fails on a bare assert at the first game's end. Only the call stack shows that it is there."""
-    for frame, _ in traceback.walk_stack(None):
-        is_logger = frame.f_code is gymnasium.wrappers.RecordEpisodeStatistics.reset.__code__
-        if is_logger and getattr(frame.f_locals["self"], "_stats_key", None) == "episode":
-            warnings.warn(
-                "RecordEpisodeStatistics will fail when a game ends, since episode_statistics=True has put the whole "
-                "game's raw score in info['episode'] already: remove the wrapper, or give it another stats_key",
-                stacklevel=3,
-            )
+def refuse_options(options: dict[str, Any]) -> None:
+    """For a game that reads no reset options."""
+    if unread := [name for name in options if name not in _READ_OUTSIDE]:
+        raise ValueError(
+            f"this game reads no reset options, got {unread!r:.200}: give its settings where you make it, as in "
+            "make_gymnasium(game, mode=4). A wrapper that reads an option must leave it out of those it passes on"
+        )
 
 
 def _source_of_tally(wrapper: Wrapper) -> Any:

@@ -13,12 +13,11 @@ import gymnasium
 from ..._internal import states
 from .._engine.report import explain
 from .._engine.sharing import Share
-from ..adapters.to_gymnasium import GAME_KEY, ToGymnasium
+from ..adapters.to_gymnasium import EPISODE_KEY, GAME_KEY, ToGymnasium
 from ..base import Ending
-from . import structure
-from .infos import EPISODE_KEY, Extras
-from .member_wrappers import layers
-from .shared_arrays import COPIED_PAGE, SharedArrays
+from . import spaces
+from .shared_arrays import COPIED_PAGE, Extras, SharedArrays
+from .wrappers import layers
 
 
 class Failure(NamedTuple):
@@ -60,10 +59,10 @@ class Batch:
             self._games[index] = env.unwrapped
             self._observation_space, self._assemble_action = (
                 env.observation_space,
-                structure.assembler(env.action_space),
+                spaces.assembler(env.action_space),
             )
             first.setdefault(id(game), (index, (env.observation_space, env.action_space)))
-            self._numbered = structure.is_numbered(env.action_space)
+            self._numbered = spaces.is_numbered(env.action_space)
         return dict(first.values())
 
     def plan_resets(self, seeds: Mapping[int, int | None], options: dict[str, Any] | None) -> dict[int, Any]:
@@ -104,7 +103,7 @@ class Batch:
             needs_reset = ended and not self._same_step
         self._share.plan(index)
         self._latest[index] = observation
-        shared.put_observation(page, index, structure.leaves(self._observation_space, observation))
+        shared.put_observation(page, index, spaces.leaves(self._observation_space, observation))
         values = needs_reset, terminated, truncated, game_over, reward, getattr(game, "game_steps", 0)
         return shared.put_outcome(index, values, info)
 
@@ -115,7 +114,7 @@ class Batch:
         """Writes observations to the copied page, since the page that held them may now be lent to the caller."""
         for index in indices:
             if (observation := self._latest.get(index)) is not None:
-                self._shared.put_observation(COPIED_PAGE, index, structure.leaves(self._observation_space, observation))
+                self._shared.put_observation(COPIED_PAGE, index, spaces.leaves(self._observation_space, observation))
             else:
                 for rows in self._shared.pages[COPIED_PAGE]:
                     rows[index] = rows.dtype.type()

@@ -12,13 +12,11 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from ..._internal import checks, imports
+from ..adapters.to_gymnasium import WithoutRecordInSpec, refuse_options
 from ..sources import Game
-from . import resets, sizing, structure
-from .actions import action_writer
-from .member_status import MemberStatus
-from .members import Members
+from . import sizing, spaces
+from .members import Members, MemberStatus
 from .results import Results, Step
-from .sample import Sample
 from .saving import Saver
 
 if TYPE_CHECKING:
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
 Seeds = int | Sequence[int | None] | None
 
 
-class VectorEnvironment(gymnasium.vector.VectorEnv):
+class VectorEnvironment(WithoutRecordInSpec, gymnasium.vector.VectorEnv):
     """Many games that are played in step, or out of step. Make one with `framestep.make_vector`.
 
     `build` makes one Gymnasium environment from one of `games`. The other arguments are those of `make_vector`.
@@ -57,7 +55,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         self.batch_size = len(games) if batch_size is None else checks.integer("batch_size", batch_size, 1, len(games))
         self.is_async, self._episode_statistics = self.batch_size < self.num_envs, episode_statistics
 
-        sample = Sample(build, self.games, sharing=self.num_envs > max(self.num_workers, 1))
+        sample = sizing.Sample(build, self.games, sharing=self.num_envs > max(self.num_workers, 1))
         if sample.refusal_of_a_second:
             self.num_workers = sizing.workers_for_lone_games(num_workers, self.num_envs, sample.refusal_of_a_second)
         layout = sizing.layout(sample, self.num_workers, self.is_async, ram)
@@ -69,7 +67,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 
         self._everyone = list(range(self.num_envs))
         self._page: int | None = None  # Where the step that `step_async` has started will be.
-        self._put_actions = action_writer(sample.action_space)
+        self._put_actions = spaces.action_writer(sample.action_space)
         self._members = Members(sample.labels, layout, self.num_workers, self.batch_size)
         self._status = MemberStatus(self._members, self.autoreset_mode)
         self._saver = Saver(self._members, self._status, self.autoreset_mode)
@@ -99,12 +97,12 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         """
         if isinstance(env_id, numbers.Integral):
             raise TypeError(f"write reset(seed={env_id}) for a seed, or reset([{env_id}]) for that environment alone")
-        if "reset_mask" in (options or {}):
+        if (options or {}).get("reset_mask") is not None:
             if env_id is not None:
                 raise ValueError("give either env_id or reset_mask, not both")
             if self.is_async:
                 raise ValueError("out of step, give reset_mask to async_reset(), and collect the results with recv()")
-        chosen = resets.masked(options, self.num_envs) if env_id is None else self._status.ids(env_id)
+        chosen = _masked(options, self.num_envs) if env_id is None else self._status.ids(env_id)
         orders = self._begin_reset(chosen, seed, options)
         if env_id is None and self.is_async:
             self._members.run("plan_resets", *orders)
@@ -119,31 +117,42 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 
     def async_reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> None:
         """Starts new episodes as `reset` does, and returns at once. `recv` collects their first observations."""
-        chosen = resets.masked(options, self.num_envs)
+        chosen = _masked(options, self.num_envs)
         orders = self._begin_reset(chosen, seed, options)
         self._members.run("plan_resets", *orders)
         self._status.start(chosen)
 
     def _begin_reset(self, chosen: list[int], seed: Any, options: dict[str, Any] | None) -> tuple[dict[int, Any], Any]:
         """Returns the seed of each chosen environment, and their options."""
-        seeds = resets.seeds(seed, self.num_envs)
-        options = resets.member_options(options, self._reads_options)
+        seeds = _seeds(seed, self.num_envs)
+        options = self._member_options(options or {})
         self._check_idle()
         if isinstance(seed, numbers.Integral):
             super().reset(seed=int(seed))
         self._status.begin_again(chosen)
         return {index: seeds[index] for index in chosen}, options
 
-    def step(self, actions: Any, env_id: Any = None) -> Step:
+    def _member_options(self, options: dict[str, Any]) -> dict[str, Any] | None:
+        passed = {name: value for name, value in options.items() if name != "reset_mask"}
+        if "mask" in passed and np.shape(passed["mask"]) == (self.num_envs,):
+            raise ValueError('the option "mask" chooses no environments: give options={"reset_mask": mask}')
+        if not self._reads_options:
+            refuse_options(passed)
+        return passed or None
+
+    def step(self, actions: Any = None, env_id: Any = None, *, action: Any = None) -> Step:
         """Plays one step. Out of step, this is `send` followed by `recv`.
 
         Args:
             actions: One for each environment, or for each of `env_id`.
             env_id: The environments to step. In step, the result has their rows, in this order.
+            action: EnvPool's name for `actions`.
 
         Returns:
             The observations, the rewards, the terminated and the truncated flags, and the info.
         """
+        if actions is None or action is not None:
+            actions = _either(actions, action)
         if env_id is None and not self.is_async:
             self.step_async(actions)
             return self.step_wait()
@@ -174,13 +183,16 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
         page, self._page = self._page, None
         return self.results.of_all(page)
 
-    def send(self, actions: Any, env_id: Any = None) -> None:
+    def send(self, actions: Any = None, env_id: Any = None, *, action: Any = None) -> None:
         """Starts a step of some environments and returns at once. `recv` collects it.
 
         Args:
             actions: One for each of `env_id`.
             env_id: Environments that wait for an action, usually `infos["env_id"]`. By default, all of `waiting`.
+            action: EnvPool's name for `actions`.
         """
+        if actions is None or action is not None:
+            actions = _either(actions, action)
         self._check_idle()
         chosen = self._status.checked(env_id)
         self._put_actions(self._members.shared, actions, chosen)
@@ -220,7 +232,7 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 
     def render(self) -> tuple[Any, ...]:
         """Each environment's picture. Smaller ones are padded with black, so that all can be tiled."""
-        return structure.padded(self.call("render"))
+        return spaces.padded(self.call("render"))
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """Calls a method, or reads an attribute, of every environment."""
@@ -315,3 +327,29 @@ class VectorEnvironment(gymnasium.vector.VectorEnv):
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
     values = [each.value for each in AutoresetMode]
     return mode if isinstance(mode, AutoresetMode) else AutoresetMode(checks.choice("autoreset_mode", mode, values))
+
+
+def _seeds(seed: Any, num_envs: int) -> list[int | None]:
+    """The seed of each environment, from one for all or from a list."""
+    if np.ndim(seed) == 0:
+        first = checks.seed(seed)
+        return [None if first is None else first + index for index in range(num_envs)]
+    if len(seed) != num_envs:
+        raise ValueError(f"give one seed, or {num_envs}; got {len(seed)}")
+    return [checks.seed(each) for each in seed]
+
+
+def _masked(options: dict[str, Any] | None, num_envs: int) -> list[int]:
+    """The environments that `options["reset_mask"]` chooses, or all."""
+    if (given := (options or {}).get("reset_mask")) is None:
+        return list(range(num_envs))
+    mask = np.asarray(given)
+    if mask.shape != (num_envs,) or mask.dtype != bool:
+        raise ValueError(f"reset_mask must be {num_envs} booleans, got {mask!r:.100}")
+    return np.flatnonzero(mask).tolist()
+
+
+def _either(actions: Any, action: Any) -> Any:
+    if actions is not None or action is None:
+        raise TypeError("give the actions once: as the first argument, or as actions= or action=")
+    return action

@@ -10,8 +10,7 @@ from gymnasium.vector import AutoresetMode
 
 from ..._internal import states
 from ..adapters.to_gymnasium import GAME_KEY
-from .member_status import MemberStatus
-from .members import Members
+from .members import Members, MemberStatus
 
 
 class Saver:

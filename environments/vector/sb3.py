@@ -12,11 +12,11 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
-from ..adapters.to_gymnasium import GAME_KEY
-from . import structure
+from ..adapters.to_gymnasium import EPISODE_KEY, GAME_KEY
 from .environment import VectorEnvironment
-from .infos import EPISODE_KEY, Extras, listed
-from .shared_arrays import Outcomes
+from .results import listed
+from .shared_arrays import Extras, Outcomes
+from .spaces import refuse_text
 
 
 class SB3VecEnv(VecEnv):
@@ -30,7 +30,7 @@ class SB3VecEnv(VecEnv):
         envs.results.arrange_infos = listed if envs.num_workers else _listed_copies
         self._start_time = time.time()
         self._stepping = False
-        structure.refuse_text(envs.single_observation_space, "Stable-Baselines3")
+        refuse_text(envs.single_observation_space, "Stable-Baselines3")
         space, self._arranged = _for_policies(envs.single_observation_space)
         super().__init__(envs.num_envs, space, envs.single_action_space)
         self.metadata["render_fps"] = envs.metadata["render_fps"]

@@ -18,6 +18,8 @@ import numpy as np
 Form = tuple[tuple[int, ...], np.dtype]
 # Some members' outcomes, as an array for each column.
 Outcomes = dict[str, np.ndarray]
+# The info that has no column, by environment or by row.
+Extras = dict[int, dict[str, Any]]
 
 # This page of observations always exists. It is never lent, so whoever reads it takes a copy.
 COPIED_PAGE = 0

@@ -12,6 +12,7 @@ import math
 import os
 import pickle
 import select
+import struct
 import sys
 import time
 import traceback
@@ -23,20 +24,20 @@ import cloudpickle
 
 from ..._internal import processes
 from ...processors import kernel_variant
-from . import channel
 from .batch import Batch, Failure
-from .infos import Extras
-from .shared_arrays import COPIED_PAGE, Layout, SharedArrays, shared_memory
+from .shared_arrays import COPIED_PAGE, Extras, Layout, SharedArrays, shared_memory
 
 # The environments that were played, if any, and a result by environment or a Failure.
 Reply = tuple[Sequence[int], Any]
 
 # The kinds of message. An order to step has a page and ids. An answer without extras has only the ids.
 _STEP, _PICKLED = b"s", b"p"
+_Message = tuple[bytes, bytes]
+_HEADER = struct.Struct("<cxxxQ")
+_READ_SIZE = 1 << 16
 # A core that went to sleep is slow to wake, so while orders come soon, a worker polls and does not sleep. Soon is half
 # the time of its last work, since another worker may take that much longer, but within these bounds.
 _LEAST_SECONDS_AWAKE, _MOST_SECONDS_AWAKE = 0.001, 0.01
-_SECONDS_BETWEEN_CHECKS = 1
 
 
 class WorkerDied(Exception):
@@ -98,7 +99,7 @@ class Workers(processes.Group):
         finally:
             os.close(memory)
         self._descriptors = [worker.pipe.fileno() for worker in self.workers]
-        self._readers = {each: (worker, channel.Reader(each)) for worker, each in enumerate(self._descriptors)}
+        self._readers = {each: (worker, _Reader(each)) for worker, each in enumerate(self._descriptors)}
         self._poll = select.poll()
         for descriptor in self._descriptors:
             os.set_blocking(descriptor, False)
@@ -107,7 +108,7 @@ class Workers(processes.Group):
         self._next_check = 0.0
 
     def pack(self, command: tuple[Any, ...]) -> bytes:
-        return channel.packed(_PICKLED, cloudpickle.dumps(command))
+        return _packed(_PICKLED, processes.packed(command, "a game, recipe, wrapper or argument"))
 
     def send(self, worker: int, message: Any) -> None:
         descriptor = self._descriptors[worker]
@@ -127,7 +128,7 @@ class Workers(processes.Group):
             message = memoryview(message)[written:]
 
     def pack_step(self, indices: Sequence[int], page: int) -> bytes:
-        return channel.packed(_STEP, array.array("H", [page, *indices]).tobytes())
+        return _packed(_STEP, array.array("H", [page, *indices]).tobytes())
 
     step = send
 
@@ -139,7 +140,7 @@ class Workers(processes.Group):
         return replies
 
     def _read(self) -> None:
-        for descriptor, events in self._poll.poll(1000 * _SECONDS_BETWEEN_CHECKS):
+        for descriptor, events in self._poll.poll(1000 * processes.SECONDS_BETWEEN_CHECKS):
             if events == select.POLLOUT:
                 continue
             worker, reader = self._readers[descriptor]
@@ -150,7 +151,7 @@ class Workers(processes.Group):
             for kind, payload in messages:
                 self._replies.append((array.array("H", payload), None) if kind == _STEP else pickle.loads(payload))
         if (now := time.monotonic()) > self._next_check:  # A dead worker's own child may be keeping its pipe open.
-            self._next_check = now + _SECONDS_BETWEEN_CHECKS
+            self._next_check = now + processes.SECONDS_BETWEEN_CHECKS
             for worker, each in enumerate(self.workers):
                 if each.process.poll() is not None:
                     raise self._died(worker)
@@ -183,7 +184,7 @@ def serve(pipe: connection.Connection, layout: Layout, memory: int, group_size: 
             if queue:
                 group, queue = queue[:group_size], queue[group_size:]
                 # Packed now, since the games will push this code out of the caches, and then the parent is waiting.
-                reply = channel.packed(_STEP, array.array("H", group).tobytes())
+                reply = _packed(_STEP, array.array("H", group).tobytes())
                 extras = batch.run("step", group, page)
                 _write(descriptor, _pickled(batch, group, extras) if extras else reply)
 
@@ -205,11 +206,11 @@ class _Orders:
     """A worker's end of its pipe."""
 
     def __init__(self, descriptor: int) -> None:
-        self._reader, self._poll, self._waited = channel.Reader(descriptor), select.poll(), math.inf
+        self._reader, self._poll, self._waited = _Reader(descriptor), select.poll(), math.inf
         self._poll.register(descriptor, select.POLLIN)
         self._work_began = time.perf_counter()
 
-    def take(self, wait: bool) -> list[channel.Message]:
+    def take(self, wait: bool) -> list[_Message]:
         if not wait:
             return self._reader.read() if self._poll.poll(0) else []
         start = time.perf_counter()
@@ -232,11 +233,42 @@ def _obeyed(batch: Batch, command: bytes) -> Any:
 
 def _pickled(batch: Batch, played: Sequence[int], result: Extras | Failure) -> bytes:
     try:
-        return channel.packed(_PICKLED, cloudpickle.dumps((played, result)))
+        return _packed(_PICKLED, cloudpickle.dumps((played, result)))
     except Exception as error:
-        return channel.packed(_PICKLED, pickle.dumps((played, batch.failure(error))))
+        return _packed(_PICKLED, pickle.dumps((played, batch.failure(error))))
 
 
 def _write(descriptor: int, message: Any) -> None:
     while (written := os.write(descriptor, message)) < len(message):
         message = memoryview(message)[written:]
+
+
+def _packed(kind: bytes, payload: bytes) -> bytes:
+    return _HEADER.pack(kind, len(payload)) + payload
+
+
+class _Reader:
+    """Reads messages at one system call each, where `multiprocessing` takes two."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._unread = bytearray()
+
+    def read(self) -> list[_Message]:
+        """Reads once, and returns the messages that are now complete. Raises EOFError if the other side is gone."""
+        data = os.read(self._descriptor, _READ_SIZE)
+        if len(data) >= _HEADER.size and not self._unread:
+            kind, length = _HEADER.unpack_from(data)
+            if len(data) == _HEADER.size + length:  # The usual case.
+                return [(kind, data[_HEADER.size :])]
+        if not data:
+            raise EOFError
+        unread, messages = self._unread, []
+        unread += data
+        while len(unread) >= _HEADER.size:
+            kind, length = _HEADER.unpack_from(unread)
+            if len(unread) < (end := _HEADER.size + length):
+                break
+            messages.append((kind, bytes(unread[_HEADER.size : end])))
+            del unread[:end]
+        return messages

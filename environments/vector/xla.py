@@ -11,11 +11,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from jax.experimental import io_callback
 
-from ..adapters.to_gymnasium import GAME_KEY
-from .infos import EPISODE_KEY, listed
-from .results import Results, Step
+from ..adapters.to_gymnasium import EPISODE_KEY, GAME_KEY
+from .results import Results, Step, listed
 from .shared_arrays import SharedArrays
-from .structure import refuse_text
+from .spaces import refuse_text
 
 Functions = tuple[np.ndarray, Callable[..., Any], Callable[..., Any], Callable[..., Any]]
 

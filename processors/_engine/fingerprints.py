@@ -1,7 +1,7 @@
 """The sources that the engine was proven against. `make prove` writes this file."""
 
 FINGERPRINTS = {
-    "environments.adapters.to_gymnasium": 0x4BB5228E,
+    "environments.adapters.to_gymnasium": 0x5F03470E,
     "environments.base": 0x6546D3D5,
     "environments.emulator.emulator": 0x625D9127,
     "environments.emulator.history": 0x4C29679F,

@@ -1,7 +1,5 @@
 """EnvPool's calls and keys, against single environments. The heavy tests have EnvPool itself."""
 
-import warnings
-
 import gymnasium
 import numpy as np
 import pytest
@@ -69,20 +67,43 @@ class Level(gymnasium.Wrapper):
         return self.env.reset(seed=seed)[0], {"level": options.get("level", 0)}
 
 
-def test_an_option_that_nothing_reads_gets_a_warning():
+def test_an_option_that_nothing_reads_is_refused_and_resets_nothing():
     mask = np.array([True])
-    with make_vector("pong", 1, num_workers=0, wrappers=[lambda env: gymnasium.wrappers.TimeLimit(env, 9)]) as envs:
-        for options in {"mask": mask}, {"level": 2}:
+    with make_vector("pong", 1, num_workers=0, max_episode_steps=9) as envs:
+        envs.reset(seed=1), envs.step([2])
+        before = envs.get_state()
+        for options, message in ({"mask": mask}, "reset_mask"), ({"mode": 4}, r"\['mode'\].*mode=4"):
             for reset in envs.reset, envs.async_reset:
-                with pytest.warns(UserWarning, match=f"{next(iter(options))}.*reset_mask") as caught:
-                    reset(options=options)
-                assert [warning.filename for warning in caught] == [__file__]
+                with pytest.raises(ValueError, match=message):
+                    reset(seed=2, options=options)
+        assert envs.get_state() == before
     with make_vector("pong", 1, num_workers=0, wrappers=[Level]) as envs:
-        with pytest.warns(UserWarning, match="reset_mask"):
+        with pytest.raises(ValueError, match="reset_mask"):
             envs.reset(options={"mask": mask})
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")
-            assert envs.reset(options={"level": 2})[1]["level"].tolist() == [2]
+        assert envs.reset(options={"level": 2})[1]["level"].tolist() == [2]
+
+
+def test_an_option_that_a_users_wrapper_only_passes_on_is_refused():
+    class Passing(gymnasium.Wrapper):
+        def reset(self, **arguments):
+            return self.env.reset(**arguments)
+
+    with pytest.raises(ValueError, match=r"environment 0 .*\['mode'\]"):
+        framestep.make_vector("pong", 1, num_workers=0, wrappers=[Passing]).reset(options={"mode": 4})
+
+
+def test_actions_come_under_envpools_keyword_and_as_whole_floats():
+    with make_vector("pong", 1, num_workers=0, observe=("action",)) as envs:
+        envs.reset(options={"reset_mask": None})
+        assert envs.step(action=np.float32([2]))[0]["action"].tolist() == [2]
+        envs.send(action=[3.0], env_id=[0])
+        assert envs.recv()[0]["action"].tolist() == [3]
+        for action in 2.5, np.nan, np.inf, 6.0:
+            with pytest.raises(ValueError, match="whole number from 0 to 5"):
+                envs.step(np.array([action]))
+        for call in envs.step, lambda: envs.send([0], action=[1]):
+            with pytest.raises(TypeError, match="give the actions once"):
+                call()
 
 
 @pytest.mark.parametrize("key", ["ram", "lives"])

@@ -247,7 +247,7 @@ def test_workers_run_with_stdin_closed():
 
 def test_without_worker_processes_the_games_run_here(monkeypatch):
     monkeypatch.setattr(processes, "SUPPORTED", False)  # As on Windows.
-    with pytest.warns(RuntimeWarning, match="all games run in this one") as caught:
+    with pytest.warns(RuntimeWarning, match="all games run in this process") as caught:
         envs = framestep.make_vector("pong", 1)
     assert caught[0].filename == __file__
     assert envs.num_workers == 0 and envs.reset(seed=0)[0].any()
