@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, NoReturn
 
 import cloudpickle
 
-_ADDED_BY_PYTHON = ("__slotnames__", "__annotat")
 _ABSENT = object()
 
 _watched: set[str] = set()
@@ -55,8 +54,13 @@ def _changed_names(owner: Any, imported: dict[str, Any]) -> Iterator[str]:
         if isinstance(owner, ModuleType):  # Its other names are variables and submodules.
             if name in imported and (callable(imported[name]) or name.isupper()):
                 yield name
-        elif not str(name).startswith(_ADDED_BY_PYTHON):
+        elif not _is_a_cache(str(name), now.get(name, imported.get(name))):
             yield name
+
+
+def _is_a_cache(name: str, value: Any) -> bool:
+    """Python and libraries keep notes in a class, such as `__slotnames__`."""
+    return name.startswith("__annotat") or (name.startswith("__") and not callable(value))
 
 
 def current() -> list[Patch]:
