@@ -19,13 +19,14 @@ from typing import NamedTuple
 from .._internal import files
 from ..environments import sources
 
-MAX_LINES = 2_000_000
-MAX_BYTES = 300_000_000
+MAX_LINES = 10_000_000
+MAX_BYTES = 1_000_000_000
 _MAX_TITLE_LINES = 20
 _END = ""  # A line after the last, which only a quote that is never closed takes into its cell.
 
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LIKE_A_NUMBER = re.compile(r"\s*[-+\u2212]?\.?\d[\d.,eE+\-\s]*")
+_NUMBER_OR_EMPTY = re.compile(rf"\s*|{_LIKE_A_NUMBER.pattern}")
 # Thousands or decimals after a comma. A long, round number, such as a count of steps, is neither.
 _SPLIT_NUMBER = re.compile(r"[-+\u2212]?(\d+,(\d{1,3}|\d+[1-9])|\d{1,3},\d{3}\.\d+|\d{1,3}(\.\d{3})+,\d+)")
 # DreamerV3's files put the suite before the game, and cartridges have punctuation: Q*bert, H.E.R.O.
@@ -46,14 +47,14 @@ def read_bytes(paths: Sequence[files.Path]) -> list[bytes]:
     """All files are read before any is parsed, so that a refusal is quick."""
     contents, bytes_left, lines_left = [], MAX_BYTES, MAX_LINES
     for path in paths:
-        with open(path, "rb") as file:
+        with open(files.user_path(path), "rb") as file:
             contents.append(content := file.read(bytes_left + 1))
         bytes_left -= len(content)
         lines_left -= max(content.count(b"\n"), content.count(b"\r"))
         if bytes_left < 0 or lines_left < 0:
             raise ValueError(
                 f"with {path}, the files are past the limit of {MAX_LINES:,} lines or {MAX_BYTES // 10**6} MB in all: "
-                "give one row for each run and game, with its mean score"
+                "give one row for each run, game and step, with its mean score"
             )
     return contents
 
@@ -70,6 +71,7 @@ class CsvFile:
         self.titles: dict[int, str] = {}
         self.header_row, self._separator, self.header = self._find_header(layouts)
         self._game, self._scores = self.header.index("game"), [self.header.index(name) for name in scores]
+        self._numbers = [index for index, name in enumerate(self.header) if name in (*scores, "step")]
         self._first_comma = self._first_point = ""
 
     def picker(self, columns: Sequence[str]) -> Callable[[list[str]], tuple[str, ...]]:
@@ -84,7 +86,7 @@ class CsvFile:
         width = max(index for index, name in enumerate(header) if name) + 1
         # If another column follows a score, even an empty extra cell may mean that a comma has split the score.
         most_cells = math.inf if self._scores == [width - 1] else len(header)
-        split_scores = _SplitScores(self.path, [index for index in self._scores if index < width - 1])
+        split_numbers = [_SplitNumbers(self.path, index) for index in self._numbers if separator == ","]
         for number, cells in self._records():
             if not "".join(cells).strip():
                 continue
@@ -102,8 +104,8 @@ class CsvFile:
                     f"{separator.join(cells)!r:.200}. Write numbers without separators, and put quotes around a name "
                     f"that holds {separator!r}"
                 )
-            if separator == ",":
-                split_scores.check(number, cells)
+            for column in split_numbers:
+                column.check(number, cells)
             yield number, padded
 
     def score(self, number: int, cell: str, *, is_whole: bool = False) -> float:
@@ -111,7 +113,7 @@ class CsvFile:
         text = cell.strip().replace("\u2212", "-")
         if match := _MAYBE_THOUSANDS.fullmatch(text):
             # Where commas do not separate the cells, the file may come from a place that writes 1.234,5.
-            if match[1] == "," or self._separator == ";" or is_whole:
+            if match[1] == "," or self._separator != "," or is_whole:
                 plain = text.replace(match[1], "")
                 raise ValueError(
                     f"the score {text!r} could have thousands or decimals: write {plain}, or for decimals {text}0"
@@ -190,40 +192,46 @@ class CsvFile:
         return False
 
 
-class _SplitScores:
-    """Finds a score such as 1,210 that has spilled into the next column, in a file whose rows leave out empty cells."""
+class _SplitNumbers:
+    """Finds a number such as 1,210 that has spilled into the next column: more numbers follow it than in other rows."""
 
-    def __init__(self, path: files.Path, columns: list[int]) -> None:
-        self._path, self._columns = path, columns
-        # Both are keyed by a score's column and by whether a number follows that score, or None if nothing does.
-        self._shortest: dict[tuple[int, bool | None], int] = {}
-        self._suspects: dict[tuple[int, bool | None], tuple[int, int, str]] = {}
+    def __init__(self, path: files.Path, column: int) -> None:
+        self._path, self._column = path, column
+        self._fewest = math.inf  # An empty cell counts here, since it may stand for a number.
+        self._suspect = 0, 0, "", ""  # The numbers that follow it, its row, and its two cells.
 
     def check(self, number: int, cells: list[str]) -> None:
-        for column in self._columns:
-            key = column, _is_number(cells, column + 1)
-            is_news = column < len(cells) < self._shortest.get(key, math.inf)
-            if is_news:
-                self._shortest[key] = len(cells)
-            if key[1] and _SPLIT_NUMBER.fullmatch(text := f"{cells[column].strip()},{cells[column + 1].strip()}"):
-                key = column, _is_number(cells, column + 2)
-                if key not in self._suspects or len(cells) > self._suspects[key][0]:
-                    self._suspects[key], is_news = (len(cells), number, text), True
-            if is_news:
-                self._refuse_suspects()
-
-    def _refuse_suspects(self) -> None:
-        """A row is refused if, with its score put together, it would look like one of the shorter rows."""
-        for (column, follower), (length, number, text) in self._suspects.items():
-            if min(self._shortest.get((column, kind), length) for kind in (None, follower)) < length:
-                raise ValueError(
-                    f"{Place(self._path, number)}: {text!r} could be one score or two cells, since other rows are "
-                    "shorter. Write the score without a comma, or give every row a cell for each column"
-                )
+        following = cells[self._column + 1 :]
+        numbers = _leading(following, _LIKE_A_NUMBER.fullmatch)
+        if numbers < self._fewest and self._column < len(cells):
+            self._fewest = min(self._fewest, _leading(following, _NUMBER_OR_EMPTY.fullmatch))
+        if numbers > self._suspect[0]:
+            first, second = cells[self._column].strip(), following[0].strip()
+            if _SPLIT_NUMBER.fullmatch(f"{first},{second}"):
+                self._suspect = numbers, number, first, second
+        if self._suspect[0] > self._fewest:
+            _, number, first, second = self._suspect
+            raise ValueError(
+                f"{Place(self._path, number)}: '{first},{second}' could be one number or two cells, since fewer "
+                f"numbers follow in other rows. Write {first}{second} for thousands, {first}.{second} for decimals, "
+                f"or {first}.0,{second} for two cells"
+            )
 
 
-def _is_number(cells: list[str], index: int) -> bool | None:
-    return bool(_LIKE_A_NUMBER.fullmatch(cells[index])) if index < len(cells) else None
+def _leading(cells: list[str], test: Callable[[str], object]) -> int:
+    return len(list(itertools.takewhile(test, cells)))
+
+
+@functools.lru_cache(maxsize=4096)
+def step_in(cell: str) -> int | None:
+    """A count of steps, also as a float or a spreadsheet writes it. None for an empty cell."""
+    if not (text := cell.strip()):
+        return None
+    with contextlib.suppress(ValueError):
+        step = float(text.replace(",", "."))
+        if 0 <= step < 1e15 and step.is_integer() and not _MAYBE_THOUSANDS.fullmatch(text):
+            return int(step)
+    raise ValueError(f"the step must be a whole number without separators, such as 250000, got {cell!r:.100}")
 
 
 @functools.lru_cache(maxsize=1024)

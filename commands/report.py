@@ -1,8 +1,10 @@
 """Compares algorithms over games and training runs.
 
 framestep report scores.csv more_scores.csv --output=table.tex --output=figure.pdf
+framestep report runs/ --window=10000 --curves=curves.pdf
 
-Each file comes from `framestep evaluate`, or is a CSV with the columns algorithm, run, game and score.
+Give files of `framestep evaluate`, folders of `framestep train`, or CSV files with the columns algorithm, run, game
+and score. A column `step` makes learning curves.
 """
 
 from __future__ import annotations
@@ -13,8 +15,7 @@ from absl import flags as absl_flags
 
 from .. import agents
 from .._internal import checks
-from ..agents.reports.summaries import AGGREGATES, describe
-from .warning_lines import warnings_as_lines
+from ..agents.estimates import AGGREGATES, describe
 
 SHARED_FLAGS = ()
 FLAGS = absl_flags.FLAGS
@@ -26,6 +27,9 @@ def define_flags() -> None:
     absl_flags.DEFINE_multi_string(
         "output", None, "A table to write (.md, .tex, .csv) or a figure to draw (.png, .pdf, .svg). May be repeated."
     )
+    absl_flags.DEFINE_string("curves", None, "A figure of the learning curves to draw (.png, .pdf, .svg).")
+    absl_flags.DEFINE_integer("step", None, "Compare at the last point at or before this step. By default the last.")
+    absl_flags.DEFINE_integer("window", None, "Average each run's scores over windows of this many steps.")
     absl_flags.DEFINE_string(
         "references", None, "A CSV with the columns game, random and human. By default the scores of DQN Zoo."
     )
@@ -34,12 +38,13 @@ def define_flags() -> None:
     )
 
 
-@warnings_as_lines()
 def main(arguments: list[str]) -> int:
     if not arguments:
         raise ValueError("report needs at least one file of scores: framestep report scores.csv")
-    report = agents.report(arguments, references=FLAGS.references)
+    report = agents.report(arguments, references=FLAGS.references, step=FLAGS.step, window=FLAGS.window)
     pairs = _pairs(report, FLAGS.baseline)
+    if FLAGS.curves:
+        report.save_curves(FLAGS.curves)
     for path in FLAGS.output or ():
         report.save(path)
 
@@ -56,8 +61,8 @@ def main(arguments: list[str]) -> int:
             print(f"  {first} over {second}: {describe(report.probability_of_improvement(first, second))}")
     elif len(report) > _MAX_ALGORITHMS_IN_ALL_PAIRS and FLAGS.baseline is None:
         print("\nFor probabilities of improvement, name one algorithm as --baseline.")
-    print(f"\nRandom and human scores: {report.references.name}.")
-    for path in FLAGS.output or ():
+    print("", *report.notes, sep="\n")
+    for path in filter(None, [FLAGS.curves, *(FLAGS.output or ())]):
         print(f"Wrote {path}")
     return 0
 
@@ -65,9 +70,7 @@ def main(arguments: list[str]) -> int:
 def _pairs(report: agents.Report, baseline: str | None) -> list[tuple[str, str]]:
     if baseline is not None:
         chosen = report[baseline if baseline in report else checks.choice("baseline", baseline, report)]
-        pairs = [(name, baseline) for name in report if report[name] is not chosen]
-    elif len(report) <= _MAX_ALGORITHMS_IN_ALL_PAIRS:
-        pairs = [(later, earlier) for earlier, later in itertools.combinations(report, 2)]
-    else:
-        pairs = []
-    return [(first, second) for first, second in pairs if set(report[first].games) & set(report[second].games)]
+        return [(name, baseline) for name in report if report[name] is not chosen]
+    if len(report) > _MAX_ALGORITHMS_IN_ALL_PAIRS:
+        return []
+    return [(later, earlier) for earlier, later in itertools.combinations(report, 2)]

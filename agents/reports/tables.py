@@ -7,14 +7,17 @@ import io
 import pathlib
 import re
 import statistics
-from collections.abc import Callable, Mapping
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 
-from ..labels import as_text, printable
+from ..estimates import AGGREGATES, describe
+from ..labels import as_text
 from ..references import References
-from .summaries import AGGREGATES, Summary, describe
+from .summaries import Summary, title
 
 _Rows = list[list[str]]
-_CSV_VERSION = 2
+_CSV_VERSION = 3
+_LATEX_NOTE_WIDTH = 80
 _LATEX_ESCAPES = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
@@ -22,27 +25,28 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 
-def markdown(summaries: Mapping[str, Summary], references: References) -> str:
+def markdown(summaries: Mapping[str, Summary], references: References, notes: Sequence[str]) -> str:
     header, games, totals = _cells(summaries, references, _in_markdown)
     rule = ["---", *["---:"] * (len(header) - 1)]
     table = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *games, *totals])
-    return f"{table}\nRandom and human scores: {_in_markdown(references.name)}.\n"
+    return table + "".join(f"\n{_in_markdown(note)}\n" for note in notes)
 
 
-def latex(summaries: Mapping[str, Summary], references: References) -> str:
+def latex(summaries: Mapping[str, Summary], references: References, notes: Sequence[str]) -> str:
     header, games, totals = _cells(summaries, references, _in_latex)
     for row in *games, *totals:
         row[1:] = [cell.replace("-", "$-$") for cell in row[1:]]
     parts = ("".join(" & ".join(row) + " \\\\\n" for row in rows) for rows in ([header], games, totals))
     body = "\\midrule\n".join(parts)
-    note = f"\\footnotesize Random and human scores: {_in_latex(references.name)}."
+    lines = [line for note in notes for line in textwrap.wrap(note, _LATEX_NOTE_WIDTH)]
+    foot = "".join(f"\\multicolumn{{{len(header)}}}{{l}}{{\\footnotesize {_in_latex(line)}}} \\\\\n" for line in lines)
     return (
         f"% Needs \\usepackage{{booktabs}}\n\\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}\n"
-        f"\\toprule\n{body}\\bottomrule\n\\multicolumn{{{len(header)}}}{{l}}{{{note}}} \\\\\n\\end{{tabular}}\n"
+        f"\\toprule\n{body}\\bottomrule\n{foot}\\end{{tabular}}\n"
     )
 
 
-def comma_separated(summaries: Mapping[str, Summary], references: References) -> str:
+def comma_separated(summaries: Mapping[str, Summary], references: References, notes: Sequence[str]) -> str:
     """Unrounded, and with each end of an interval in a row of its own, so that every value is a number."""
     rows: list[list[object]] = [[as_text(game), *means] for game, means in _means(summaries, references).items()]
     for field in AGGREGATES:
@@ -50,10 +54,11 @@ def comma_separated(summaries: Mapping[str, Summary], references: References) ->
         ends = zip(*(interval or (None, None) for _, interval in estimates), strict=True)
         for suffix, values in zip(("", "_low", "_high"), ([value for value, _ in estimates], *ends), strict=True):
             rows.append([field + suffix, None, None, *values])
+    header = ["game", "random", "human", *map(as_text, summaries), "references", "notes", "format_version"]
+    for index, row in enumerate(rows):
+        row += as_text(references.name), "" if index else as_text(" ".join(notes)), _CSV_VERSION
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["game", "random", "human", *map(as_text, summaries), "references", "format_version"])
-    writer.writerows([*row, as_text(references.name), _CSV_VERSION] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
     return text.getvalue()
 
 
@@ -68,15 +73,11 @@ def is_report_table(path: pathlib.Path) -> bool:
 
 
 def _in_markdown(name: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|~&$!#@:]", r"\\\g<0>", name)
+    return re.sub(r"[\\`*_\[\]<>|~&$!#@]|:(?! )", r"\\\g<0>", name)
 
 
 def _in_latex(name: str) -> str:
     return name.translate(_LATEX_ESCAPES).replace("--", "-{}-{}")
-
-
-def _title(game: str) -> str:
-    return printable(game) if ":" in game else game.replace("_", " ").title()
 
 
 def _means(summaries: Mapping[str, Summary], references: References) -> dict[str, list[float | None]]:
@@ -95,11 +96,11 @@ def _cells(
     summaries: Mapping[str, Summary], references: References, escape: Callable[[str], str]
 ) -> tuple[list[str], _Rows, _Rows]:
     games = [
-        [escape(_title(game)), *("" if mean is None else f"{mean:,.1f}" for mean in means)]
+        [escape(title(game)), *("" if mean is None else f"{mean:,.1f}" for mean in means)]
         for game, means in _means(summaries, references).items()
     ]
     totals = [
-        [title, "", "", *(describe(getattr(summary, field)) for summary in summaries.values())]
-        for field, title in AGGREGATES.items()
+        [name, "", "", *(describe(getattr(summary, field)) for summary in summaries.values())]
+        for field, name in AGGREGATES.items()
     ]
     return ["Game", "Random", "Human", *map(escape, summaries)], games, totals

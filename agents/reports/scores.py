@@ -1,0 +1,214 @@
+"""Reads the rows that `evaluate`, `train` and people write, into a raw score for each algorithm, game, run and step."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+import glob
+import os
+import pathlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tqdm
+
+from ..._internal import files
+from .. import curves
+from ..csv_reader import CsvFile, Place, game_in, read_bytes, step_in
+from ..evaluation import score_file
+from ..labels import name_key, printable
+
+MAX_ALGORITHMS = 1_000
+_MAX_NAME_LENGTH = 1_000
+_REQUIRED = ("algorithm", "run", "game", "score")
+_OPTIONAL = ("step", "recipe", "agent", "seed", "episode", "format_version")
+_VERSION_1 = ("agent", "game", "score", "format_version")
+_VERSIONS = {"", *(f"{version}{zeros}" for version in range(1, score_file.VERSION + 1) for zeros in ("", ".0", ".00"))}
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """One algorithm's raw scores.
+
+    Attributes:
+        steps: The points of its curve, or None if its rows have no steps.
+        games: For each game, a row for each point, or a single row, and a column for each run, by the runs' names.
+        recipes: The recipes that its rows name, with "" if some name none.
+    """
+
+    steps: np.ndarray | None
+    games: Mapping[str, np.ndarray]
+    recipes: tuple[str, ...]
+
+
+class _Row(NamedTuple):
+    place: Place
+    algorithm: str
+    run: str
+    game: str
+    step: int | None
+    score: float
+    recipe: str
+    agent: str
+    episode: tuple[str, str] | None  # With its seed.
+
+
+class _Run:
+    """The rows of one algorithm, recipe, game and run."""
+
+    def __init__(self, first: _Row) -> None:
+        self.first = first
+        self._first_at: dict[int | None, _Row] = {}
+        self._scores: dict[tuple[int, object], float] = {}  # By step and episode.
+
+    def __str__(self) -> str:
+        return f"run {self.first.run!r} of {self.first.algorithm!r} in {self.first.game}"
+
+    def add(self, row: _Row, is_log: bool) -> None:
+        """Refuses a row that only a guess could place. In a log, several games of one file may end at one step."""
+        first = self._first_at.setdefault(row.step, row)
+        score = self._scores.setdefault((row.step or 0, row.episode or row.place.row), row.score)
+        if first is row:
+            return
+        if row.agent != first.agent and name_key(row.agent) != name_key(first.agent):
+            way_out = ", by another agent: give each its own name, as with `evaluate --algorithm`, `--run` or `--step`"
+        elif row.episode and first.episode:
+            if score == row.score:
+                return
+            way_out = f", with another score for episode {row.episode[1]!r}: number the episodes, or the runs, apart"
+        elif is_log and row.step is not None and row.place.path == first.place.path:
+            return
+        else:
+            way_out = (
+                ": keep one row. If the rows are points of training, give each its own value in a `step` column, "
+                "and if they are episodes of one agent to average, add an `episode` column"
+            )
+        at = "" if row.step is None else f" at step {row.step}"
+        raise ValueError(f"{row.place}: {self}{at} is already in {first.place}{way_out}")
+
+    def rows(self) -> curves.Rows:
+        return [(step, score) for (step, _), score in self._scores.items()]
+
+    def row_for_each_kind(self) -> dict[bool, _Row]:
+        """By whether it has a step."""
+        return {step is not None: row for step, row in self._first_at.items()}
+
+
+def files_in(paths: Iterable[files.Path]) -> list[pathlib.Path]:
+    """A folder stands for the scores.csv of each training run in it or below it."""
+    found = []
+    for path in map(files.user_path, paths):
+        if not path.is_dir():
+            found.append(path)
+        elif logs := sorted(glob.glob("**/scores.csv", root_dir=path, recursive=True)):
+            found += {os.path.realpath(path / log): path / log for log in logs}.values()
+        else:
+            raise FileNotFoundError(
+                f"there is no scores.csv in or below {path}: name files of scores, or a folder of `framestep train`"
+            )
+    return found
+
+
+def gather(paths: Sequence[pathlib.Path], window: int | None = None) -> dict[str, Scores]:
+    """The algorithms in the order in which they first appear, and under the spelling that they have there."""
+    key, spellings, recipe_spellings = functools.cache(name_key), dict[str, str](), dict[str, str]()
+    found: dict[str, dict[str, dict[tuple[str, str], _Run]]] = {}  # By algorithm, recipe, and game with run.
+
+    @functools.cache
+    def runs_of(algorithm: str, recipe: str) -> dict[tuple[str, str], _Run]:
+        algorithm = spellings.setdefault(key(algorithm), printable(algorithm))
+        if len(spellings) > MAX_ALGORITHMS:
+            raise ValueError(f"{algorithm!r} is past the limit of {MAX_ALGORITHMS:,} algorithms: report on fewer")
+        recipe = recipe_spellings.setdefault(key(recipe), printable(recipe))
+        return found.setdefault(algorithm, {}).setdefault(recipe, {})
+
+    for row in _read(paths):
+        runs, name = runs_of(row.algorithm, row.recipe), (row.game, key(row.run))
+        if name not in runs:
+            runs[name] = _Run(row)
+        runs[name].add(row, is_log=window is not None)
+    if not found:
+        raise ValueError(f"there are no scores in {', '.join(map(str, paths))}: add rows below the header")
+
+    gathered, taken = {}, set(spellings)
+    for algorithm, by_recipe in found.items():
+        # Scores of one game under two recipes measure two tasks, and must not be pooled.
+        games = [game for runs in by_recipe.values() for game in {game for game, _ in runs}]
+        if len(games) == len(set(games)):
+            runs = {name: run for runs in by_recipe.values() for name, run in runs.items()}
+            gathered[algorithm] = _scores(runs, by_recipe, window)
+            continue
+        for recipe, runs in by_recipe.items():
+            part = f"{algorithm} [{recipe or 'no recipe'}]"
+            if key(part) in taken:
+                raise ValueError(
+                    f"{algorithm!r} has runs under several recipes, so one part of it is called {part!r}, "
+                    "but another algorithm has that name too: rename one of them"
+                )
+            taken.add(key(part))
+            gathered[part] = _scores(runs, [recipe], window)
+    return gathered
+
+
+def _scores(by_name: Mapping[tuple[str, str], _Run], recipes: Iterable[str], window: int | None) -> Scores:
+    # By the length of a run's name first, so that run 10 follows run 9.
+    runs = [by_name[name] for name in sorted(by_name, key=lambda name: (name[0], len(name[1]), name[1]))]
+    kinds = dict(collections.ChainMap(*(run.row_for_each_kind() for run in runs)))
+    if len(kinds) > 1:
+        raise ValueError(
+            f"{kinds[False].place}: it has no step, but {kinds[False].algorithm!r} has steps elsewhere, as in "
+            f"{kinds[True].place}. Give every row its step, or give the rows without one another algorithm's name"
+        )
+    has_steps = True in kinds
+    steps, scores = curves.at_points({str(run): run.rows() for run in runs}, window if has_steps else None)
+    counts = collections.Counter(run.first.game for run in runs)
+    games = np.split(scores, np.cumsum(list(counts.values()))[:-1], axis=1)
+    return Scores(steps if has_steps else None, dict(zip(counts, games, strict=True)), tuple(sorted(recipes)))
+
+
+def _read(paths: Sequence[pathlib.Path]) -> Iterator[_Row]:
+    contents = read_bytes(paths)
+    rows = (row for path, content in zip(paths, contents, strict=True) for row in _rows(path, content))
+    total = sum(content.count(b"\n") for content in contents)
+    with tqdm.tqdm(rows, "Reading", total, leave=False, unit="row", unit_scale=True, delay=0.5, disable=None) as bar:
+        yield from bar
+
+
+def _rows(path: pathlib.Path, content: bytes) -> Iterator[_Row]:
+    file = CsvFile(path, content, [_REQUIRED, _VERSION_1], ["score"])
+    has_runs, has_episodes = "algorithm" in file.header, "episode" in file.header
+    # Version 1 of the score file holds one run of one agent.
+    pick = file.picker(["algorithm" if has_runs else "agent", *_REQUIRED[1:], *_OPTIONAL])
+    name_in = functools.cache(_name)
+    for number, cells in file.rows():
+        algorithm, run, game, score, step, recipe, agent, seed, episode, version = pick(cells)
+        place = Place(path, number)
+        try:
+            if version.strip() not in _VERSIONS:
+                raise ValueError(f"it has format_version {version!r:.20}: upgrade framestep, or drop that column")
+            yield _Row(
+                place,
+                name_in("algorithm", algorithm),
+                name_in("run", run) if has_runs else "1",
+                game_in(game),
+                step_in(step),
+                file.score(number, score),
+                name_in("recipe", recipe),
+                name_in("agent", agent) if has_runs else "",
+                (seed.strip(), episode.strip()) if has_episodes else None,
+            )
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from None
+
+
+def _name(column: str, cell: str) -> str:
+    name = " ".join(cell.split())
+    if name.startswith("'") and name[1:].lstrip().startswith(("=", "+", "-", "@")):
+        name = name[1:].lstrip()  # The apostrophe only kept a spreadsheet from running it.
+    if not name and column in _REQUIRED:
+        raise ValueError(f"its {column} is missing: fill in every row")
+    if len(name) > _MAX_NAME_LENGTH:
+        raise ValueError(f"its {column} {name!r:.60} is past the limit of {_MAX_NAME_LENGTH:,} characters")
+    return name
