@@ -1,4 +1,4 @@
-"""What the states in data/d71c92f/states.jsonl.xz were saved from. That release ran this file to write them."""
+"""What the states in data/*/states.jsonl.xz were saved from. Each release ran this file to write them."""
 
 import json
 import lzma
@@ -43,7 +43,7 @@ class Pipeline:
     """A pipeline alone, fed with frames that depend only on the actions."""
 
     def __init__(self, recipe):
-        self.pipeline = recipes.get(recipe).processor()
+        self.pipeline = recipes.get(recipe).processor() if isinstance(recipe, str) else recipe
         self.get_state, self.set_state = self.pipeline.get_state, self.pipeline.set_state
         self.pipeline(dm_env.restart(self._frame(9)))
 
@@ -54,6 +54,75 @@ class Pipeline:
 
     def step(self, action):
         return self.pipeline(dm_env.transition(float(action), self._frame(action)))
+
+
+class Fight(Pipeline):
+    def _frame(self, action):
+        return super()._frame(action)[0], (170 - action, 100 + 3 * action)
+
+
+class Doubled(environments.Wrapper):
+    """A user's wrapper that holds only a setting."""
+
+    def __init__(self, environment, factor=2):
+        super().__init__(environment)
+        self.factor = factor
+
+    def step(self, action):
+        timestep = super().step(action)
+        return timestep if timestep.first() else timestep._replace(reward=self.factor * timestep.reward + 1)
+
+
+class Shift:
+    """A user's stage that saves its generator by hand."""
+
+    def reseed(self, seed):
+        self.random = np.random.default_rng(seed)
+
+    def __call__(self, timestep):
+        return timestep._replace(observation=np.roll(timestep.observation, self.random.integers(-4, 5), axis=1))
+
+    def get_state(self):
+        return self.random.bit_generator.state
+
+    def set_state(self, state):
+        self.random.bit_generator.state = state
+
+
+class Counter(dm_env.Environment):
+    """Another library's game, which can be saved."""
+
+    count = 0
+
+    def reseed(self, seed):
+        self.count = seed
+
+    def reset(self):
+        return dm_env.restart(self._picture())
+
+    def step(self, action):
+        self.count += 1 + int(action)
+        return dm_env.transition(float(self.count % 3), self._picture())
+
+    def _picture(self):
+        return np.full((100, 90, 3), self.count % 256, np.uint8)
+
+    def observation_spec(self):
+        return dm_env.specs.Array((100, 90, 3), np.uint8)
+
+    def action_spec(self):
+        return dm_env.specs.DiscreteArray(3)
+
+    def get_state(self):
+        return {"count": self.count}
+
+    def set_state(self, state):
+        self.count = state["count"]
+        return dm_env.transition(float(self.count % 3), self._picture())
+
+
+class OwnSequence(processors.Sequential):
+    pass
 
 
 def made(game, recipe, **settings):
@@ -111,6 +180,43 @@ CASES = {
 }
 
 
+def own_parts(seed):
+    recipe = recipes.get("sb3", resize_shape=(21, 20)).with_wrappers(Doubled)
+    recipe = recipe.insert_after("Resize", Shift(), processors.MapObservation(lambda x: x // 2))
+    return Doubled(framestep.make("breakout", recipe=recipe, seed=seed))
+
+
+def nested(_):
+    p = processors
+    keyed = p.OnKey("a", p.ActionRepeat(3, 3), p.EachFrame([p.Thin(4), p.MapObservation(np.flipud)]), p.MaxPool())
+    stack = OwnSequence(p.Select("a"), p.FrameStack(8))
+    return Pipeline(p.Sequential(p.SelectPicture(), p.MapObservation(lambda x: {"a": x}), keyed, stack))
+
+
+def fight(_):
+    p = processors
+    return Fight(p.Sequential(p.HealthReward(num_frames=6), p.SelectPicture(), p.Thin(4), p.ChannelHistory()))
+
+
+def limited_vector(seed):
+    envs = framestep.make_vector("pong", 2, recipe="sb3", resize_shape=(21, 20), max_episode_steps=40, num_workers=0)
+    return started(envs, seed)
+
+
+# These were first stored by f4cba89.
+CASES |= {
+    **{name: (made("breakout", name), 33) for name in ("pacman", "dqn_light", "tianshou", "rainbow", "iris", "spr")},
+    "stale_in_mid_repeat": (lambda seed: recipes.get("bbf").environment("air_raid", seed), 28),
+    "lives_in_mid_repeat": (lambda seed: recipes.get("sb3").environment("breakout", seed), 27),
+    "observe": (made("pong", "sb3", resize_shape=(21, 20), observe=("action", "reward", "lives")), 9),
+    "own_parts": (own_parts, 20),
+    "nested": (nested, 13),
+    "fight": (fight, 8),
+    "foreign": (lambda seed: framestep.make(Counter, recipe="gymnasium", seed=seed, sticky_actions=0), 9),
+    "limited_vector": (limited_vector, 20),
+}
+
+
 def _num_actions(subject):
     if hasattr(subject, "action_spec"):
         return subject.action_spec().num_values
@@ -127,6 +233,7 @@ def play(subject, num_steps):
         else:
             result = (subject.step(action) or ())[:4]
         for part in result:
+            part = tuple(part.values()) if isinstance(part, dict) else part
             for value in part if isinstance(part, tuple) else [part]:
                 total = zlib.crc32(np.ascontiguousarray(-1.0 if value is None else value, np.float64), total)
         if isinstance(subject, gymnasium.Env) and any(result[2:]):
