@@ -1,180 +1,74 @@
-"""Values as plain data: whatever `encode` returns, JSON can hold."""
+"""The one way to save a part: it names its `state_attributes`, and `save` and `restore` do the rest."""
 
 from __future__ import annotations
 
-import base64
-import collections
 import contextlib
 import contextvars
-import dataclasses
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import dm_env
 import numpy as np
 
 from . import checks
+from .migrations import states as migrations
+from .plain_data import Plain, checksum, damaged, decode, encode, require
 
-_MAX_BYTES = 1 << 31
-_NUMPY, _BYTES = (np.ndarray, np.generic), (bytes, bytearray)
-_SEQUENCES, _NESTED = (list, tuple), (list, dict)
-_SPELLED_AS_PRINTED = frozenset({type(None), bool, int})
-_PLAIN = frozenset({type(None), bool, float, str})
+__all__ = ["Plain", "damaged", "decode", "encode", "require"]
 
-
-@dataclasses.dataclass
-class Plain:
-    """Marks another part's state, which is plain already and need not be gone through again."""
-
-    state: Any
-
-
-def encode(value: Any) -> Any:
-    """Replaces arrays, NumPy scalars, bytes, tuples and huge integers by tagged dictionaries."""
-    if type(value) in _PLAIN or (type(value) is int and abs(value) < 2**53):
-        return value
-    if isinstance(value, dict):
-        return _encode_dictionary(value)
-    if isinstance(value, Plain):
-        return {"$plain": value.state}
-    if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
-        tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
-        return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
-    if isinstance(value, tuple):
-        return {"$tuple": list(map(encode, value)), "$length": len(value)}
-    if isinstance(value, list):
-        return list(map(encode, value))
-    if isinstance(value, int) and not isinstance(value, bool):
-        return int(value) if abs(value) < 2**53 else {"$integer": hex(value)}
-    if isinstance(value, _BYTES):
-        return {"$bytes": _pack(bytes(value))}
-    if isinstance(value, bool | float | str):
-        return value
-    raise TypeError(f"state must be numbers, text, bytes, plain arrays, lists and dictionaries, got {value!r:.100}")
-
-
-def _encode_dictionary(value: dict[Any, Any]) -> dict[str, Any]:
-    encoded = {}
-    for key, item in value.items():
-        if not isinstance(key, str) or key.startswith("$"):
-            return {"$dict": [[encode(key), encode(item)] for key, item in value.items()]}
-        encoded[key] = item if type(item) in _PLAIN else encode(item)
-    return encoded
-
-
-def decode(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return list(map(decode, value)) if isinstance(value, list) else value
-    if not next(iter(value), "").startswith("$"):
-        return {key: decode(item) if isinstance(item, _NESTED) else item for key, item in value.items()}
-    if "$array" in value:
-        return _array(value["$array"]).copy()
-    if "$tuple" in value:
-        items = value["$tuple"]
-        require(len(items) == value.get("$length", len(items)), "a tuple lacks an item")  # Older states lack it.
-        return tuple(map(decode, items))
-    if "$plain" in value:
-        return value["$plain"]
-    if "$integer" in value:
-        return int(value["$integer"], 16)
-    if "$scalar" in value:
-        return _array(value["$scalar"])[()]
-    if "$bytes" in value:
-        return _unpack(value["$bytes"])
-    require("$dict" in value, "an array or a tuple lacks a part")
-    return dict(decode(value["$dict"]))
-
-
-def _array(parts: list[Any]) -> np.ndarray:
-    require(len(parts) == 3, "an array lacks a part")
-    dtype, shape, text = parts
-    items = np.frombuffer(_unpack(text), dtype)
-    require(items.size == math.prod(shape), "an array does not fit its shape")
-    return items.reshape(shape)
-
-
-def checksum(value: Any) -> int:
-    """A CRC of plain data. It stays the same if a JSON tool sorts the keys, or writes 1.0 as 1."""
-    words: list[str] = []
-    _spell((value,), words)
-    return zlib.crc32("\0".join(words).encode(errors="surrogatepass"))
-
-
-def _spell(values: Iterable[Any], words: list[str]) -> None:
-    for value in values:
-        if type(value) in _SPELLED_AS_PRINTED:
-            words.append(f"{value}")
-        elif isinstance(value, str):
-            words.append('"')
-            words.append(value)
-        elif isinstance(value, dict):
-            keys = sorted(value)
-            words.append("{")
-            words += keys
-            # Another part's state that has a seal of its own is not gone through twice.
-            if "$plain" not in value or "seal" not in value["$plain"]:
-                _spell(map(value.get, keys), words)
-            words.append("}")
-        elif isinstance(value, _SEQUENCES):
-            words.append("[")
-            _spell(value, words)
-            words.append("]")
-        else:
-            words.append(str(int(value) if isinstance(value, float) and value.is_integer() else value))
-
-
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise damaged(problem)
-
-
-def damaged(problem: str) -> ValueError:
-    return ValueError(f"the state is damaged ({problem}): use it as it was saved")
-
-
-# Recent data with its packed text, newest first. A search saves the frames of a stack again at each step, and restores
-# what it has just saved. Comparing frames is quicker than hashing them.
-_recent: collections.deque[tuple[bytes, str]] = collections.deque(maxlen=48)
-_MAX_RECENT_BYTES = 1 << 17
-
-
-def _remember(data: bytes, text: str) -> None:
-    if len(data) <= _MAX_RECENT_BYTES:
-        _recent.appendleft((data, text))
-
-
-def _pack(data: bytes) -> str:
-    for known, text in _recent.copy():  # Another thread may add to it.
-        if known == data:
-            return text
-    text = base64.b64encode(zlib.compress(data, 1)).decode()
-    _remember(data, text)
-    return text
-
-
-def _unpack(text: str) -> bytes:
-    for data, known in _recent.copy():
-        if known == text:
-            return data
-    inflater = zlib.decompressobj()
-    data = inflater.decompress(base64.b64decode(text), _MAX_BYTES)
-    if not inflater.eof:
-        raise zlib.error("the data is cut off, or larger than 2 GiB")
-    _remember(data, text)
-    return data
-
-
-__all__ = ["Plain", "decode", "encode", "require"]
-
-VERSION = 3  # Versions 1 and 2 have no seal.
-_SEALED = ", sealed"  # Ends the kind, so that a state cannot pass for an older one by losing its seal and version.
-_OF_OTHER_PARTS = ("inner", "envs")  # These may hold whatever users' wrappers give.
-_NUMBERS, _FLAGS = (int, float, np.number), (bool, np.bool_)
-_STEP_TYPES = tuple(dm_env.StepType)
+VERSION = 4
+_OF_OTHER_PARTS = ("inner", "envs", "pipeline")  # These have seals of their own, or whatever users' wrappers give.
 _RAISED_BY_DAMAGE = LookupError, TypeError, AttributeError, OverflowError, zlib.error
+_GENERATORS = np.random.Generator, np.random.RandomState
 _seed: contextvars.ContextVar[int | None] = contextvars.ContextVar("seed", default=None)
+
+
+def save(part: Any, kind: str, inner: Any = None) -> dict[str, Any]:
+    """The state of `part` and of the part inside it. `kind` names the class and the settings that it fits."""
+    own = encode(attributes_of(part))
+    return stamp(kind, own=own) if inner is None else stamp(kind, inner=inner.get_state(), own=own)
+
+
+def restore(part: Any, kind: str, state: Any, inner: Any = None) -> Any:
+    """Takes on what `save` gave, and returns what the inner part's `set_state` does.
+
+    Each part reads its state on the way in, and assigns it on the way out. So a refused state changes nothing.
+    """
+    with reading(kind, state) as state:
+        values = values_for(part, decode(state["own"]))
+        inner_state = None if inner is None else state["inner"]
+    result = None if inner is None else inner.set_state(inner_state)
+    assign(part, values)
+    return result
+
+
+def attributes_of(part: Any) -> dict[str, Any]:
+    values = {}
+    for name in part.state_attributes:
+        value = getattr(part, name)
+        if isinstance(value, _GENERATORS):
+            value = value.bit_generator.state if isinstance(value, np.random.Generator) else value.get_state()
+        values[name.lstrip("_")] = value
+    return values
+
+
+def values_for(part: Any, saved: dict[str, Any]) -> dict[str, Any]:
+    return {name: saved[name.lstrip("_")] for name in part.state_attributes}
+
+
+def assign(part: Any, values: dict[str, Any]) -> None:
+    """A generator is set in place, since others may share it."""
+    for name, value in values.items():
+        now = getattr(part, name) if isinstance(value, dict | tuple) else None
+        if isinstance(now, np.random.Generator):
+            now.bit_generator.state = value
+        elif isinstance(now, np.random.RandomState):
+            algorithm, words, position, *rest = value
+            now.set_state((algorithm, words, min(max(position, 0), len(words)), *rest))  # NumPy reads there blindly.
+        else:
+            setattr(part, name, value)
 
 
 def stamp(kind: str, **fields: Any) -> dict[str, Any]:
@@ -183,32 +77,38 @@ def stamp(kind: str, **fields: Any) -> dict[str, Any]:
     The seal names the fields that it covers, since a user's wrapper may add others.
     """
     seal = _seal([name for name in fields if name not in _OF_OTHER_PARTS], fields)
-    return {"version": VERSION, "kind": kind + _SEALED, **fields, "seal": seal}
+    return {"version": VERSION, "kind": kind, **fields, "seal": seal}
 
 
 def _seal(names: list[str], fields: dict[str, Any]) -> str:
-    return " ".join([*names, f"{checksum({name: fields[name] for name in names}):08x}"])
+    return " ".join([*names, f"{checksum([fields[name] for name in names]):08x}"])
+
+
+def current(kind: str, state: Any) -> dict[str, Any]:
+    """`state` in today's format, if it was saved from a part of this kind."""
+    if not (isinstance(state, dict) and state.get("version") == VERSION):
+        with _Reading(kind, state):
+            return stamp(kind, **migrations.upgrade(kind, state))
+    if state.get("kind") != kind:
+        raise migrations.misfit(state.get("kind"), kind)
+    return state
 
 
 def reading(kind: str, state: Any) -> _Reading:
-    """Checks the stamp and the seal, and turns what a damaged state raises inside the block into a clear error."""
-    if not isinstance(state, dict) or "version" not in state:
-        raise ValueError(f"expected a state from get_state(), got {state!r:.100}")
-    if (version := state["version"]) not in range(1, VERSION + 1):
-        raise ValueError(f"the state has format version {version!r}, not 1 to {VERSION}: upgrade framestep")
-    saved_from = str(state.get("kind"))
-    if saved_from.removesuffix(_SEALED) != kind:
-        raise ValueError(f"the state was saved from {saved_from.removesuffix(_SEALED)} and does not fit {kind}")
-    require(saved_from.endswith(_SEALED) == (version == VERSION), "its version has been changed")
-    with _Reading(kind) as block:
-        if version == VERSION and state["seal"] != _seal(state["seal"].split()[:-1], state):
+    """Gives a sound state in today's format, and turns what damage raises inside the block into a clear error."""
+    state = current(kind, state)
+    with (block := _Reading(kind, state)):
+        if state["seal"] != _seal(state["seal"].split()[:-1], state):
             raise damaged(f"the part of {kind:.100} fails its checksum")
     return block
 
 
-class _Reading(contextlib.AbstractContextManager["_Reading"]):
-    def __init__(self, kind: str) -> None:
-        self._kind = kind
+class _Reading(contextlib.AbstractContextManager[Any]):
+    def __init__(self, kind: str, state: Any) -> None:
+        self._kind, self._state = kind, state
+
+    def __enter__(self) -> Any:
+        return self._state
 
     def __exit__(self, _type: Any, error: BaseException | None, _traceback: Any) -> None:
         if error is not None and isinstance(error, _RAISED_BY_DAMAGE):
@@ -244,7 +144,8 @@ def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -
         raise
 
 
-# Checks of what was read, for the versions that have no seal.
+_NUMBERS, _FLAGS = (int, float, np.number), (bool, np.bool_)
+_STEP_TYPES = tuple(dm_env.StepType)
 
 
 def count(value: Any, least: float = 0, most: float = math.inf) -> int:

@@ -3,12 +3,12 @@
 from ..processors._engine import proof
 from .adapters.from_gymnasium import FromGymnasium
 from .adapters.to_gymnasium import ToGymnasium
-from .base import Ending, Tally
+from .base import Ending
 from .games import game_name, games
 from .gym_atari import GymAtari
 from .processed import AtariEnvironmentWrapper, ProcessedEnvironment
-from .retro.resize import ResizeWrapper
-from .retro.street_fighter import StreetFighterCustomWrapper
+from .retro import ResizeWrapper, StreetFighterCustomWrapper
+from .tally import Tally
 from .vector.environment import VectorEnvironment
 from .wrappers.base import Wrapper
 from .wrappers.frame_cap import FrameCap

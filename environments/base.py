@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import enum
 import operator
 from collections.abc import Iterator
@@ -13,7 +12,13 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
+from .._internal import plain_data
+from .tally import Tally
 
+plain_data.register(Tally)
+
+
+@plain_data.register
 class Ending(enum.Flag):
     """Why an episode ended. A cap may fall on the same frame as another reason; then both are set."""
 
@@ -42,17 +47,12 @@ class Ending(enum.Flag):
         return self is not Ending.LIFE_LOST
 
 
-@dataclasses.dataclass
-class Tally:
-    """One game's result so far. The no-ops and presses at its start count too.
-
-    Attributes:
-        score: The sum of the raw rewards.
-        frames: The number of emulator frames.
-    """
-
-    score: float = 0.0
-    frames: int = 0
+def layers(environment: Any) -> Iterator[Any]:
+    """`environment` and all that is inside it, from the outside in, through both kinds of wrapper and the adapters."""
+    while hasattr(environment, "step"):
+        yield environment
+        attributes = getattr(environment, "__dict__", {})  # Some wrappers forward whatever they lack.
+        environment = attributes.get("environment", attributes.get("env"))
 
 
 def ending_of(environment: dm_env.Environment, last: dm_env.TimeStep) -> Ending:

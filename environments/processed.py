@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import types
-from collections.abc import Iterator
 from typing import Any
 
 import dm_env
@@ -13,7 +11,6 @@ import numpy as np
 from .. import processors
 from .._internal import states
 from ..processors import inputs
-from ..processors.sequential import restoring
 from ._engine.stepping import Engine
 from .base import Ending, ending_of
 from .wrappers.base import EpisodeWrapper
@@ -105,20 +102,21 @@ class ProcessedEnvironment(EpisodeWrapper):
     def _describe(self) -> str:
         return "ProcessedEnvironment"
 
-    def _own_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict[str, Any]:
         if self._in_step:
             raise RuntimeError(
                 "the environment cannot be saved here, since a step was interrupted, or a reset, as by Ctrl-C: "
                 "let a signal handler only set a flag, and save between steps"
             )
-        return {"pipeline": states.Plain(self._pipeline.get_state())}
+        return super().get_state() | {"pipeline": self._pipeline.get_state()}
 
-    @contextlib.contextmanager
-    def _restoring_own_state(self, state: dict[str, Any]) -> Iterator[None]:
-        with restoring(self._pipeline, state["pipeline"]):
-            yield
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
+        state = states.current(self._describe(), state)
+        with self._pipeline.saver.restoring(state.get("pipeline")):
+            timestep = super().set_state(state, seed=seed)
         self._in_step = False
         self._played.observations = ()
+        return timestep
 
 
 class AtariEnvironmentWrapper(ProcessedEnvironment):

@@ -16,11 +16,10 @@ from .arrays import (
 )
 from .atari_pipeline import atari
 from .containers import EachFrame, MapObservation, Select, SelectPicture
-from .keyed import OnKey
 from .pictures import EmulatorGrayscale, Grayscale, MaxPool, Recolor, Resize
 from .repeat import ActionRepeat
 from .rewards import ClipReward, HealthReward, MapReward, ScaleDiscount, SignReward, ZeroDiscountOnLifeLoss
-from .sequential import Sequential
+from .sequential import OnKey, Sequential
 from .specs import output_spec
 from .stack import ChannelHistory, FrameStack, FrameStackAcrossLives
 from .stage import Processor, reseed, reset, stage_name

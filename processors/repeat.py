@@ -9,15 +9,16 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from .._internal import checks, states
+from .._internal import checks
 from . import inputs, picture_metadata
+from .stage import Stateful
 
 MAX_REPEATS = 1_000
 SHORT_REPEATS = ("last_frames", "black")
 
 
 @dataclasses.dataclass(eq=False)
-class ActionRepeat:
+class ActionRepeat(Stateful):
     """Gives None until a repeat's frames have come, then their summed reward and multiplied discount.
 
     The observation is a tuple of the last frames, for `MaxPool`. With the defaults:
@@ -36,6 +37,8 @@ class ActionRepeat:
     num_repeats: int = 4
     num_kept_frames: int = 2
     short_repeat: str = "last_frames"
+
+    state_attributes = ("form", "_needed_frames", "count", "reward", "discount")
 
     def __post_init__(self) -> None:
         self.num_repeats = checks.integer("num_action_repeats", self.num_repeats, 1, MAX_REPEATS)
@@ -83,21 +86,12 @@ class ActionRepeat:
                 f"got reward={timestep.reward} and discount={timestep.discount}"
             )
 
-    def get_state(self) -> dict[str, Any]:
-        shape, dtype = self.form or (None, np.dtype(np.uint8))
-        frames = self.frames
-        if len(frames) == min(self.num_kept_frames, self.num_repeats):
-            frames = frames[1:]  # The next frame would push the first one out.
-        sums = {"count": self.count, "reward": self.reward, "discount": self.discount}
-        return states.encode({"shape": shape, "dtype": dtype.str, "frames": tuple(frames), **sums})
+    @property
+    def _needed_frames(self) -> tuple[np.ndarray, ...]:
+        """Without one that the next frame would push out, since whole frames are slow to save."""
+        is_full = len(self.frames) == min(self.num_kept_frames, self.num_repeats)
+        return tuple(self.frames[1:] if is_full else self.frames)
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        state = states.decode(state)
-        frames = tuple(state["frames"])
-        form = None if state["shape"] is None else (state["shape"], np.dtype(state["dtype"]))
-        count = states.count(state["count"], most=self.num_repeats - 1)
-        # A foreign environment's rewards and discounts may be arrays.
-        sums = [s if isinstance(s, np.ndarray) else states.number(s) for s in (state["reward"], state["discount"])]
-        states.require_frames(frames, *range(self.num_kept_frames + 1))
-        states.require(not frames or inputs.form(frames[0]) == form, "a repeat's frames do not fit its shape")
-        self.form, self.frames, self.count, (self.reward, self.discount) = form, frames, count, sums
+    @_needed_frames.setter
+    def _needed_frames(self, frames: tuple[np.ndarray, ...]) -> None:
+        self.frames = frames

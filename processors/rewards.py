@@ -9,9 +9,10 @@ from typing import Any
 
 import dm_env
 
-from .._internal import checks, states
+from .._internal import checks
 from . import inputs
 from .repeat import MAX_REPEATS
+from .stage import Stateful
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,8 +94,10 @@ def _sign(reward: float) -> float:
 
 
 @dataclasses.dataclass(eq=False)
-class ZeroDiscountOnLifeLoss:
+class ZeroDiscountOnLifeLoss(Stateful):
     """Sets the discount to 0 on a MID timestep with fewer lives than the one before."""
+
+    state_attributes = ("lives",)
 
     def __post_init__(self) -> None:
         self.reset()
@@ -109,19 +112,13 @@ class ZeroDiscountOnLifeLoss:
         self.lives = int(lives)
         return timestep._replace(discount=0.0) if life_lost else timestep
 
-    def get_state(self) -> dict[str, Any]:
-        return {"lives": self.lives}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        self.lives = None if state["lives"] is None else states.count(state["lives"], least=-math.inf)
-
 
 # Hurting the enemy counts for more than being hurt, so that keeping away does not pay.
 _ATTACK_WEIGHT = 3
 
 
 @dataclasses.dataclass(eq=False)
-class HealthReward:
+class HealthReward(Stateful):
     """Replaces the reward of timesteps whose observation is (picture, (own health, enemy's health)).
 
     With F for `full_health`, the reward is `scale` times the first that applies:
@@ -141,6 +138,8 @@ class HealthReward:
     scale: float = 0.001
     num_frames: int = 1
     knockout_ends_episode: bool = False
+
+    state_attributes = ("_health", "_count")
 
     def __post_init__(self) -> None:
         self.full_health = checks.integer("full_health", self.full_health, 1)
@@ -185,11 +184,3 @@ class HealthReward:
             raise TypeError(
                 f"HealthReward needs the observation (picture, (own health, enemy's health)), got {observation!r:.60}"
             ) from error
-
-    def get_state(self) -> dict[str, Any]:
-        return {"health": self._health and list(self._health), "count": self._count}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        states.require(state["health"] is None or len(state["health"]) == 2, "it lacks a fighter's health")
-        health = state["health"] and tuple(map(states.number, state["health"]))
-        self._health, self._count = health, states.count(state["count"], most=self.num_frames - 1)

@@ -11,11 +11,10 @@ from dm_env import specs
 
 from . import arrays, rewards
 from .containers import EachFrame, Select, SelectPicture
-from .keyed import OnKey
 from .pictures import MaxPool
 from .repeat import ActionRepeat
 from .rewards import HealthReward, ZeroDiscountOnLifeLoss
-from .sequential import Sequential
+from .sequential import OnKey, Sequential
 from .stack import ChannelHistory, FrameStack, FrameStackAcrossLives
 from .stage import Processor, copied, reseed
 from .structures import leaves, map_structure
@@ -40,13 +39,21 @@ def output_spec(processor: Processor, observation_spec: Any) -> Any:
     blank = map_structure(lambda spec: spec.generate_value(), observation_spec)
     # A user's stage may do anything to a picture, but an action or a count that it hands on keeps its spec.
     pairs = zip(leaves(blank), leaves(observation_spec), strict=True)
-    handed_on = {id(value): spec for (_, value), (_, spec) in pairs if spec.dtype.kind != "f" and not spec.shape}
+    handed_on = {id(value): spec for (_, value), (_, spec) in pairs if _is_kept(spec)}
     trial = copied(Sequential(processor))
     reseed(trial, 0)
     first = trial(dm_env.restart(blank))
     if first is None:
         raise ValueError("the processor gave None for a FIRST timestep, when there is no action to repeat yet")
     return _spec(first.observation, _known_after(processor, observation_spec), handed_on, "observation")
+
+
+def _is_kept(spec: specs.Array) -> bool:
+    return _has_own_kind(spec) or (spec.dtype.kind != "f" and not spec.shape)
+
+
+def _has_own_kind(spec: Any) -> bool:
+    return isinstance(spec, specs.Array) and type(spec) not in (specs.Array, specs.BoundedArray)
 
 
 def _known_after(stage: Any, known: Any) -> Any:
@@ -85,7 +92,7 @@ def _spec(value: Any, known: Any, handed_on: dict[int, specs.Array], name: str) 
         items = [_spec(item, _part(known, index), handed_on, name) for index, item in enumerate(value)]
         return getattr(type(value), "_make", type(value))(items)
     known, array = known or handed_on.get(id(value)), np.asarray(value)
-    if isinstance(known, specs.DiscreteArray | specs.StringArray):
+    if _has_own_kind(known):
         return known
     if isinstance(value, str):
         return specs.StringArray((), name=name)

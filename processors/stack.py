@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
 
 import dm_env
 import numpy as np
 
-from .._internal import checks, states
+from .._internal import checks, plain_data
 from . import inputs
-from .stage import added_later, settings_repr
+from .stage import Stateful, added_later, settings_repr
 
 MAX_STACKED_FRAMES = 1024
 MAX_BYTES = 1 << 30
@@ -18,7 +17,7 @@ PADDINGS = ("zeros_after", "zeros_before", "repeat_first")
 
 
 @dataclasses.dataclass(eq=False)
-class FrameStack:
+class FrameStack(Stateful):
     """Stacks the last pictures along a new axis.
 
     Args:
@@ -34,6 +33,7 @@ class FrameStack:
     axis: int = -1
     newest_first: bool = added_later(False)
 
+    state_attributes = ("frames",)
     __repr__ = settings_repr
 
     def __post_init__(self) -> None:
@@ -55,7 +55,7 @@ class FrameStack:
             inputs.same_form(self, inputs.form(self.frames[-1]), frame)
             earlier = self.frames
         self.frames = (*earlier, frame)[-self.num_frames :]
-        pictures = self._with_zeros_after()
+        pictures = [*self.frames, *(np.zeros_like(frame) for _ in range(len(self.frames), self.num_frames))]
         return timestep._replace(observation=np.stack(pictures[::-1] if self.newest_first else pictures, self.axis))
 
     def _before_first(self, frame: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -67,20 +67,8 @@ class FrameStack:
         filler = frame if self.padding == "repeat_first" else np.zeros_like(frame)
         return () if self.padding == "zeros_after" else (filler,) * self.num_frames
 
-    def _with_zeros_after(self) -> list[np.ndarray]:
-        return [*self.frames, *(np.zeros_like(self.frames[0]) for _ in range(len(self.frames), self.num_frames))]
 
-    def get_state(self) -> dict[str, Any]:
-        frames = self._with_zeros_after() if self.frames else []
-        return states.encode({"frames": frames, "trailing_zeros": len(frames) - len(self.frames)})
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        frames = states.decode(state["frames"])
-        states.require_frames(frames, 0, self.num_frames)
-        padding = states.count(state["trailing_zeros"], most=max(len(frames) - 1, 0))
-        self.frames = tuple(frames[: len(frames) - padding])
-
-
+@plain_data.register
 class Resumed(dm_env.TimeStep):
     """A FIRST timestep that goes on in the same game, after a lost life. `_replace` keeps the type."""
 
@@ -104,13 +92,15 @@ class FrameStackAcrossLives(FrameStack):
 
 
 @dataclasses.dataclass(eq=False)
-class ChannelHistory:
+class ChannelHistory(Stateful):
     """Takes channel i of a (height, width, channels) picture from `ages[i]` timesteps ago.
 
     Pictures before an episode's first count as that first one.
     """
 
     ages: tuple[int, ...] = (6, 3, 0)
+
+    state_attributes = ("_newest_first",)
 
     def __post_init__(self) -> None:
         if not isinstance(self.ages, tuple | list) or not self.ages:
@@ -136,11 +126,3 @@ class ChannelHistory:
             self._newest_first = (frame, *self._newest_first[:-1])
         channels = [self._newest_first[age][..., channel] for channel, age in enumerate(self.ages)]
         return timestep._replace(observation=np.stack(channels, axis=-1))
-
-    def get_state(self) -> dict[str, Any]:
-        return states.encode({"frames": self._newest_first})
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        frames = states.decode(state["frames"])
-        states.require_frames(frames, 0, max(self.ages) + 1)
-        self._newest_first = tuple(frames)

@@ -6,15 +6,31 @@ import copy
 import dataclasses
 import difflib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import dm_env
 import numpy as np
 
-from .._internal import checks
+from .._internal import checks, states
+from .._internal.migrations.states import upgrade_stage
 
 Processor = Callable[[dm_env.TimeStep], dm_env.TimeStep | None]
 _T = TypeVar("_T")
+
+
+class Stateful:
+    """A built-in stage with state. It replaces the attributes that it names, and never changes one in place."""
+
+    state_attributes: ClassVar[tuple[str, ...]]
+
+    def get_state(self) -> dict[str, Any]:
+        """What the stage remembers, as plain data that JSON can hold."""
+        return {"version": states.VERSION, **states.encode(states.attributes_of(self))}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Goes on from what `get_state` of an equal stage gave."""
+        saved = states.decode(state)
+        states.assign(self, states.values_for(self, saved if "version" in saved else upgrade_stage(saved)))
 
 
 class Composite:

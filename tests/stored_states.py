@@ -212,7 +212,7 @@ CASES |= {
     "own_parts": (own_parts, 20),
     "nested": (nested, 13),
     "fight": (fight, 8),
-    "foreign": (lambda seed: framestep.make(Counter, recipe="gymnasium", seed=seed, sticky_actions=0), 9),
+    "foreign": (lambda seed: framestep.make(Counter, recipe="gymnasium", seed=seed, sticky_actions=0, max_noops=30), 9),
     "limited_vector": (limited_vector, 20),
 }
 

@@ -82,8 +82,12 @@ def test_a_stored_state_of_version_2_goes_on(row):
 
 
 @pytest.mark.sample(every=4)
-@pytest.mark.parametrize("row", stored_states.read("d71c92f/states.jsonl.xz"), ids=lambda row: row["case"])
-def test_a_state_of_the_last_release_without_seals_goes_on(row):
+@pytest.mark.parametrize(
+    "row",
+    [row for release in ("d71c92f", "f4cba89") for row in stored_states.read(f"{release}/states.jsonl.xz")],
+    ids=lambda row: f"{row['case']}, version {row['state']['version']}",
+)
+def test_a_state_of_a_release_goes_on(row):
     subject = stored_states.CASES[row["case"]][0](2)
     subject.set_state(row["state"])
     assert stored_states.play(subject, stored_states.NUM_STEPS) == row["next"]

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
-import math
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import dm_env
 import numpy as np
 
 from ..._internal import states
 from ..adapters.from_gymnasium import FromGymnasium
-from ..base import Ending, Tally, ending_of
+from ..adapters.spaces import action_in_spec
+from ..base import Ending, ending_of
+from ..tally import Tally
 
 
 def state_of(environment: Any) -> dict[str, Any]:
+    return _saveable(environment).get_state()
+
+
+def _saveable(environment: Any) -> Any:
     if hasattr(environment, "get_state"):
-        return environment.get_state()
+        return environment
     name, advice = type(environment).__name__, "give it get_state() and set_state()"
     if isinstance(environment, FromGymnasium):
         advice = (
@@ -62,6 +65,8 @@ class Wrapper(dm_env.Environment):
         environment: Any dm_env environment.
     """
 
+    state_attributes: ClassVar[tuple[str, ...]] = ()
+
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
         own = vars(cls).get("set_state")
@@ -95,14 +100,12 @@ class Wrapper(dm_env.Environment):
 
     def reseed(self, seed: int) -> None:
         """Makes the next `reset` start a new game, as in a new environment with this seed."""
-        if hasattr(self.environment, "reseed"):
-            self.environment.reseed(seed)
-        else:
-            warnings.warn(
-                f"seed={seed} does not reach {type(self.environment).__name__}, which has no reseed(seed): "
-                "add that method, or seed it where you build it",
-                stacklevel=2,
+        if not hasattr(self.environment, "reseed"):
+            raise ValueError(
+                f"seed={seed} cannot reach {type(self.environment).__name__}, which has no reseed(seed): "
+                "add that method, or seed it where you build it and give no seed here"
             )
+        self.environment.reseed(seed)
 
     def render(self) -> np.ndarray:
         """What the inner environment renders."""
@@ -125,7 +128,8 @@ class Wrapper(dm_env.Environment):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold and later releases read."""
-        return state_of(self.environment)
+        inner = self._saved_inside()
+        return states.save(self, self._describe(), inner) if self.state_attributes else inner.get_state()
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         """Goes on from a saved state.
@@ -137,17 +141,37 @@ class Wrapper(dm_env.Environment):
         Returns:
             The last timestep given before the state was saved, or None if there was none.
         """
-        with states.seeding(seed):
-            return self.environment.set_state(state)
+        with states.seeding(seed) as seed:
+            if not self.state_attributes:
+                return self._saved_inside().set_state(state)
+            timestep = states.restore(self, self._describe(), state, self._saved_inside())
+        if seed is not None:
+            self._seed(seed)
+        return self._restored(timestep)
+
+    def _saved_inside(self) -> Any:
+        return _saveable(self.environment)
+
+    def _describe(self) -> str:
+        """The class and the settings that a state must have been saved with."""
+        return type(self).__name__
+
+    def _seed(self, seed: int) -> None:
+        """Seeds this wrapper's own generators, and changes nothing else."""
+
+    def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
+        """The timestep last given, after a restore in which the inner environment has given `timestep`."""
+        return timestep
 
 
 class EpisodeWrapper(Wrapper):
     """The base of the built-in wrappers that decide how episodes start or end.
 
     It keeps whether an episode is `running`, its `ending`, and the `latest` timestep for a saved state. A `latest` of
-    None in a running episode stands for the inner environment's.
+    None stands for the inner environment's.
     """
 
+    state_attributes: ClassVar[tuple[str, ...]] = ("running", "ending", "latest")
     ending: Ending | None = None
     tally: Any = Forwarded(source="inner")
     lives: Any = Forwarded(0, source="inner")
@@ -178,79 +202,33 @@ class EpisodeWrapper(Wrapper):
         self.running, self.ending = False, reason | self.ending if self.ending else reason
         return self.latest
 
-    def _describe(self) -> str:
-        """The class and the settings that a state must have been saved with."""
-        raise NotImplementedError
-
-    def _own_state(self) -> dict[str, Any]:
-        return {}
-
-    def _set_own_state(self, state: dict[str, Any]) -> None:
-        pass
-
-    def _seed(self, seed: int) -> None:
-        """Seeds this wrapper's own generators, and changes nothing else."""
-
-    @contextlib.contextmanager
-    def _restoring_own_state(self, state: dict[str, Any]) -> Iterator[None]:
-        """Takes on `state`, and goes back if the block fails."""
-        with states.undone_on_error(self._own_state, self._set_own_state):
-            self._set_own_state(state)
-            yield
-
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
         self._seed(seed)
         self.running, self.ending, self.latest = False, None, None
 
-    def get_state(self) -> dict[str, Any]:
-        own = {
-            "running": self.running,
-            "ending": self.ending and self.ending.value,
-            "latest": self.latest and tuple(self.latest),
-            **self._own_state(),
-        }
-        return states.stamp(self._describe(), inner=state_of(self.inner), own=states.encode(own))
+    def _saved_inside(self) -> Any:
+        return _saveable(self.inner)
 
-    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
-        # Outermost first, the emulator last: each layer undoes its own part if one below refuses.
-        with states.seeding(seed) as seed, contextlib.ExitStack() as stack:
-            with states.reading(self._describe(), state):
-                own, inner = states.decode(state["own"]), state["inner"]
-                running = states.flag(own["running"])
-                ending = None if own["ending"] is None else Ending(states.count(own["ending"], 1, 7))
-                latest = None if own["latest"] is None else self._read_timestep(own["latest"])
-                states.require(running or ending or not (latest and latest.last()), "its episode lacks an ending")
-                stack.enter_context(self._restoring_own_state(own))
-            inner_latest = self.inner.set_state(inner)
-        self.running, self.ending, self.latest = running, ending, latest
-        if seed is not None:
-            self._seed(seed)
-        return latest or (inner_latest if running else None)
-
-    def _read_timestep(self, saved: Any) -> dm_env.TimeStep:
-        timestep = dm_env.TimeStep(*states.timestep_fields(saved, 4))
-        states.require(_has_all_parts(timestep.observation, self.observation_spec()), "its observation lacks a part")
-        return timestep
-
-
-def _has_all_parts(observation: Any, spec: Any) -> bool:
-    if isinstance(spec, tuple | list) and isinstance(observation, tuple | list):
-        return len(observation) >= len(spec) and all(map(_has_all_parts, observation, spec))
-    return not isinstance(observation, dict) or (isinstance(spec, Mapping) and observation.keys() >= spec.keys())
+    def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
+        return self.latest or (timestep if self.running or self.ending else None)
 
 
 class _Counted(Wrapper):
-    """Keeps the tally, and reads the lives, of a foreign environment."""
+    """Keeps the tally, and reads the lives, of a foreign environment. Actions reach it with their spec's type."""
+
+    state_attributes = ("tally", "lives")
 
     def __init__(self, environment: dm_env.Environment) -> None:
         super().__init__(environment)
         self.tally, self.lives = Tally(), 0
+        self._action_spec, self._takes_action = environment.action_spec(), False
 
     def reset(self) -> dm_env.TimeStep:
         return self._count(self.environment.reset())
 
     def step(self, action: Any) -> dm_env.TimeStep:
+        action = action_in_spec(action, self._action_spec) if self._takes_action else action
         return self._count(self.environment.step(action))
 
     def _count(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
@@ -258,25 +236,18 @@ class _Counted(Wrapper):
             case (_, lives) if np.ndim(lives) == 0 and np.asarray(lives).dtype.kind in "iu":
                 self.lives = int(lives)
         if timestep.first():
-            self.tally = Tally()
+            self.tally = Tally.of(self.ale)
         else:
             self.tally.frames += 1
-            self.tally.score += float(np.sum(timestep.reward))
+            self.tally.add(float(np.sum(timestep.reward)))
+        self._takes_action = not timestep.last()  # A step that starts an episode ignores its action.
         return timestep
 
-    def get_state(self) -> dict[str, Any]:
-        own = {"tally": vars(self.tally), "lives": self.lives}
-        return states.stamp("a tally", inner=super().get_state(), own=states.encode(own))
+    def _describe(self) -> str:
+        return "a tally"
 
-    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
-        if isinstance(state, dict) and "tally" in state:  # Before version 3 this part had no stamp.
-            state = {"version": 1, "kind": "a tally", "inner": state.get("inner"), "own": state | {"inner": None}}
-        with states.reading("a tally", state):
-            own, inner = states.decode(state["own"]), state["inner"]
-            tally = Tally(states.number(own["tally"]["score"]), states.count(own["tally"]["frames"]))
-            lives = states.count(own["lives"], -math.inf)
-        timestep = super().set_state(inner, seed=seed)
-        self.tally, self.lives = tally, lives
+    def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
+        self._takes_action = timestep is None or not timestep.last()
         return timestep
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import ale_py
 import dm_env
 
-from ..._internal import checks, states
+from ..._internal import checks
 from ..base import Ending
 from .base import EpisodeWrapper
 
@@ -21,6 +21,8 @@ class FrameCap(EpisodeWrapper):
         counts_reset: Whether the frames that ALE has played before that timestep count too, as in ALE's own cap.
             In some games its reset plays a few.
     """
+
+    state_attributes = (*EpisodeWrapper.state_attributes, "remaining")
 
     def __init__(self, environment: dm_env.Environment, max_frames: int, *, counts_reset: bool = False) -> None:
         super().__init__(environment)
@@ -48,20 +50,3 @@ class FrameCap(EpisodeWrapper):
 
     def _describe(self) -> str:
         return f"FrameCap({self._max_frames}{', counts_reset=True' if self._counts_reset else ''})"
-
-    def _own_state(self) -> dict[str, Any]:
-        return {"remaining": self.remaining}
-
-    def _set_own_state(self, state: dict[str, Any]) -> None:
-        self.remaining = states.count(state["remaining"], 1 if state.get("running") else 0, self._max_frames)
-
-    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
-        # Released recipes left to ALE a cap that is now this wrapper's, so their states have the game in its place.
-        kind, capped_by_ale = isinstance(state, dict) and state.get("kind"), f"max_episode_frames={self._max_frames},"
-        if not (isinstance(kind, str) and capped_by_ale in kind):
-            return super().set_state(state, seed=seed)
-        with states.seeding(seed):
-            latest = self.inner.set_state(state | {"kind": kind.replace(capped_by_ale, "max_episode_frames=None,")})
-        self.running, self.ending, self.latest = latest is not None and not latest.last(), self.inner.ending, latest
-        self.remaining = max(self._max_frames - self.tally.frames, 1)
-        return latest

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import dm_env
 import numpy as np
 
-from ..._internal import checks, states
+from ..._internal import checks
 from ...processors import picture_metadata
 from ...processors.repeat import MAX_REPEATS
 from ...processors.stack import Resumed
@@ -62,15 +61,6 @@ NAMED_RULES = {
     "lowest": LifeRule("frame_finishing_repeat", "lowest", "nothing", zero_counts=True),
     "stale": LifeRule("frame", "previous", "stale_picture", zero_counts=True),
 }
-# What stored states call these rules.
-_STATE_KINDS = {
-    NAMED_RULES["repeat"]: "EpisodicLife",
-    NAMED_RULES["frame"]: "EpisodicLife",
-    NAMED_RULES["repeat_then_press"]: "EpisodicLifeWithPress",
-    NAMED_RULES["repeat_then_opening"]: "EpisodicLifeWithOpening",
-    NAMED_RULES["lowest"]: "LowestLives",
-    NAMED_RULES["stale"]: "StaleLives",
-}
 
 
 class EpisodicLife(EpisodeWrapper):
@@ -92,6 +82,8 @@ class EpisodicLife(EpisodeWrapper):
             repeat, so that it may be the previous step's.
         zero_counts: Whether a fall to 0 lives ends an episode, in a game that is not yet over.
     """
+
+    state_attributes = (*EpisodeWrapper.state_attributes, "checked_lives", "position", "life_lost", "_frames_with_gray")
 
     def __init__(
         self,
@@ -190,30 +182,16 @@ class EpisodicLife(EpisodeWrapper):
         return pooled(frames if len(frames) > 1 else (*frames, on_pictures(np.zeros_like, latest)), latest)
 
     def _describe(self) -> str:
-        return f"{_STATE_KINDS.get(self.rule, self.rule)}({self.num_frames}, {self.num_pooled})"
+        return f"EpisodicLife({self.num_frames}, {self.num_pooled}, {self.rule})"
 
-    def _remembers_repeat(self) -> bool:
-        return self.rule.keeps_frames or self.rule.checked == "frame_finishing_repeat"
+    @property
+    def _frames_with_gray(self) -> list[tuple[Any, Any]]:
+        """A saved picture loses its origin, so the emulator's gray goes beside it."""
+        return [(frame, on_pictures(_gray_of, frame)) for frame in self.frames]
 
-    def _own_state(self) -> dict[str, Any]:
-        if not self._remembers_repeat():
-            return {"lives": self.checked_lives, "until_check": self.num_frames - self.position}
-        frames = [(frame, on_pictures(_gray_of, frame)) for frame in self.frames]
-        return {"frames": frames, "position": self.position, "lives": self.checked_lives, "life_lost": self.life_lost}
-
-    def _set_own_state(self, state: dict[str, Any]) -> None:
-        self.checked_lives = states.count(state["lives"], -math.inf)
-        if not self._remembers_repeat():
-            self.position = self.num_frames - states.count(state["until_check"], 1, self.num_frames)
-            self.life_lost = False
-            return
-        self.position = states.count(state["position"], most=self.num_frames - 1)
-        self.life_lost = states.flag(state["life_lost"])
-        self.frames = frames = tuple(on_pictures(_with_gray, gray, frame) for frame, gray in state["frames"])
-        if frames:
-            on_pictures(lambda *pictures: states.require_frames(pictures, len(frames)), *frames)
-        elif self.rule.keeps_frames:
-            states.require(not (state.get("running") or state.get("ending")), "it lacks the frames of its picture")
+    @_frames_with_gray.setter
+    def _frames_with_gray(self, pairs: list[tuple[Any, Any]]) -> None:
+        self.frames = tuple(on_pictures(_with_gray, gray, frame) for frame, gray in pairs)
 
 
 def _gray_of(picture: np.ndarray) -> np.ndarray | None:
@@ -221,8 +199,6 @@ def _gray_of(picture: np.ndarray) -> np.ndarray | None:
 
 
 def _with_gray(gray: np.ndarray | None, picture: np.ndarray) -> np.ndarray:
-    is_whole = isinstance(picture, np.ndarray) and (gray is None or np.shape(gray) == picture.shape[:2])
-    states.require(is_whole, "a frame is no picture")
     return picture_metadata.with_origin(picture, picture_metadata.Origin(gray))
 
 
@@ -233,6 +209,3 @@ class MarkResumed(EpisodeWrapper):
         self.running, game = False, self.tally
         first = self.inner.reset()
         return self._begin(Resumed(*first) if self.ending is Ending.LIFE_LOST and self.tally is game else first)
-
-    def _describe(self) -> str:
-        return "MarkResumed"

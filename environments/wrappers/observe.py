@@ -9,7 +9,7 @@ import dm_env
 import numpy as np
 from dm_env import specs
 
-from ..._internal import checks, states
+from ..._internal import checks
 from ..base import has_lives
 from ..emulator.emulator import AT_REST
 from .base import Wrapper, counted
@@ -32,6 +32,8 @@ class Observe(Wrapper):
         names: Any of "action", which led to this timestep, and "reward", which is this timestep's, both 0 at FIRST;
             "ram", the console's 128 bytes; and "lives".
     """
+
+    state_attributes = ("_action",)
 
     def __init__(self, environment: dm_env.Environment, names: str | Iterable[str]) -> None:
         super().__init__(counted(environment))
@@ -80,17 +82,11 @@ class Observe(Wrapper):
         }
         return {"observation": observation} | {name: known[name] for name in NAMES if name in self.names}
 
-    def get_state(self) -> dict[str, Any]:
-        return states.stamp(repr(self), inner=super().get_state(), own=states.encode(self._action))
+    def _describe(self) -> str:
+        return repr(self)
 
-    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
-        with states.reading(repr(self), state):
-            action, inner = states.decode(state["own"]), state["inner"]
-            alike = isinstance(action, np.ndarray | np.generic) and action.shape == self._no_action.shape
-            states.require(alike, "its action is not one of this game")
-        timestep = super().set_state(inner, seed=seed)
-        self._action = action
-        return timestep and self._observe(timestep, action)
+    def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
+        return timestep and self._observe(timestep, self._action)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(name for name in NAMES if name in self.names)})"

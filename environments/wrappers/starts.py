@@ -11,7 +11,7 @@ from typing import Any
 import dm_env
 import numpy as np
 
-from ..._internal import checks, states
+from ..._internal import checks
 from ...processors import picture_metadata
 from ...processors.repeat import MAX_REPEATS
 from ..base import ending_of
@@ -112,6 +112,8 @@ class RandomNoopsEnvironmentWrapper(_Opening):
             the observation (rgb, lives).
     """
 
+    state_attributes = (*EpisodeWrapper.state_attributes, "_random")
+
     def __init__(
         self,
         environment: dm_env.Environment,
@@ -145,7 +147,7 @@ class RandomNoopsEnvironmentWrapper(_Opening):
 
     def _seed(self, seed: int | None) -> None:
         seed = checks.seed(seed)
-        self._random = np.random.RandomState(seed and seed % 2**32)
+        self._random: Any = None if self._use_np_random else np.random.RandomState(seed and seed % 2**32)
 
     def _play_opening(self, start: dm_env.TimeStep) -> dm_env.TimeStep:
         draw = self.np_random.integers if self._use_np_random else self._random.randint
@@ -169,15 +171,6 @@ class RandomNoopsEnvironmentWrapper(_Opening):
         repeats = f" in repeats of {self._repeat}, lost_life_restarts={self._lost_life_restarts}"
         counts = f"{self._least} to {self._most} less {self._already_played}"
         return f"RandomNoops({counts}, from {source}){repeats if self._repeat else ''}"
-
-    def _own_state(self) -> dict[str, Any]:
-        return {"random": None if self._use_np_random else self._random.get_state()}
-
-    def _set_own_state(self, state: dict[str, Any]) -> None:
-        if not self._use_np_random:
-            states.require(len(state["random"]) == 5, "it lacks a part of the no-ops' generator")
-            states.count(state["random"][2], most=len(state["random"][1]))  # Its place among its words.
-            self._random.set_state(state["random"])
 
 
 class PressOnReset(_Opening):

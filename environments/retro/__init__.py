@@ -1,1 +1,0 @@
-"""Gymnasium wrappers for games other than Atari's."""
