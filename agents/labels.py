@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from .. import golden, recipes
 from ..recipes.lookup import built_in_base
 from ..recipes.overrides import changed_fields
 from ..recipes.recipe import has_code, without_code
+
+_BEFORE_FORMULA = r'(?=[\s"]*[-=+@])'
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]').search
 
 
 def recipe_label(recipe: recipes.Recipe) -> str:
@@ -45,12 +50,30 @@ def printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name.replace("\xa0", " "))
 
 
+@functools.lru_cache(maxsize=4096)
 def as_text(name: str) -> str:
-    """A CSV cell. A leading apostrophe keeps a spreadsheet from running it as a formula."""
-    cell = printable(name)
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    """A CSV cell. An apostrophe keeps a spreadsheet from running it as a formula, even one that splits it at `;`."""
+    return re.sub(f"(^|;){_BEFORE_FORMULA}", r"\1'", printable(name))
 
 
+def from_text(cell: str) -> str:
+    """The name of which `as_text` made this cell."""
+    return re.sub(f"(^|;)'{_BEFORE_FORMULA}", r"\1", cell)
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """None is an empty cell. Whichever separator a spreadsheet expects, a cell that holds one is quoted."""
+    texts = ("" if cell is None else str(cell) for cell in cells)
+    return ",".join('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES(text) else text for text in texts) + "\n"
+
+
+@functools.lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Equal for a name, for its cell, and for what a spreadsheet or a typist makes of either."""
-    return " ".join(unicodedata.normalize("NFKC", printable(name)).split()).lstrip("' ").casefold()
+    return " ".join(unicodedata.normalize("NFC", from_text(printable(name))).split()).lstrip("' ").casefold()
+
+
+def run_key(run: str) -> str:
+    """`name_key`, and equal for a whole number however a spreadsheet has written it: 1, 01, 1.0 or 1,00."""
+    key = name_key(run)
+    return match[1] if (match := re.fullmatch(r"0*(\d+?)([.,]00?)?", key)) else key
