@@ -16,7 +16,7 @@ from . import processors, recipes
 from ._internal import checks
 from .environments.sources import game_label
 from .environments.wrappers.starts import MAX_NOOPS
-from .recipes.fields import SETTINGS
+from .recipes.recipe import SETTINGS
 
 __all__ = ["FLAGS", "RECIPE_FLAGS", "given_overrides", "preprocessor_builder", "recipe_from_flags"]
 
@@ -141,7 +141,7 @@ _define(
 )
 for _name, _side in zip(_SIDES, ("Height", "Width"), strict=True):
     _define(_name, _INTEGER, 84, f"{_side} of the resized picture.", lambda side: processors.Resize((side, side)))
-for _field in SETTINGS:
+for _field in SETTINGS.values():
     _define_field(_field)
 
 RECIPE_FLAGS = tuple(name for name in _OURS if name not in ("environment_name", "seed"))

@@ -1,9 +1,10 @@
 """Each published preprocessing protocol as a short declaration."""
 
-from .lookup import get, names, register
+from .._internal import patches
+from .catalog import get, names, register
 from .ptan import wrap_atlantis, wrap_demon_attack_test, wrap_dqn_light, wrap_pacman
 from .recipe import Recipe
-from .wrapper_declarations import Fire, Lives, Noops, Observe
+from .declarations import Fire, Lives, Noops, Observe
 
 __all__ = [
     "Fire",
@@ -19,3 +20,5 @@ __all__ = [
     "wrap_dqn_light",
     "wrap_pacman",
 ]
+
+patches.remember(__name__)

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import inspect
 import weakref
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import dm_env
 
 from .. import environments, processors
+from .._internal import states
 from ..environments import sources
+from ..environments.wrappers.base import state_of
 from ..environments.wrappers.lives import MarkResumed
 from ..processors.specs import map_structure
 from ..processors.stage import copied, is_built_in, stage_name, walk
-from . import own_games, own_wrappers, parts, shorthand
-from .fields import RecipeFields
-from .wrapper_declarations import Context, Fire, Lives, Noops
+from . import own_games, parts
+from .declarations import Context, Fire, Lives, Noops
+
+if TYPE_CHECKING:
+    from .recipe import Recipe
 
 # The environment that runs each stage, by the stage's id. A user's function may hand out the same stages again, and
 # two games would then mix their frames.
 _IN_USE: weakref.WeakValueDictionary[int, dm_env.Environment] = weakref.WeakValueDictionary()
 
 
-def load_game(recipe: RecipeFields, game: sources.Game, seed: int | None) -> dm_env.Environment:
+def load_game(recipe: Recipe, game: sources.Game, seed: int | None) -> dm_env.Environment:
     """The game, with the cap if that counts from its reset."""
     if sources.is_function(game):
         return own_games.build(recipe, game, seed)
@@ -42,19 +46,18 @@ def load_game(recipe: RecipeFields, game: sources.Game, seed: int | None) -> dm_
 
 
 def add_wrappers(
-    recipe: RecipeFields, environment: dm_env.Environment, pipeline: processors.Sequential, seed: int | None = None
+    recipe: Recipe, environment: dm_env.Environment, pipeline: processors.Sequential, seed: int | None = None
 ) -> dm_env.Environment:
     """Puts the recipe's wrappers, innermost first, around a game that gives every frame. `pipeline` is only read."""
-    wrappers = shorthand.wrappers(recipe)
     repeat = repeat_of(pipeline)
-    for wrapper in wrappers:
+    for wrapper in recipe.wrappers:
         meanings = getattr(environment, "action_meanings", ())
         fire = meanings.index("FIRE") if recipe.fire_reset and "FIRE" in meanings else None
         if parts.is_data(wrapper):
             environment = wrapper.wrap(environment, Context(repeat, fire, seed))
         else:
-            environment = own_wrappers.wrap(wrapper, environment)
-    if _count_repeats(wrappers):
+            environment = _with_own_wrapper(wrapper, environment)
+    if _count_repeats(recipe.wrappers):
         _refuse_unstated_repeat(pipeline, environment.observation_spec())
     if recipe.max_episode_frames is not None and recipe.cap_from == "first":
         environment = environments.FrameCap(environment, recipe.max_episode_frames)
@@ -63,7 +66,7 @@ def add_wrappers(
     return environment
 
 
-def add_pipeline(recipe: RecipeFields, frames: dm_env.Environment, pipeline: processors.Sequential) -> Any:
+def add_pipeline(recipe: Recipe, frames: dm_env.Environment, pipeline: processors.Sequential) -> Any:
     """Puts `pipeline` around `frames`, which has the recipe's wrappers already, and `observe` around that."""
     if any(id(stage) in _IN_USE for stage in walk(pipeline)):
         pipeline = copied(pipeline)
@@ -105,3 +108,44 @@ def _refuse_unstated_repeat(pipeline: processors.Sequential, observation_spec: A
             f"the stage {' or '.join(map(stage_name, own))} repeats actions, and the recipe's wrappers must know for "
             "how long: give it the attributes num_repeats and num_kept_frames, as ActionRepeat has them"
         )
+
+
+def _with_own_wrapper(wrapper: Callable[..., Any], environment: dm_env.Environment) -> dm_env.Environment:
+    try:
+        wrapped = wrapper(environment)
+    except (AssertionError, AttributeError, TypeError) as error:  # Gymnasium's wrappers fail in each of these ways.
+        raise TypeError(
+            f"the wrapper {stage_name(wrapper)} failed ({error}). It gets the environment alone, so bind any other "
+            f"argument with functools.partial. {parts.GYMNASIUMS_PLACE}"
+        ) from error
+    if not all(hasattr(wrapped, name) for name in ("reset", "step", "observation_spec")):
+        raise TypeError(f"the wrapper {stage_name(wrapper)} gave {wrapped!r:.100}. {parts.GYMNASIUMS_PLACE}")
+    is_whole = wrapped is environment or isinstance(wrapped, environments.Wrapper)
+    return wrapped if is_whole else _Completed(wrapped, environment)
+
+
+class _Completed(environments.Wrapper):
+    """Plays through a wrapper that knows dm_env's interface alone, and asks the game inside it for the rest.
+
+    Otherwise seeds would not reach the game, and its score, its lives and why an episode ended would be unknown.
+    """
+
+    def __init__(self, wrapper: Any, environment: dm_env.Environment) -> None:
+        super().__init__(environment)
+        self.wrapper = wrapper
+        for name in "reseed", "render", "close", "observation_spec", "action_spec", "reward_spec", "discount_spec":
+            if getattr(type(wrapper), name, None) is not getattr(dm_env.Environment, name, None):
+                setattr(self, name, getattr(wrapper, name, getattr(self, name)))
+
+    def reset(self) -> dm_env.TimeStep:
+        return self.wrapper.reset()
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.wrapper.step(action)
+
+    def get_state(self) -> dict[str, Any]:
+        return state_of(self.wrapper)
+
+    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
+        with states.seeding(seed):
+            return self.wrapper.set_state(state)

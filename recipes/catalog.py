@@ -1,7 +1,14 @@
-"""The published protocols. What a declaration leaves out is `Recipe`'s default."""
+"""The published protocols, and finding a recipe: by name, in a module or in a file."""
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .._internal import checks, files, imports
+from .._internal.migrations import recipes as migrations
 from ..processors import (
     ActionRepeat,
     AddAxis,
@@ -19,9 +26,12 @@ from ..processors import (
     SelectPicture,
     SignReward,
 )
+from .declarations import Fire, Lives, Noops
 from .recipe import Recipe
-from .wrapper_declarations import Fire, Lives, Noops
 
+MAX_FILE_BYTES = 1 << 20
+
+# What a declaration leaves out is `Recipe`'s default.
 # fmt: off
 DQN_ZOO = Recipe(
     "dqn_zoo", min_noops=1, max_noops=30, noop_generator="random_state", cap_from="first",
@@ -38,27 +48,30 @@ SB3 = Recipe(
 DOPAMINE = Recipe("dopamine", sticky_actions=0.25, max_episode_frames=100_000, max_abs_reward=1.0)
 ENVPOOL = Recipe(
     "envpool", min_noops=1, max_noops=30, fire_reset=True, fire_style="after_noops", fire_counts_as_noop=True,
-    life_check="frame", cap_from="first", stack_padding="repeat_first", layout="chw",
+    rule_for_lives="frame", cap_from="first", stack_padding="repeat_first", layout="chw",
 )
 ALE_VECTOR = Recipe(
     "ale_vector", max_noops=29, fire_reset=True, fire_style="before_noops", fire_counts_as_noop=True,
-    life_check="frame", cap_from="first", layout="chw", max_abs_reward=1.0,
+    rule_for_lives="frame", cap_from="first", layout="chw", max_abs_reward=1.0,
 )
 
 # What ptan did in 2018, and the game-specific protocols built on it.
-_PTAN = Recipe(
-    min_noops=1, max_noops=30, fire_reset=True, life_check="frame", gray_method="float32",
-    resize_shape=(110, 84), stack_padding="repeat_first", layout="cwh",
+_PTAN: dict[str, Any] = {"fire_reset": True, "rule_for_lives": "frame", "stack_padding": "repeat_first", "layout": "cwh"}
+DEMON_ATTACK = Recipe(
+    "demon_attack", **_PTAN, min_noops=1, max_noops=30, gray_method="float32", resize_shape=(110, 84),
+    crop_rows=(18, 102),
 )
-DEMON_ATTACK = _PTAN.replace(name="demon_attack", crop_rows=(18, 102))
-ATLANTIS = _PTAN.replace(name="atlantis", crop_rows=(3, 95), reward_rule="sign")
-PACMAN = _PTAN.replace(
-    name="pacman", max_noops=90, episodic_life=True, recolor_eatable_ghosts=True, crop_rows=(0, 92),
-    filled_rows=(0, 90, 91), reward_rule="pacman",
+ATLANTIS = Recipe(
+    "atlantis", **_PTAN, min_noops=1, max_noops=30, gray_method="float32", resize_shape=(110, 84), crop_rows=(3, 95),
+    reward_rule="sign",
 )
-DQN_LIGHT = _PTAN.replace(
-    name="dqn_light", cap_counts_reset=False, max_noops=0, episodic_life=True, num_pooled_frames=1,
-    gray_method="fixed_point", resize_shape=(84, 84), num_stacked_frames=2, reward_rule="sign",
+PACMAN = Recipe(
+    "pacman", **_PTAN, min_noops=1, max_noops=90, episodic_life=True, recolor_eatable_ghosts=True,
+    gray_method="float32", resize_shape=(110, 84), crop_rows=(0, 92), filled_rows=(0, 90, 91), reward_rule="pacman",
+)
+DQN_LIGHT = Recipe(
+    "dqn_light", **_PTAN, cap_counts_reset=False, episodic_life=True, num_pooled_frames=1, gray_method="fixed_point",
+    num_stacked_frames=2, reward_rule="sign",
 )
 
 # More model-free agents.
@@ -173,3 +186,75 @@ GROUPS = (
 )
 # fmt: on
 BUILT_IN = {recipe.name: recipe for group in GROUPS for recipe in group}
+_REGISTERED: dict[str, Recipe] = {}
+
+
+def names() -> tuple[str, ...]:
+    """What `get` takes by name: the built-in recipes, and then those that were registered."""
+    return tuple(BUILT_IN | _REGISTERED)
+
+
+def register(recipe: Recipe) -> None:
+    """Makes a recipe known by its name, in this process. A later one of the same name replaces it."""
+    if not isinstance(recipe, Recipe):
+        raise TypeError(f"register takes a Recipe, got {recipe!r:.100}")
+    name = _spelling(recipe.name)
+    is_taken = name in BUILT_IN
+    if is_taken or not re.fullmatch(r"\w+", name):
+        problem = "is the name of a built-in recipe" if is_taken else "is not letters, digits and underscores"
+        raise ValueError(f'{recipe.name!r:.100} {problem}: register recipe.replace(name="mine")')
+    _REGISTERED[name] = recipe
+
+
+def get(recipe: str | os.PathLike[str] | Recipe, /, **overrides: Any) -> Recipe:
+    """Finds a recipe.
+
+    Args:
+        recipe: A name, the path of a `.json` file, `module:name` for a recipe in your own code, or a recipe.
+        **overrides: New values of its fields, as in `Recipe.replace`.
+    """
+    if isinstance(recipe, Mapping):  # As `to_dict` gives, and Gymnasium's `EnvSpec.from_json`.
+        recipe = Recipe.from_dict(recipe)
+    elif isinstance(recipe, os.PathLike) or (isinstance(recipe, str) and recipe.lower().endswith(".json")):
+        recipe = _read(recipe)
+    elif isinstance(recipe, str) and ":" in recipe:
+        recipe = _import(recipe)
+    elif isinstance(recipe, str) and not re.search(r"[./\\]", recipe):
+        known = BUILT_IN | _REGISTERED
+        recipe = known[checks.choice("recipe", _spelling(recipe), known)]
+    elif not isinstance(recipe, Recipe):
+        raise ValueError(
+            f"unknown recipe {recipe!r:.100}. Give a name, a file that ends in .json, module:name as in mine:RECIPE, "
+            "or a Recipe. For a pipeline of your own, give recipes.Recipe(stages=pipeline)"
+        )
+    return recipe.replace(**overrides) if overrides else recipe
+
+
+def built_in_base(recipe: Recipe) -> Recipe | None:
+    """The built-in recipe that `recipe` derives from. Stored files name it, so it is never a registered one."""
+    return BUILT_IN.get(recipe.name)
+
+
+def from_old_differences(base: str | None, differences: Mapping[str, Any]) -> Recipe:
+    """The recipe that a golden file or a label from before 0.2.0 means by a built-in name and changed settings."""
+    recipe = Recipe() if base is None else BUILT_IN[checks.choice("recipe", base, BUILT_IN)]
+    return recipe.with_differences(migrations.upgraded_differences(recipe.to_dict(), differences))
+
+
+def _spelling(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def _import(reference: str) -> Recipe:
+    found = imports.load(reference)
+    if not isinstance(found, Recipe):
+        raise TypeError(f"{reference} must be a recipes.Recipe, got a {type(found).__name__}")
+    return found
+
+
+def _read(path: str | os.PathLike[str]) -> Recipe:
+    settings = files.read_json(path, MAX_FILE_BYTES, "a recipe", "`Recipe.save` writes an example")
+    try:
+        return Recipe.from_dict(settings)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{path} is not a valid recipe: {error}") from error

@@ -1,25 +1,27 @@
-"""Lists of stages or wrappers as values: they compare, hash and go through JSON."""
+"""Lists of stages or wrappers: checking them, and turning them into data for JSON and back."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
-import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dm_env
+import gymnasium
 
 from .. import processors
 from .._internal import checks
 from ..processors.sequential import flatten
-from ..processors.stage import Composite, rewritten, settings
-from . import own_wrappers
-from .wrapper_declarations import WRAPPERS
+from ..processors.stage import is_built_in, rewritten, settings, stage_name, walk
+from .declarations import WRAPPERS
 
 MAX_PARTS = 100
 MAX_DEPTH = 10
+GYMNASIUMS_PLACE = (
+    "A recipe's wrappers go from a dm_env environment to another. Put a Gymnasium wrapper around what make_gymnasium "
+    "gives, or in wrappers= of make_vector"
+)
 _EXPORTED = (getattr(processors, name) for name in processors.__all__)
 STAGES: dict[str, Any] = {
     kind.__name__: kind for kind in _EXPORTED if isinstance(kind, type) and dataclasses.is_dataclass(kind)
@@ -29,48 +31,20 @@ _KINDS: dict[str, dict[str, Any]] = {"stages": STAGES, "wrappers": WRAPPERS}
 _DECLARED = {kind for kinds in _KINDS.values() for kind in kinds.values()}
 
 
-class Parts(tuple[Any, ...]):
-    """Stages or wrappers that compare by their settings. A user's own compare by identity."""
-
-    def _key(self) -> str:
-        return json.dumps(to_data(self), default=id)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, tuple) and self._key() == Parts(other)._key()
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    def __hash__(self) -> int:
-        return hash(self._key())
-
-    def __repr__(self) -> str:
-        # Score files are labelled with this, so it must be the same in every process.
-        return re.sub(r" at 0x[0-9a-fA-F]+", "", super().__repr__())
-
-
-def each_part(parts: Sequence[Any]) -> Iterator[Any]:
-    """The parts, and those inside `EachFrame` and `OnKey`. A user's own container stays closed."""
-    for part in parts:
-        yield part
-        if isinstance(part, Composite) and is_declared(part):
-            yield from each_part(part.inner_stages())
-
-
 def is_declared(part: Any) -> bool:
     """Whether `part` itself is built in, whatever it holds."""
     return type(part) in _DECLARED
 
 
 def is_data(part: Any) -> bool:
-    return all(map(is_declared, each_part([part])))
+    return all(map(is_declared, walk(part)))
 
 
-def only_data(parts: Sequence[Any]) -> Parts:
-    return Parts(rewritten(parts, lambda part: None if is_declared(part) else ()))
+def only_data(parts: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(rewritten(parts, lambda part: None if is_declared(part) else ()))
 
 
-def listed(field: str, parts: Any, depth: int = 0) -> Parts:
+def listed(field: str, parts: Any, depth: int = 0) -> tuple[Any, ...]:
     """Checks the value of the field "stages" or "wrappers". Each part is an object, or what `to_data` makes of one."""
     if not isinstance(parts, tuple | list | processors.Sequential):
         raise ValueError(f"{field} must be a list, got {parts!r:.100}")
@@ -84,7 +58,7 @@ def listed(field: str, parts: Any, depth: int = 0) -> Parts:
             checked.append(_checked(field, part, depth))
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"entry {number} of {field}: {error}") from error
-    return Parts(checked)
+    return tuple(checked)
 
 
 def _checked(field: str, part: Any, depth: int) -> Any:
@@ -93,7 +67,7 @@ def _checked(field: str, part: Any, depth: int) -> Any:
     if isinstance(part, Mapping):
         return _from_data(field, part, depth)
     if callable(part) and field == "wrappers":
-        return own_wrappers.checked(part)
+        return _checked_wrapper(part)
     kind = part if isinstance(part, type) else type(part)
     if field == "stages" and issubclass(kind, (dm_env.Environment, *WRAPPERS.values())):
         raise ValueError(f"{kind.__name__} is a wrapper, and not a stage: add it with with_wrappers")
@@ -104,6 +78,18 @@ def _checked(field: str, part: Any, depth: int) -> Any:
     example = "processors.MaxPool()" if field == "stages" else "recipes.Noops(1, 30) or a function that wraps a dm_env"
     name = "MaxPool" if field == "stages" else "Noops"
     raise ValueError(f'expected an object such as {example}, or in a file {{"type": "{name}"}}, got {part!r:.100}')
+
+
+def _checked_wrapper(wrapper: Any) -> Any:
+    """Refuses what is known to be of another kind before any game is loaded."""
+    kind, name = getattr(wrapper, "func", wrapper), stage_name(wrapper)
+    if isinstance(kind, type) and issubclass(kind, gymnasium.Env | gymnasium.vector.VectorEnv):
+        raise TypeError(f"{kind.__name__} is a Gymnasium wrapper. {GYMNASIUMS_PLACE}")
+    if wrapper in WRAPPERS.values():
+        raise TypeError(f"{name} is a declaration, so call it: recipes.{name}(...)")
+    if is_built_in(wrapper):
+        raise TypeError(f"{name} is a stage, and not a wrapper: add it with insert_before or insert_after")
+    return wrapper
 
 
 def _from_data(field: str, data: Mapping[str, Any], depth: int) -> Any:

@@ -14,7 +14,7 @@ from ..environments.emulator.emulator import MAX_EPISODE_FRAMES
 from ..processors import repeat, stack
 from . import catalog
 from .recipe import Recipe
-from .wrapping import wrap
+from .making import wrap
 
 
 def wrap_demon_attack_test(env: gymnasium.Env, stack_frames: int = 4) -> gymnasium.Wrapper:

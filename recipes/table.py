@@ -6,14 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..processors.stage import stage_name, walk
-from .fields import FIELDS, disabled_by
-from .lookup import get, names
-from .parts import Parts, each_part, is_declared
-from .recipe import Recipe
-from .shorthand import stages, wrappers
-from .wrapper_declarations import Noops
+from .catalog import get, names
+from .parts import is_declared
+from .recipe import SETTINGS, Recipe
+from .declarations import Noops
 
-_LEFT_OUT = ("name", "stages", "wrappers")
 _PICTURE_WORDS = {
     "MaxPool": "pool",
     "EmulatorGrayscale": "gray",
@@ -26,8 +23,8 @@ _PICTURE_WORDS = {
 
 
 def _noop_unit(recipe: Recipe) -> str | None:
-    units = (wrapper.unit for wrapper in recipe.wrappers or () if isinstance(wrapper, Noops))
-    return next(units, "frame") if recipe.max_noops else None
+    units = (wrapper.unit for wrapper in recipe.wrappers if isinstance(wrapper, Noops))
+    return next(units, None)
 
 
 def _picture(recipe: Recipe) -> tuple[str, ...]:
@@ -36,11 +33,11 @@ def _picture(recipe: Recipe) -> tuple[str, ...]:
 
 
 def _is_newest_first(recipe: Recipe) -> bool:
-    return any(getattr(stage, "newest_first", False) for stage in recipe.stages or ())
+    return any(getattr(stage, "newest_first", False) for stage in recipe.stages)
 
 
 def _own_parts(recipe: Recipe) -> tuple[str, ...]:
-    listed = each_part([*stages(recipe), *wrappers(recipe)])
+    listed = walk(*recipe.stages, *recipe.wrappers)
     return tuple(stage_name(part) for part in listed if not is_declared(part))
 
 
@@ -49,17 +46,14 @@ _OTHER_ROWS = {"noop unit": _noop_unit, "picture": _picture, "newest first": _is
 
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     """Each recipe's value, for each field in which they differ. None for a setting that is not in use."""
-    values = {
-        field: [None if disabled_by(recipe, field) else getattr(recipe, field) for recipe in recipes]
-        for field in FIELDS
-        if field not in _LEFT_OUT
-    }
-    # The fields say nothing of the stages' order, nor of stages and settings that no field stands for.
-    if any(recipe.stages or recipe.wrappers for recipe in recipes):
+    values = {name: [None if each.disabled_by(name) else getattr(each, name) for each in recipes] for name in SETTINGS}
+    values["pipeline"] = [recipe.pipeline for recipe in recipes]
+    # The settings say nothing of the stages' order, nor of stages and arguments that no setting stands for.
+    lists = {name for recipe in recipes for name in recipe.differences(recipes[0])} & {"stages", "wrappers"}
+    if lists:
         values |= {title: list(map(read, recipes)) for title, read in _OTHER_ROWS.items()}
-    differing = {field: row for field, row in values.items() if any(value != row[0] for value in row)}
-    lists: dict[str, list[Any]] = {read.__name__: [*map(Parts, map(read, recipes))] for read in (stages, wrappers)}
-    return differing or {field: row for field, row in lists.items() if len(set(row)) > 1}
+    differing = {name: row for name, row in values.items() if any(value != row[0] for value in row)}
+    return differing or {name: [getattr(recipe, name) for recipe in recipes] for name in sorted(lists)}
 
 
 def table(recipes: Sequence[str | Recipe] = ()) -> str:
