@@ -128,56 +128,70 @@ def test_a_stage_and_a_wrapper_that_change_nothing_change_nothing(name):
     np.testing.assert_equal(play(edited.with_wrappers(Wrapper), "breakout", 50), play(recipe, "breakout", 50))
 
 
-@pytest.mark.filterwarnings("ignore:gray_method")
 @pytest.mark.parametrize("name", recipes.names())
-def test_an_override_gives_what_it_gives_on_the_base_or_is_refused_by_name(name):
+def test_an_override_changes_the_parts_around_an_edit_as_it_does_without_it(name):
     base, draw = recipes.get(name), random.Random(name)
-    places = [p.stage_name(stage) for stage in walk(*base.processor())]
+    places = [p.stage_name(stage) for stage in walk(*base.stages)]
     for field, values in OVERRIDES.items():
-        override, place = {field: draw.choice(values)}, draw.choice(places)
-        edited = base.insert_after(place, unchanged).with_wrappers(unchanged)
+        override = {field: draw.choice(values)}
+        edited = base.insert_after(draw.choice(places), unchanged).with_wrappers(unchanged)
         try:
-            expected = base.replace(**override).insert_after(place, unchanged).with_wrappers(unchanged)
+            expected = base.replace(**override)
         except ValueError:
             with pytest.raises(ValueError, match=field):
                 edited.replace(**override)
         else:
-            assert edited.replace(**override) == expected
+            overridden = edited.replace(**override)
+            assert overridden.without_code() == expected and overridden.wrappers[-1] is unchanged
+            assert getattr(overridden, field) == override[field] and "unchanged" in overridden.processor()
+            assert base.with_differences(expected.differences(base)) == expected
 
 
-@pytest.mark.filterwarnings("error")
-def test_the_emulators_gray_comes_before_the_pooling_as_on_the_base():
-    edited = SB3.insert_after("Resize", unchanged).replace(gray_method="emulator")
-    np.testing.assert_equal(play(edited, "air_raid"), play(SB3.replace(gray_method="emulator"), "air_raid"))
+def names(recipe):
+    return " ".join(p.stage_name(stage) for stage in walk(*recipe.stages))
 
 
-def test_on_a_list_gray_keeps_its_place_and_warns():
-    with pytest.warns(UserWarning, match="take gray after the pooling"):
-        listed = SB3.replace(stages=SB3.processor()).replace(gray_method="emulator")
-    assert listed.stages[2:4] == (p.MaxPool(), p.Grayscale("emulator"))
+@pytest.mark.parametrize(
+    ("recipe", "method", "order"),
+    [
+        (SB3.insert_after("Resize", unchanged), "emulator", "EmulatorGrayscale ActionRepeat MaxPool Resize unchanged"),
+        (recipes.get("cleanrl"), "emulator", "EmulatorGrayscale ActionRepeat MaxPool Resize FrameStack"),
+        (recipes.get("cleanrl"), "bt709", "MaxPool Resize Grayscale FrameStack"),
+        (recipes.get("bbf"), "bt709", "SelectPicture ActionRepeat MaxPool Grayscale Resize"),
+        (recipes.get("rainbow"), "bt709", "ActionRepeat EachFrame Resize MaxPool Grayscale ScaleToFloat"),
+        (recipes.get("rllib"), "emulator", "SelectPicture ActionRepeat EachFrame Grayscale Resize MaxPool"),
+        (recipes.get("pacman"), "emulator", "MaxPool Recolor Grayscale Resize Crop FillRows"),
+    ],
+)
+def test_gray_goes_to_its_usual_side_of_the_pooling_unless_it_is_there(recipe, method, order):
+    changed = recipe.replace(gray_method=method)
+    assert order in names(changed) and changed.gray_method == method and names(changed).count("Grayscale") == 1
+
+
+class OwnStack(p.FrameStack):
+    pass
 
 
 @pytest.mark.parametrize(
     ("recipe", "override"),
     [
-        (SMALL, {"resize_shape": (64, 64)}),
-        (SMALL, {"max_abs_reward": 1}),
-        (SB3.replace_stage("Resize", hide_score), {"resize_method": "nearest"}),
-        (SB3.insert_after("Grayscale", hide_score), {"grayscaling": False}),
-        (SB3.insert_after("FrameStack", p.ClipReward(5)), {"max_abs_reward": None}),
-        (SB3.insert_after("Resize", p.Resize((42, 42))), {"resize_shape": (64, 64)}),
+        (SB3.insert_after("Resize", p.Resize((42, 42))), {"resize_shape": (42, 42)}),
         (SB3.insert_after("ScaleDiscount", p.ScaleDiscount(0.5)), {"additional_discount": 1.0}),
-        (recipes.get("gymnasium").insert_after("FrameStack", p.SignReward()), {"max_abs_reward": None}),
-        (recipes.get("gymnasium").insert_after("FrameStack", p.ClipReward(1)), {"reward_rule": None}),
         (SB3.with_wrappers(Noops(5, 5, "repeat")), {"max_noops": 10}),
-        (recipes.get("dopamine").with_wrappers(Noops(1, 5)), {"max_noops": 0}),
-        (recipes.get("dopamine").with_wrappers(Lives()), {"episodic_life": False}),
+        (SB3.replace_stage("FrameStack", OwnStack()), {"num_stacked_frames": 2}),
+        (SB3.replace_stage("ActionRepeat", unchanged), {"num_action_repeats": 3}),
+        (SB3.replace_stage("Resize", hide_score), {"resize_method": "nearest"}),
     ],
 )
-def test_an_override_that_an_edit_would_defeat_is_refused(recipe, override):
-    message = f"{next(iter(override))}=.* cannot apply to {recipe.name} as it was edited.* override first"
-    with pytest.raises(ValueError, match=message):
+def test_an_override_without_one_built_in_part_to_change_is_refused(recipe, override):
+    with pytest.raises(ValueError, match=next(iter(override))):
         recipe.replace(**override)
+
+
+def test_a_part_keeps_what_no_setting_stands_for():
+    cropped = SB3.insert_after("Resize", p.Crop((1, 9), (2, 8)))
+    assert cropped.replace(crop_rows=(3, 7)).processor()["Crop"] == p.Crop((3, 7), (2, 8))
+    assert cropped.replace(crop_rows=None).processor()["Crop"] == p.Crop(None, (2, 8))
 
 
 def test_a_whole_new_list_replaces_the_edits():
@@ -207,7 +221,7 @@ def test_a_recipe_with_code_is_not_saved_until_the_code_is_out(tmp_path):
         ({"type": "without"}, "must be a list"),
         ([{"type": "save", "name": "x"}], "unknown type of edit 'save'"),
         ([{"type": "without"}], "takes name"),
-        ([{"type": "without", "name": 3}], "name.* 3"),
+        ([{"type": "without", "name": 3}], "takes name.* 3"),
         ([{"type": "without", "name": "Resize"}] * 101, "limit of 100"),
         ([{"type": "insert_after", "name": "Resize", "stages": [{"type": "MaxPool"}] * 60}] * 2, "limit of 100"),
     ],

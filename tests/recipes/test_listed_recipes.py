@@ -11,9 +11,8 @@ from support import ScriptedGame, assert_refused, assert_same_timestep, run_comm
 import framestep
 from framestep import environments, golden, recipes
 from framestep import processors as p
-from framestep.agents.labels import recipe_label
-from framestep.recipes import Fire, Lives, Noops, Recipe, assembly, lookup
-from framestep.recipes.overrides import changed_fields, with_fields
+from framestep.recipes import Fire, Lives, Noops, Recipe, assembly, catalog
+from framestep.recipes.recipe import FIELDS
 
 STAGES = p.SelectPicture(), p.ActionRepeat(2), p.MaxPool(), p.Resize((8, 6)), p.Grayscale(), p.FrameStack(3)
 MINE = Recipe("mine", stages=STAGES, max_noops=5)
@@ -49,6 +48,12 @@ def test_a_field_edits_the_list_however_it_is_given():
         ("rainbow", {"max_noops": 5, "fire_reset": True}, "then='noop_frame'), Fire(", "29"),
         ("rainbow", {"life_check": "repeat, lowest, nothing, zero_counts"}, "zero_counts=True", "noop_frame"),
         ("seed_rl", {"num_stacked_frames": 2}, "num_frames=2, padding='zeros_before', axis=-1, newest", "frames=4"),
+        ("iris", {"num_stacked_frames": 4}, "MaxPool(), FrameStack(num_frames=4", "ScaleDiscount"),
+        ("sb3", {"num_stacked_frames": None}, "method='area'), SignReward", "FrameStack"),
+        ("bbf", {"reward_rule": None}, "ClipReward", "SignReward"),
+        ("dopamine", {"reward_rule": None}, "ClipReward", "SignReward"),
+        ("sb3", {"reward_rule": None}, "ScaleDiscount", "Reward"),
+        ("envpool", {"episodic_life": True}, "wrappers=(Lives(rule='frame'), Noops", "rule_for_lives"),
         ("tianshou", {"fire_reset": False}, "repeat_then_press", "Fire"),
     ],
 )
@@ -56,22 +61,22 @@ def test_overrides_edit_the_lists(name, overrides, shown, gone):
     recipe = recipes.get(name, **overrides)
     assert shown in repr(recipe) and gone not in repr(recipe)
     assert all(getattr(recipe, field) == value for field, value in overrides.items())
-    changes = changed_fields(recipes.get(name), recipe)
-    assert with_fields(recipes.get(name), changes) == recipe and not changes.keys() & {"stages", "wrappers"}
+    changes = recipe.differences(recipes.get(name))
+    assert recipes.get(name).with_differences(changes) == recipe and not changes.keys() & {"stages", "wrappers"}
 
 
 @pytest.mark.parametrize(
     ("name", "overrides", "message"),
     [
-        ("iris", {"num_stacked_frames": 4}, "num_stacked_frames=4 cannot apply.*no FrameStack"),
-        ("diamond", {"grayscaling": True}, "grayscaling=True cannot apply"),
-        ("cleanrl", {"layout": "cwh"}, "layout='cwh' cannot apply"),
-        ("cleanrl", {"crop_rows": (0, 9)}, "crop_rows.*no Crop"),
-        ("acme", {"gray_method": "float32"}, "gray_method='float32' cannot apply"),
+        ("iris", {"layout": "chw"}, "layout does nothing in iris with num_stacked_frames=None"),
+        ("iris", {"merge_channels": True}, "merge_channels does nothing with num_stacked_frames=None"),
+        ("sb3", {"num_action_repeats": None}, "num_action_repeats=1"),
+        ("dqn_light", {"fire_counts_as_noop": True}, "fire_counts_as_noop does nothing in dqn_light with max_noops=0"),
+        ("acme", {"gray_method": "float32"}, "gray_method='float32' can be resized by area only"),
         ("acme", {"max_abs_reward": 2, "reward_rule": "sign"}, "not both"),
         ("acme", {"wrappers": [Lives(), Noops()]}, "in mid-repeat"),
         ("acme", {"life_check": "frame"}, "life_check does nothing"),
-        ("spr", {"layout": "hwc"}, "layout='hwc' cannot apply.*AddAxis"),
+        ("spr", {"layout": "hwc"}, "layout.*cannot apply.*AddAxis"),
         ("spr", {"life_check": "repeat, first"}, "life_check is a rule's name, or"),
         ("spr", {"life_check": "repeat, first, stale_picture"}, "use checked='frame'"),
         ("sb3", {"merge_channels": True}, "merge_channels does nothing"),
@@ -91,10 +96,9 @@ def test_a_rule_for_lives_has_one_spelling(name):
     assert recipes.get(name, life_check="repeat,first,noop_frame").life_check == recipes.get("spr").life_check
 
 
-@pytest.mark.filterwarnings("error")
-def test_a_file_warns_of_a_setting_in_vain_unless_save_wrote_it(tmp_path):
+def test_a_file_is_refused_for_a_setting_in_vain_unless_save_wrote_it(tmp_path):
     (tmp_path / "mine.json").write_text('{"life_check": "frame"}')
-    with pytest.warns(UserWarning, match="life_check does nothing in custom with episodic_life=False"):
+    with pytest.raises(ValueError, match="life_check does nothing in custom with episodic_life=False"):
         recipes.get(tmp_path / "mine.json")
     for name in recipes.names():
         recipes.get(name).save(tmp_path / "saved.json")
@@ -104,13 +108,7 @@ def test_a_file_warns_of_a_setting_in_vain_unless_save_wrote_it(tmp_path):
 def test_a_field_beside_a_pipeline_is_refused_in_the_constructor_too():
     with pytest.raises(ValueError, match="num_stacked_frames does nothing"):
         Recipe(pipeline=p.atari, num_stacked_frames=2)
-    own = dataclasses.replace(recipes.get("sb3"), pipeline=p.atari)
-    assert own == Recipe(**recipes.get("sb3").to_dict(), pipeline=p.atari)
-    assert own.replace(pipeline=None) == recipes.get("sb3")
-
-
-def test_an_older_recipe_of_a_new_name_keeps_its_label():
-    assert recipe_label(Recipe("cleanrl", max_noops=3)) == "cleanrl max_noops=3"
+    assert recipes.get("sb3", pipeline=p.atari).replace(pipeline=None) == recipes.get("sb3")
 
 
 @pytest.mark.parametrize("rewrite", [str.encode, lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig")])
@@ -128,7 +126,7 @@ def test_a_recipe_goes_through_a_file(rewrite, tmp_path):
         ("[" * 100_000, "not valid JSON"),
         (" " * (2 << 20), "limit of 1 MiB"),
         ("[]", "must be a mapping"),
-        ('{"version": 2}', '"version" is 2'),
+        ('{"version": 3}', '"version" is 3'),
         ('{"max_noops": 1, "max_noops": 2}', "appears 2 times"),
         ('{"Max_Noops": 1}', "Did you mean 'max_noops'"),
         ('{"pipeline": "os:system"}', "pipeline must be a function"),
@@ -148,7 +146,7 @@ def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
 
 
 def test_a_registered_name_works_and_is_stored_whole(monkeypatch, tmp_path):
-    monkeypatch.setattr(lookup, "_REGISTERED", {})
+    monkeypatch.setattr(catalog, "_REGISTERED", {})
     recipes.register(MINE)
     assert recipes.get("Mine") == MINE and recipes.names()[-1] == "mine"
     with pytest.raises(ValueError, match="built-in"):
@@ -184,9 +182,9 @@ def test_commands_take_a_file_and_a_module(tmp_path):
 
 
 def test_every_setting_has_a_flag():
-    text = run_command("run", "--help").stdout.replace("[no]", "")
-    without = [field.name for field in dataclasses.fields(Recipe) if f"--{field.name} " not in text]
-    assert without == ["name", "pipeline", "stages", "wrappers"]
+    text = run_command("run", "--helpfull").stdout.replace("[no]", "")
+    without = [name for name in FIELDS if f"--{name}" not in text]
+    assert without == ["name", "rule_for_lives", "wrappers", "stages", "pipeline"]
 
 
 def test_two_games_never_share_stages():
@@ -214,10 +212,8 @@ def test_a_stage_draws_anew_for_each_environment_and_seed():
     assert np.array_equal(framestep.make("pong", recipe=recipe, seed=2).reset().observation, first[1])
 
 
-def test_a_random_stage_has_a_spec_before_it_is_seeded_and_warns_when_saved():
+def test_a_random_stage_has_a_spec_before_it_is_seeded():
     assert p.output_spec(Noise(), dm_env.specs.Array((), int)).shape == (1, 2)
-    with pytest.warns(UserWarning, match="Noise has reseed"):
-        p.Sequential(Noise()).get_state()
 
 
 def test_a_crop_before_the_resize_fits_any_size():
