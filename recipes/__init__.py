@@ -2,9 +2,9 @@
 
 from .._internal import patches
 from .catalog import get, names, register
+from .declarations import Fire, Lives, Noops, Observe
 from .ptan import wrap_atlantis, wrap_demon_attack_test, wrap_dqn_light, wrap_pacman
 from .recipe import Recipe
-from .declarations import Fire, Lives, Noops, Observe
 
 __all__ = [
     "Fire",

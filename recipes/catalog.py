@@ -56,7 +56,9 @@ ALE_VECTOR = Recipe(
 )
 
 # What ptan did in 2018, and the game-specific protocols built on it.
-_PTAN: dict[str, Any] = {"fire_reset": True, "rule_for_lives": "frame", "stack_padding": "repeat_first", "layout": "cwh"}
+_PTAN: dict[str, Any] = {
+    "fire_reset": True, "rule_for_lives": "frame", "stack_padding": "repeat_first", "layout": "cwh",
+}
 DEMON_ATTACK = Recipe(
     "demon_attack", **_PTAN, min_noops=1, max_noops=30, gray_method="float32", resize_shape=(110, 84),
     crop_rows=(18, 102),

@@ -12,7 +12,7 @@ from dm_env import specs
 from gymnasium import wrappers
 
 from .. import environments, processors, registration
-from .._internal import checks, files, imports
+from .._internal import checks, files, imports, patches
 from ..environments import sources
 from ..environments.base import closed_on_error
 from ..environments.sources import Game
@@ -196,3 +196,6 @@ def unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:
     if "seed" in overrides:
         raise ValueError(f"a Gymnasium environment is seeded by reset(seed={overrides['seed']!r})")
     return get(recipe, **overrides)
+
+
+patches.remember(__name__)

@@ -13,8 +13,8 @@ from .._internal import checks
 from ..environments.emulator.emulator import MAX_EPISODE_FRAMES
 from ..processors import repeat, stack
 from . import catalog
-from .recipe import Recipe
 from .making import wrap
+from .recipe import Recipe
 
 
 def wrap_demon_attack_test(env: gymnasium.Env, stack_frames: int = 4) -> gymnasium.Wrapper:

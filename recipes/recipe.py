@@ -83,7 +83,7 @@ class Recipe:
             implied["reward_rule"] = None
         if self.pipeline is None and overrides.get("reward_rule") is not None:
             implied["max_abs_reward"] = None
-        recipe = self.with_differences(implied | overrides)
+        recipe = self.with_differences(overrides | {name: implied[name] for name in implied if name not in overrides})
         _require_effect(recipe, overrides)
         _require_nothing_broken(self, recipe, overrides)
         return recipe
@@ -322,7 +322,9 @@ def _require_nothing_broken(base: Recipe, recipe: Recipe, overrides: Mapping[str
                     f"resize_shape={recipe.resize_shape} does not fit {base.name}, whose {name} count rows of a "
                     f"{base.resize_shape} image: use another recipe, or give {name} too"
                 )
-    only_adds = overrides.get("wrappers") and not any(isinstance(each, Noops | Fire | Lives) for each in recipe.wrappers)
+    only_adds = overrides.get("wrappers") and not any(
+        isinstance(each, Noops | Fire | Lives) for each in recipe.wrappers
+    )
     present = {"no-ops": base.max_noops, "presses": base.fire_reset, "rule for lives": base.episodic_life}
     if only_adds and (dropped := ", ".join(name for name in present if present[name])):
         raise ValueError(

@@ -254,7 +254,7 @@ def _updated(part: Any, old: Any, new: Any) -> list[Any]:
         return [p.Crop(columns=part.columns)] if isinstance(part, p.Crop) and part.columns else []
     if isinstance(new, p.EmulatorGrayscale):  # It stays in its place, where it may not get the emulator's own frames.
         return [p.Grayscale("emulator")]
-    if type(part) is not type(new) or isinstance(new, Lives | p.MapReward):
+    if not isinstance(part, type(new)) or isinstance(new, Lives | p.MapReward):
         return [new]
     was, now = dataclasses.asdict(old), dataclasses.asdict(new)
     return [dataclasses.replace(part, **{name: now[name] for name in now if now[name] != was[name]})]
@@ -266,6 +266,8 @@ def _inserted(parts: Sequence[Any], new: Any, earlier: list[Any], later: list[An
     A stage goes in front of the first that usually follows it, and so behind the user's own.
     """
     every, is_wrapper = list(walk(*parts)), isinstance(new, Noops | Fire | Lives)
+    if isinstance(new, p.MergeChannels) and not any(isinstance(part, p.ScaleDiscount) for part in every):
+        return [*parts, new]  # The observations are the same in either place, but saved states are keyed on this one.
     comes_first = [any(usual and _is_like(part, usual) for usual in earlier) for part in every]
     start = max((index + 1 for index in range(len(every)) if comes_first[index]), default=0)
     followers = (*map(type, later), *(_FORMATTING if isinstance(new, _ON_BYTES) else ()))

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..processors.stage import stage_name, walk
 from .catalog import get, names
+from .declarations import Noops
 from .parts import is_declared
 from .recipe import SETTINGS, Recipe
-from .declarations import Noops
 
 _PICTURE_WORDS = {
     "MaxPool": "pool",

@@ -34,7 +34,10 @@ def load(text, folder):
 
 @pytest.mark.parametrize("case", D71C92F)
 def test_a_file_gives_the_recipe_that_was_declared(case, tmp_path):
-    recipe, declared = load(D71C92F[case]["file"], tmp_path), eval(D71C92F[case]["repr"], vars(recipes) | vars(processors))
+    recipe, declared = (
+        load(D71C92F[case]["file"], tmp_path),
+        eval(D71C92F[case]["repr"], vars(recipes) | vars(processors)),
+    )
     assert (recipe, recipe.life_check) == (declared, declared.life_check)
 
 
@@ -70,7 +73,7 @@ def test_states_recordings_and_golden_files_keep_their_pixels(case):
     env = framestep.make("space_invaders", recipe=row["file"])
     env.set_state(row["state"])
     assert checksum([env.step(step % 6) for step in range(20)]) == row["next_20"]
-    (game,) = recordings.load(FOLDER / f"{case}.game.gz")
+    (game,) = recordings.load(FOLDER / f"{case}.game.gz", unfinished=True)
     timesteps = [timestep for timestep, _ in game.steps()]
     unfinished = timesteps[-1]._replace(step_type=timesteps[-2].step_type, discount=1.0)
     assert checksum([*timesteps[:-1], unfinished]) == row["first_40"]
