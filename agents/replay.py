@@ -86,6 +86,7 @@ class Replay:
                 f"a replay capacity of {capacity:,} is too large ({error}): lower it, or compress the replay"
             ) from None
         # A slot's reward and discount arrived with its picture, and its action was chosen on seeing it.
+        # Its `episode_step` counts the pictures since the stack was empty. It is negated where an episode starts.
         self._slots = np.zeros(
             self._num_slots,
             [("episode_step", "<i4"), ("action", "<i4"), ("reward", "<f4"), ("discount", "<f4")],
@@ -107,21 +108,25 @@ class Replay:
         action = action_index(action, _MAX_ACTIONS)
         if not timestep.first() and self._next_episode_step == 0:
             raise ValueError(f"an episode must start with a FIRST timestep, got {timestep.step_type!r}")
-        episode_step = 0 if timestep.first() else self._next_episode_step
-        stack = self._frame_stack
-        newest = min(episode_step, stack.num_frames - 1) if stack.padding == "zeros_after" else stack.num_frames - 1
+        stack, slot = self._frame_stack, self._num_added % self._num_slots
+        candidates = [0 if timestep.first() else self._next_episode_step]
+        if timestep.first() and self._num_added and isinstance(stack, processors.FrameStackAcrossLives):
+            candidates.append(-1 - abs(int(self._slots["episode_step"][slot - 1])))  # The game may have gone on.
 
-        slot = self._num_added % self._num_slots
-        self._frames[slot] = np.moveaxis(observation, stack.axis, 0)[self._places[newest]]
-        self._slots[slot] = (episode_step, action, timestep.reward or 0, timestep.discount or 0)
-        # A wrong padding or a stage after the stack shows in an episode's first steps.
-        if episode_step <= stack.num_frames and not np.array_equal(self._stacks(np.array([slot]))[0], observation):
-            raise ValueError(
-                f"the observation at step {episode_step} of this episode is not what {stack!r} gives. "
-                "Add every timestep in order, and let no later stage change the observation"
-            )
-        self._num_added += 1
-        self._next_episode_step = 0 if timestep.last() else episode_step + 1
+        for episode_step in candidates:
+            newest = stack.num_frames - 1
+            newest = min(abs(episode_step), newest) if stack.padding == "zeros_after" else newest
+            self._frames[slot] = np.moveaxis(observation, stack.axis, 0)[self._places[newest]]
+            self._slots[slot] = (episode_step, action, timestep.reward or 0, timestep.discount or 0)
+            # A wrong padding or a stage after the stack shows in an episode's first steps.
+            if episode_step > stack.num_frames or np.array_equal(self._stacks(np.array([slot]))[0], observation):
+                self._num_added += 1
+                self._next_episode_step = 0 if timestep.last() else abs(episode_step) + 1
+                return
+        raise ValueError(
+            f"the observation at step {candidates[0]} of this episode is not what {stack!r} gives. "
+            "Add every timestep in order, and let no later stage change the observation"
+        )
 
     def sample(self, batch_size: int, rng: np.random.Generator) -> Transitions:
         """Draws transitions with replacement. None starts at the newest `n_steps` timesteps: their future is open."""
@@ -213,7 +218,7 @@ class Replay:
     def _stacks(self, slots: np.ndarray) -> np.ndarray:
         """The observations whose newest pictures lie in `slots`."""
         stack = self._frame_stack
-        earlier = np.minimum(self._slots["episode_step"][slots], stack.num_frames - 1)[:, None]
+        earlier = np.minimum(abs(self._slots["episode_step"][slots]), stack.num_frames - 1)[:, None]
         # How many steps back each place of a stack looks. Outside 0..earlier there is padding.
         newest_place = earlier if stack.padding == "zeros_after" else stack.num_frames - 1
         lag = newest_place - self._places

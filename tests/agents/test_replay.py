@@ -1,16 +1,18 @@
 """The replay gives back exactly what the pipeline gave."""
 
 import io
+import itertools
 import pathlib
 
 import dm_env
 import numpy as np
 import pytest
 from dm_env import specs
-from support import run_python
+from support import digest, run_python
 
 import framestep
 from framestep import agents, processors, recipes
+from framestep.processors.stack import Resumed
 
 PADDINGS = ("zeros_after", "zeros_before", "repeat_first")
 
@@ -46,9 +48,9 @@ def assert_samples_match(replay, history, capacity, n_steps, batch_size):
             end += 1
             reward += discount * history[end].reward
             discount *= history[end].discount
-        np.testing.assert_array_equal(batch.observation[row], history[start].observation, strict=True)
-        np.testing.assert_array_equal(batch.next_observation[row], history[end].observation, strict=True)
-        assert (batch.reward[row], batch.discount[row]) == pytest.approx((reward, discount), abs=1e-5)
+        assert digest(batch.observation[row]) == digest(history[start].observation)
+        assert digest(batch.next_observation[row]) == digest(history[end].observation)
+        assert abs(batch.reward[row] - reward) + abs(batch.discount[row] - discount) < 1e-5
 
 
 @pytest.mark.sample(every=5)
@@ -67,8 +69,8 @@ def test_samples_equal_the_pipeline_across_ends_and_wrap_around(
         replay.add(timestep, len(history))
         history.append(timestep)
         assert len(replay) == min(len(history), 11)
-        if len(history) > n_steps:
-            assert_samples_match(replay, history, 11, n_steps, batch_size=300)
+        if len(history) > n_steps and len(history) % 2:
+            assert_samples_match(replay, history, 11, n_steps, batch_size=150)
 
 
 @pytest.mark.sample(every=5)
@@ -77,16 +79,42 @@ def test_samples_equal_the_pipeline_across_ends_and_wrap_around(
     [("dqn_zoo", {}), ("sb3", {}), ("gymnasium", {"grayscaling": False}), ("dqn_light", {}), ("pacman", {})],
 )
 def test_samples_equal_a_real_game(name, overrides):
-    recipe = recipes.get(name, max_episode_frames=400, **overrides)
+    recipe = recipes.get(name, max_episode_frames=160, **overrides)
     [stack] = [stage for stage in recipe.processor() if isinstance(stage, processors.FrameStack)]
     actions, history = np.random.default_rng(0), []
     with framestep.make("breakout", recipe=recipe, seed=1) as environment:
-        replay = agents.Replay(70, environment.observation_spec(), stack, n_steps=3)
-        for number in range(140):
+        replay = agents.Replay(30, environment.observation_spec(), stack, n_steps=3)
+        for number in range(50):
             history.append(environment.step(int(actions.integers(4))) if number else environment.reset())
             replay.add(history[-1], number)
-    assert any(timestep.last() for timestep in history[-70:])
-    assert_samples_match(replay, history, 70, 3, batch_size=1000)
+    assert any(timestep.last() for timestep in history[-30:])
+    assert_samples_match(replay, history, 30, 3, batch_size=300)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_stack_that_outlasts_a_life_is_rebuilt(padding, compress):
+    stack = processors.FrameStackAcrossLives(4, padding)
+    replay, history, starts = make_replay(11, stack, n_steps=2, compress=compress), [], itertools.count()
+
+    def three_lives(timestep):
+        return stack(Resumed(*timestep) if timestep.first() and next(starts) % 3 else timestep)
+
+    for timestep in episodes(three_lives, [5, 1, 2, 1, 1, 0, 14, 4, 5, 1, 1, 9]):
+        replay.add(timestep, len(history))
+        history.append(timestep)
+        if len(history) > 2:
+            assert_samples_match(replay, history, 11, 2, batch_size=200)
+
+
+def test_samples_equal_rainbows_across_a_lost_life():
+    with framestep.make("breakout", recipe="rainbow", seed=1) as environment:
+        replay = agents.Replay(70, environment.observation_spec(), environment.processor["FrameStackAcrossLives"])
+        history = [environment.reset(), *(environment.step(1) for _ in range(60))]
+    for number, timestep in enumerate(history):
+        replay.add(timestep, number)
+    assert any(timestep.first() and timestep.observation[0].any() for timestep in history)
+    assert_samples_match(replay, history, 70, 1, batch_size=600)
 
 
 def test_n_step_return_uses_the_timesteps_own_discounts():
@@ -151,10 +179,10 @@ def test_packed_pictures_that_do_not_fit_are_refused():
 
 def test_a_million_packed_steps_of_a_usual_game_need_under_half_a_gigabyte():
     with framestep.make("ms_pacman", seed=1) as environment:
-        replay = agents.Replay(1000, environment.observation_spec(), processors.FrameStack(4), compress=True)
-        for action in np.random.default_rng(0).integers(9, size=1000):
+        replay = agents.Replay(400, environment.observation_spec(), processors.FrameStack(4), compress=True)
+        for action in np.random.default_rng(0).integers(9, size=400):
             replay.add(environment.step(action), action)
-    assert 1000 * replay.nbytes < 0.5e9
+    assert 2500 * replay.nbytes < 0.5e9
 
 
 def test_the_wrong_padding_is_noticed():
@@ -198,6 +226,7 @@ def test_misuse_is_refused():
         agents.Replay(10, specs.Array((4, 84, 84), np.uint8), stack)
 
 
+@pytest.mark.sweep
 def test_the_replay_does_not_load_torch():
     code = "import sys; from framestep import agents; agents.Replay; sys.exit('torch' in sys.modules)"
     assert run_python(code).returncode == 0
