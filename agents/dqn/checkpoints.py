@@ -108,7 +108,7 @@ def build_agent(
 ) -> Agent:
     """An agent that plays by `weights` on the raw frames of `environment`."""
     imports.require("torch", extra="train").set_num_threads(1)
-    from .q_player import QPlayer
+    from .agent import QPlayer
 
     num_actions = environment.action_spec().num_values
     player = QPlayer(recipe.processor(), environment.observation_spec(), num_actions, settings, seed)
