@@ -10,9 +10,11 @@ from dm_env import StepType, specs
 
 from .._internal import checks
 from . import game_state
-from .base import Ending, Tally, action_index
-from .emulator.emulator import AT_REST, Emulator, RecordedALE, Settings
+from .base import Ending, action_index
+from .emulator.console import RecordedALE
+from .emulator.emulator import AT_REST, Emulator, Settings
 from .games import game_name
+from .tally import Tally
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
 __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
@@ -36,6 +38,7 @@ class GymAtari(dm_env.Environment):
 
     ending: Ending | None
     latest: Any  # The step type, reward and discount last given.
+    latest_frame: Any  # The picture last given.
 
     def __init__(
         self,
@@ -59,22 +62,24 @@ class GymAtari(dm_env.Environment):
 
     def reset(self) -> dm_env.TimeStep:
         self.emulator.reset()
-        self.running, self.ending, self.tally = True, None, Tally()
+        self.running, self.ending, self.tally = True, None, Tally(game=self.game)
         self.latest, self.lives = (StepType.FIRST, None, None), self.ale.lives()
-        return dm_env.restart((self.emulator.picture(), np.int32(self.lives)))
+        self.latest_frame = self.emulator.picture()
+        return dm_env.restart((self.latest_frame, np.int32(self.lives)))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
             return self.reset()
-        picture, self.lives, reward, ending = self.emulator.play(self.button_of(action))
-        self.tally.score += reward
+        self.latest_frame, self.lives, reward, ending = self.emulator.play(self.button_of(action))
+        if reward:
+            self.tally.add(reward)
         self.tally.frames += 1
         if ending is None:
             self.latest = StepType.MID, reward, 1.0
         else:
             self.running, self.ending = False, ending
             self.latest = StepType.LAST, reward, 0.0 if ending.terminated else 1.0
-        return dm_env.TimeStep(*self.latest, (picture, np.int32(self.lives)))
+        return dm_env.TimeStep(*self.latest, (self.latest_frame, np.int32(self.lives)))
 
     def button_of(self, action: Any) -> int:
         """ALE's own number for an index into this game's actions."""
@@ -87,8 +92,8 @@ class GymAtari(dm_env.Environment):
         self._forget_game()
 
     def _forget_game(self) -> None:
-        self.running, self.lives, self.tally = False, self.ale.lives(), Tally()
-        self.ending = self.latest = None
+        self.running, self.lives, self.tally = False, self.ale.lives(), Tally(game=self.game)
+        self.ending = self.latest = self.latest_frame = None
 
     @property
     def ale(self) -> RecordedALE:

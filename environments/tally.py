@@ -7,44 +7,29 @@ reward is a large negative number. The agent gets it as it is, and the score cou
 from __future__ import annotations
 
 import dataclasses
-import pathlib
 from typing import Any
 
 import ale_py
 
-# Where a counter starts again from 0. ALE allows for it in some other games, and the rest stop or cannot get that far.
+from .emulator.snapshots import game_in
+
+_MILLIONS = """
+    air_raid alien amidar asterix atlantis2 bank_heist battle_zone berzerk crossbow defender demon_attack donkey_kong
+    elevator_action et frostbite gopher gravitar jamesbond journey_escape kangaroo klax koolaid krull lost_luggage
+    mario_bros montezuma_revenge ms_pacman name_this_game pacman phoenix pooyan private_eye qbert riverraid road_runner
+    sir_lancelot star_gunner time_pilot trondead up_n_down venture video_pinball yars_revenge zaxxon
+"""
+# What a counter loses when it starts again. In the other games ALE allows for that, or the counter never does.
 WRAPS_AT = {
-    "alien": 10**6,
-    "amidar": 10**6,
-    "asterix": 10**6,
-    "atlantis": 10**8,
-    "bank_heist": 10**6,
-    "battle_zone": 10**6,
-    "berzerk": 10**6,
+    "entombed": 256,
     "breakout": 1000,
-    "defender": 10**6,
-    "demon_attack": 10**6,
-    "frostbite": 10**6,
-    "gopher": 10**6,
-    "gravitar": 10**6,
-    "jamesbond": 10**6,
-    "kangaroo": 10**6,
-    "krull": 10**6,
-    "ms_pacman": 10**6,
-    "name_this_game": 10**6,
-    "phoenix": 10**6,
-    "private_eye": 10**6,
-    "qbert": 10**6,
-    "riverraid": 10**6,
-    "road_runner": 10**6,
+    **dict.fromkeys(("casino", "frogger", "keystone_kapers", "king_kong", "tutankham"), 10**4),
+    "laser_gates": 60_000,  # Its top two digits count in binary, so ALE reads 160,000 as 100,000.
+    **dict.fromkeys(("carnival", "mr_do", "turmoil"), 10**5),
+    "wizard_of_wor": 200_000,  # And 800,000 in each later round.
+    **dict.fromkeys(_MILLIONS.split(), 10**6),
     "solaris": 10**7,
-    "star_gunner": 10**6,
-    "time_pilot": 10**6,
-    "tutankham": 10**4,
-    "up_n_down": 10**6,
-    "video_pinball": 10**6,
-    "wizard_of_wor": 200_000,
-    "yars_revenge": 10**6,
+    "atlantis": 10**8,
 }
 # Where a game fills its counter with signs, which ALE reads as digits above 9.
 STOPS_AT = {"hero": 10**6, "kung_fu_master": 10**6}
@@ -69,8 +54,7 @@ class Tally:
     @classmethod
     def of(cls, ale: Any) -> Tally:
         """For a new game in `ale`. Anything but ALE's interface, such as None, stands for another kind of game."""
-        is_atari = isinstance(ale, ale_py.ALEInterface)
-        return cls(game=pathlib.PurePath(ale.getString("rom_file")).stem if is_atari else None)
+        return cls(game=game_in(ale) if isinstance(ale, ale_py.ALEInterface) else None)
 
     @property
     def raw_return(self) -> float:
@@ -79,11 +63,12 @@ class Tally:
 
     def add(self, reward: float) -> None:
         """Counts a raw reward."""
-        points = reward
-        if self.game in WRAPS_AT and reward < -WRAPS_AT[self.game] / 2:
-            points += WRAPS_AT[self.game]
-        elif self.game in STOPS_AT:
-            points = min(reward, STOPS_AT[self.game] - self.score)
+        if self.game in STOPS_AT:
+            points = min(self.raw_return + reward, STOPS_AT[self.game]) - self.score
+        elif self.game in WRAPS_AT and reward < -WRAPS_AT[self.game] / 2:  # No penalty is that large.
+            points = reward % WRAPS_AT[self.game]
+        else:
+            self.score += reward
+            return
         self.score += points
-        if self.game:
-            self.correction += points - reward
+        self.correction += points - reward

@@ -1,24 +1,23 @@
-"""ALE's emulator: loading a game, playing a frame, saving and restoring."""
+"""One game in ALE, with its settings and its seed, played frame by frame."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
 import enum
-import operator
+import math
+import sys
+from collections.abc import Callable
 from typing import Any
 
-import ale_py
 import numpy as np
 from ale_py import roms
 
 from ..._internal import checks
 from .._engine.screens import ScreenReader
 from ..base import Ending
-from . import screen, snapshots
-from .history import History
-from .saving import Saver
-from .state_format import SNAPSHOT_ENCODING
+from . import console, screen
+from .console import RecordedALE
 
 SEEDINGS = ("gymnasium", "default_rng")
 MAX_EPISODE_FRAMES = 2**31 - 1
@@ -61,37 +60,24 @@ class Settings:
         return ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if value != "gymnasium")
 
 
-class RecordedALE(ale_py.ALEInterface):
-    """ALE's own interface. Each call that changes the game becomes part of its state."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.history = History(self)
-        self.saver = Saver(self.history)
-
-    def loadROM(self, rom: Any) -> None:
-        super().loadROM(rom)
-        self.history.start()
-
-    def act(self, action: Any, paddle_strength: float = 1.0) -> int:
-        return self.history.call("act", operator.index(getattr(action, "value", action)), float(paddle_strength))
-
-    def reset_game(self) -> None:
-        self.history.call("reset_game")
-
-    def restoreState(self, state: ale_py.ALEState) -> None:
-        self.history.call("restoreState", snapshots.as_bytes(state).decode(SNAPSHOT_ENCODING))
-
-    restoreSystemState = restoreState
-
-    def setRAM(self, index: int, value: int) -> None:
-        self.history.call("setRAM", operator.index(index), operator.index(value))
-
-    def setMode(self, mode: int) -> None:
-        self.history.call("setMode", operator.index(mode))
-
-    def setDifficulty(self, difficulty: int) -> None:
-        self.history.call("setDifficulty", operator.index(difficulty))
+def _require_a_start(game: str, settings: Settings) -> None:
+    """In two games ALE's reset moves the joystick until a menu shows the mode, for ever if its moves have no effect."""
+    mode, sticky, cap = settings.mode or 0, settings.sticky_actions, settings.max_episode_frames
+    if game == "double_dunk":
+        frames = 13 + 2 * mode.bit_count()
+    elif game == "video_cube" and mode >= 200:
+        frames = 27 + 16 * (mode // 100)
+    else:
+        return
+    if sticky == 1:
+        raise ValueError(f"{game} cannot start with sticky_actions=1, since its menu needs the joystick: use less")
+    if sticky:  # Generous, since a reset that meets the cap never returns.
+        frames += math.ceil(50 / (1 - sticky) ** 2)
+    if cap is not None and cap <= frames:
+        raise ValueError(
+            f"max_episode_frames={cap} counts ALE's reset, which can take {frames} frames in {game} and never ends "
+            f"if it is cut short: use more than {frames}, or cap_counts_reset=False"
+        )
 
 
 class Emulator:
@@ -102,22 +88,29 @@ class Emulator:
     """
 
     def __init__(self, game: str, seed: int | None, settings: Settings) -> None:
-        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # Before the emulator prints its banner.
-        self.game, self.settings, self.ale = game, settings, RecordedALE()
+        _require_a_start(game, settings)
+        self.game, self.settings = game, settings
+        self.np_random, ale_seed = self._derived_from(seed)
+        rom = str(roms.get_rom_path(game))
+        cartridge = console.Cartridge(rom, settings.sticky_actions, settings.max_episode_frames)
+        self.ale: RecordedALE = console.take(cartridge, ale_seed)
         self.history = self.ale.history
         self.played_ahead: collections.deque[Frame] = collections.deque()
-        self.ale.setFloat("repeat_action_probability", settings.sticky_actions)
-        if settings.max_episode_frames is not None:
-            self.ale.setInt("max_num_frames_per_episode", settings.max_episode_frames)
-        self.seed(seed)
+        self._set_switches()
         self.actions = self.ale.getLegalActionSet() if settings.full_action_space else self.ale.getMinimalActionSet()
         self.screen_reader = ScreenReader(self.ale)
 
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting() and hasattr(self, "ale"):
+            console.give_back(self.ale)
+
     def seed(self, seed: int | None) -> None:
-        """Loads the game anew, since ALE takes its seed only then."""
+        """Makes this a new emulator with `seed`."""
         self.np_random, ale_seed = self._derived_from(seed)
-        self.ale.setInt("random_seed", ale_seed)
-        self.ale.loadROM(roms.get_rom_path(self.game))
+        self.ale.start_anew(ale_seed)
+        self._set_switches()
+
+    def _set_switches(self) -> None:
         for name, value, available, choose in (
             ("mode", self.settings.mode, self.ale.getAvailableModes(), self.ale.setMode),
             ("difficulty", self.settings.difficulty, self.ale.getAvailableDifficulties(), self.ale.setDifficulty),

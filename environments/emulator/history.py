@@ -42,6 +42,8 @@ class History:
     Attributes:
         complete: Whether a replay from the first of the `marks` rebuilds the present.
         mode: The game's mode at the last reset.
+        skipped_load: Whether a snapshot stands in for a load, and no frame has been played since. The screen is then
+            that of an earlier game.
         listener: Is given each batch of moves, while ALE stands at their end: a bytearray of buttons, which it must
             copy, or a list of one other move, `["loadROM"]` too. It gets None when the game has jumped, by a restored
             state or because moves were lost. It hears no replay.
@@ -51,6 +53,7 @@ class History:
         self._owner: Any = weakref.ref(ale)  # With a reference cycle, ale-py would report a leak at exit.
         self.buttons, self._usual_interval = bytearray(), FRAMES_BETWEEN_MARKS
         self.listener: Callable[[Any], object] | None = None
+        self.skipped_load = False
 
     @property
     def _ale(self) -> ALEInterface:
@@ -59,9 +62,25 @@ class History:
     def start(self) -> None:
         """Begins with a game that has just been loaded."""
         self.snapshots = snapshots.GameSnapshots(self._ale)
-        self.mode = ALEState(self.snapshots.at_load).getCurrentMode()
+        self.mode, self.skipped_load = ALEState(self.snapshots.at_load).getCurrentMode(), False
         self._begin(self.snapshots.at_load, snapshots.AT_REST)
         self.tell([["loadROM"]])
+
+    def start_from(self, loaded: bytes) -> None:
+        """Begins with the snapshot that a load would leave, whatever has been done to the console."""
+        self._frame_number, self.skipped_load = None, True
+        self.snapshots.restore(self._ale, self.snapshots.joystick(self.snapshot(), None), loaded, snapshots.AT_REST)
+        self._begin(self.snapshot(), snapshots.AT_REST)
+        self.tell([["loadROM"]])
+
+    def make_up_load(self) -> None:
+        """Makes the load that was skipped, for its screen."""
+        if self.skipped_load:
+            ale = self._ale
+            present = ale.cloneState(include_rng=True)
+            ALEInterface.loadROM(ale, ale.getString("rom_file"))
+            ALEInterface.restoreState(ale, present)
+            self.mode, self.skipped_load = ALEState(self.snapshots.at_load).getCurrentMode(), False
 
     def _begin(self, snapshot: bytes, held: snapshots.Held | None) -> None:
         """Starts the history anew at `snapshot`, the present. `held` is None if the earlier moves are unknown."""
@@ -161,7 +180,8 @@ class History:
         if self.marks:
             self.marks[-1].moves += moves
             self.marks[-1].frames += frames
-        self._screen_is_stale &= not frames
+        if frames:
+            self._screen_is_stale = self.skipped_load = False
         self.tell(moves)
         self.buttons.clear()
         self._frame_number = self._ale.getFrameNumber()
@@ -189,7 +209,15 @@ class History:
 
     def checksum(self) -> int:
         """Of the present screen and RAM."""
-        return zlib.crc32(self._ale.getRAM().data, zlib.crc32(self._ale.getScreen().data))
+        return zlib.crc32(ALEInterface.getRAM(self._ale).data, zlib.crc32(ALEInterface.getScreen(self._ale).data))
+
+    def matches(self, checksum: int) -> bool:
+        """Whether the present has this checksum, as far as every ale-py agrees on it.
+
+        Between `restoreState` and the next frame, ale-py before 0.12 shows the earlier RAM. The console is then just
+        what that snapshot says.
+        """
+        return checksum == self.checksum() or (self._screen_is_stale and not self.buttons)
 
     def outline(self) -> SavedGame | None:
         """The game up to the last `hand_over`, with no replay to shorten it. None if moves were lost."""

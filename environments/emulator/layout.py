@@ -1,71 +1,13 @@
-"""The Mersenne Twister as text, which is how ALE's snapshot holds its two `std::mt19937` generators.
-
-GCC's C++ library writes a block of 624 words and how many of them are used. LLVM's, which macOS has, and Microsoft's
-write the 624 words used last. Each misreads the other's text.
-"""
+"""The bytes of ALE's snapshots, which differ from one build of ale-py to another."""
 
 from __future__ import annotations
 
 import functools
 import random
 import struct
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-
-_WORDS, _SHIFT, _MATRIX, _TOP_BIT = 624, 397, 0x9908B0DF, 1 << 31
-
-
-def is_text(text: bytes) -> bool:
-    return text.translate(None, b"0123456789") in (b" " * (_WORDS - 1), b" " * _WORDS)
-
-
-def has_position(text: bytes) -> bool:
-    return text.count(b" ") == _WORDS
-
-
-def read(text: bytes) -> random.Random:
-    """Python's generator, which is the same kind, at the same point."""
-    generator = random.Random.__new__(random.Random)  # Seeding it first would double the cost.
-    generator.setstate((3, _words_and_position(text), None))
-    return generator
-
-
-def seeded(seed: int, *, with_position: bool) -> bytes:
-    """The text of `std::mt19937(seed)`."""
-    words = [seed % 2**32]
-    for index in range(1, _WORDS):
-        words.append((1812433253 * (words[-1] ^ words[-1] >> 30) + index) % 2**32)
-    return _write(words, with_position)
-
-
-def convert(text: bytes, *, with_position: bool) -> bytes:
-    """The text from which the library of that kind draws the same numbers."""
-    if has_position(text) == with_position:
-        return text
-    *block, position = _words_and_position(text)
-    words = [0] * _WORDS + block
-    # The unused words make way for those of the block before. Each word was made from the top bit of the word 624
-    # before it, the other bits of that one's successor, and the word 397 after it, so the step can be taken back.
-    for index in reversed(range(max(position - 1, 0), _WORDS)):
-        mixed = words[index + _WORDS] ^ words[index + _SHIFT]
-        joined = (mixed ^ _MATRIX) << 1 | 1 if mixed & _TOP_BIT else mixed << 1
-        words[index] = joined & _TOP_BIT
-        if index + 1 < _WORDS:
-            words[index + 1] |= joined & ~_TOP_BIT
-    return _write(words[position : position + _WORDS], with_position)
-
-
-@functools.lru_cache(maxsize=8)  # A search goes back to the same point many times.
-def _words_and_position(text: bytes) -> tuple[int, ...]:
-    numbers = np.fromstring(text, np.uint32, sep=" ").tolist()
-    return (*numbers, _WORDS)[: _WORDS + 1]
-
-
-def _write(words: list[int], with_position: bool) -> bytes:
-    """Words that are all used."""
-    return " ".join(map(str, [*words, _WORDS] if with_position else words)).encode()
-
 
 SYSTEM, CPU, MEMORY, VIDEO = b"\6\0\0\0System", b"\x08\0\0\0M6502Low", b"\5\0\0\0M6532", b"\3\0\0\0TIA"
 _SOUND, _CARTRIDGE = b"\x08\0\0\0TIASound", b"Cartridge"
@@ -175,9 +117,9 @@ class Layout:
             and convert(parts.sticky_generator, with_position=self._with_position),
         ).joined()
 
-    def reseeded(self, snapshot: bytes, seed: int) -> bytes:
-        """`snapshot` with the sticky actions' generator of a game that was loaded with `seed`."""
-        generator = seeded(seed, with_position=self._with_position)
+    def reseeded(self, snapshot: bytes, seed: int, draws: int = 0) -> bytes:
+        """`snapshot` with a sticky actions' generator that has made so many draws since it got `seed`."""
+        generator = seeded(seed, draws, with_position=self._with_position)
         return Parts.of(snapshot)._replace(sticky_generator=generator).joined()
 
 
@@ -199,3 +141,67 @@ def _word(data: bytes | bytearray, start: int) -> int:
 
 def _sized(data: bytes) -> bytes:
     return struct.pack("<i", len(data)) + data
+
+
+# A snapshot holds two `std::mt19937` generators as text. GCC's C++ library writes a block of 624 words and how many of
+# them are used. LLVM's, which macOS has, and Microsoft's write the 624 words used last. Each misreads the other's text.
+
+_WORDS, _SHIFT, _MATRIX, _TOP_BIT = 624, 397, 0x9908B0DF, 1 << 31
+_MAX_DRAWS_OF_A_LOAD = 1000
+
+
+def is_text(text: bytes) -> bool:
+    return text.translate(None, b"0123456789") in (b" " * (_WORDS - 1), b" " * _WORDS)
+
+
+def has_position(text: bytes) -> bool:
+    return text.count(b" ") == _WORDS
+
+
+def read(text: bytes) -> random.Random:
+    """Python's generator, which is the same kind, at the same point."""
+    generator = random.Random.__new__(random.Random)  # Seeding it first would double the cost.
+    generator.setstate((3, _words_and_position(text), None))
+    return generator
+
+
+def seeded(seed: int, draws: int, *, with_position: bool) -> bytes:
+    """The text of `std::mt19937(seed)` after so many draws."""
+    generator = np.random.RandomState(seed % 2**32)
+    generator.randint(2**32, size=draws, dtype=np.uint32)
+    state: Any = generator.get_state()
+    return convert(_write(state[1].tolist(), state[2]), with_position=with_position)
+
+
+def draws_since(seed: int, text: bytes) -> int | None:
+    """How many numbers this generator has given since it got `seed`. None if that is more than a load can take."""
+    stream = read(seeded(seed, 0, with_position=True)).randbytes(4 * _MAX_DRAWS_OF_A_LOAD)
+    place = stream.find(read(text).randbytes(16))
+    return None if place < 0 else place // 4
+
+
+def convert(text: bytes, *, with_position: bool) -> bytes:
+    """The text from which the library of that kind draws the same numbers."""
+    if has_position(text) == with_position:
+        return text
+    *block, position = _words_and_position(text)
+    words = [0] * _WORDS + block
+    # The unused words make way for those of the block before. Each word was made from the top bit of the word 624
+    # before it, the other bits of that one's successor, and the word 397 after it, so the step can be taken back.
+    for index in reversed(range(max(position - 1, 0), _WORDS)):
+        mixed = words[index + _WORDS] ^ words[index + _SHIFT]
+        joined = (mixed ^ _MATRIX) << 1 | 1 if mixed & _TOP_BIT else mixed << 1
+        words[index] = joined & _TOP_BIT
+        if index + 1 < _WORDS:
+            words[index + 1] |= joined & ~_TOP_BIT
+    return _write(words[position : position + _WORDS], _WORDS if with_position else None)
+
+
+@functools.lru_cache(maxsize=8)  # A search goes back to the same point many times.
+def _words_and_position(text: bytes) -> tuple[int, ...]:
+    numbers = np.fromstring(text, np.uint32, sep=" ").tolist()
+    return (*numbers, _WORDS)[: _WORDS + 1]
+
+
+def _write(words: list[int], position: int | None) -> bytes:
+    return " ".join(map(str, words if position is None else [*words, position])).encode()

@@ -72,7 +72,7 @@ class Saver:
                 self._play(saved)
             except (SystemError, RuntimeError, ValueError, TypeError, MemoryError) as error:
                 raise saved.mismatch("the emulator cannot read this state") from error
-            if saved.check not in (None, history.checksum()):
+            if saved.check is not None and not history.matches(saved.check):
                 raise saved.mismatch("replaying the state did not lead to the saved screen and RAM")
         history.tell(None)
         if seed is not None:

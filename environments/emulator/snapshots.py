@@ -8,6 +8,7 @@ unfinished: `Joystick` and `Primer` see to those. It lacks the pictures too, whi
 from __future__ import annotations
 
 import functools
+import pathlib
 import struct
 import warnings
 from collections.abc import Sequence
@@ -39,6 +40,11 @@ def restore(ale: ALEInterface, snapshot: bytes) -> None:
     ALEInterface.restoreState(ale, ALEState(snapshot))
 
 
+def game_in(ale: ALEInterface) -> str:
+    """ale-py's name for the game that is loaded."""
+    return pathlib.PurePath(ale.getString("rom_file")).stem
+
+
 def frame_is_finished(snapshot: bytes) -> bool:
     """False if ALE gave up waiting for the end of the frame, as when a board game thinks."""
     return bool(snapshot[offset(snapshot, CPU, _CPU_STATUS)] & 1)
@@ -57,19 +63,24 @@ class GameSnapshots:
     """Takes and restores the snapshots of the game that `ale` has just loaded.
 
     Attributes:
-        draws_matter: Whether the sticky actions depend on their generator.
+        draws_matter: Whether play depends on the sticky actions' generator.
         work_in_mid_game: If not, only a snapshot from just before a reset is of use, and whole games are replayed.
     """
 
     def __init__(self, ale: ALEInterface) -> None:
-        self._stickiness = ale.getFloat("repeat_action_probability")
-        self.draws_matter, self.at_load = 0 < self._stickiness < 1, self.take(ale)
-        self._layout = _layout_of(ale)
+        self._stickiness, self._game = ale.getFloat("repeat_action_probability"), game_in(ale)
+        # Adventure's reset draws from that generator too, to place the objects of its later modes.
+        draws_at_reset = self._game == "adventure"
+        self.draws_matter = 0 < self._stickiness < 1 or draws_at_reset
+        self._keeps_generator = self._stickiness > 0 or draws_at_reset
+        self.at_load, self._seed = self.take(ale), ale.getInt("random_seed")
+        self._whole_load = as_bytes(ale.cloneState(include_rng=True))
+        self._layout = _layout_of(self._whole_load)
         self._primer = self._layout and Primer(as_bytes(ale.cloneState()))
         self.work_in_mid_game = self._layout is not None and not self._layout.loses_counters
 
     def take(self, ale: ALEInterface) -> bytes:
-        return as_bytes(ale.cloneState(include_rng=self._stickiness > 0))
+        return as_bytes(ale.cloneState(include_rng=self._keeps_generator))
 
     def restore(self, ale: ALEInterface, joystick: Joystick, snapshot: bytes, held: Held) -> None:
         if self._primer:
@@ -79,6 +90,19 @@ class GameSnapshots:
     def joystick(self, snapshot: bytes, held: Held | None) -> Joystick:
         # A replay of a whole game needs no held action, since its reset lets go of it.
         return Joystick(self._stickiness if self._layout else 0, snapshot, held)
+
+    def load_with(self, seed: int) -> bytes | None:
+        """The snapshot that a load with `seed` would leave, with its generator. None if only that load can tell."""
+        if self._layout is None or self._draws_of_a_load is None or not self.can_reset_from(self.at_load):
+            return None
+        return self._layout.reseeded(self._whole_load, seed, self._draws_of_a_load)
+
+    @functools.cached_property
+    def _draws_of_a_load(self) -> int | None:
+        """None if the seed decides more than the generator, because actions of the load's reset can stick."""
+        draws = layout.draws_since(self._seed, sticky_generator(self._whole_load))
+        presses_nothing = draws == 0 or self._game == "berzerk"  # That one only waits.
+        return draws if presses_nothing or not self.draws_matter else None
 
     def can_reset_from(self, snapshot: bytes) -> bool:
         """Whether a reset needs nothing from before `snapshot`. It rebuilds everything but an unfinished frame."""
@@ -100,9 +124,9 @@ class GameSnapshots:
         return self.require_seedable().reseeded(snapshot, seed)
 
 
-def _layout_of(ale: ALEInterface) -> Layout | None:
+def _layout_of(snapshot: bytes) -> Layout | None:
     try:
-        return Layout(as_bytes(ale.cloneState(include_rng=True)))
+        return Layout(snapshot)
     except ValueError:
         _warn_of_unknown_layout()
         return None
