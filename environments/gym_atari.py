@@ -8,8 +8,7 @@ import dm_env
 import numpy as np
 from dm_env import StepType, specs
 
-from .._internal import checks
-from . import game_state
+from .._internal import checks, states
 from .base import Ending, action_index
 from .emulator.console import RecordedALE
 from .emulator.emulator import AT_REST, Emulator, Settings
@@ -36,6 +35,7 @@ class GymAtari(dm_env.Environment):
             `np_random` is `numpy.random.default_rng(seed)`, and its first draw seeds ALE.
     """
 
+    state_attributes = ("np_random", "latest", "ending", "tally")
     ending: Ending | None
     latest: Any  # The step type, reward and discount last given.
     latest_frame: Any  # The picture last given.
@@ -120,11 +120,17 @@ class GymAtari(dm_env.Environment):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
-        return game_state.save(self)
+        return states.save(self, repr(self), self.emulator)
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         """Goes on from a saved state, with other random draws if `seed` is given. Returns the timestep last given."""
-        return game_state.restore(self, state, seed)
+        with states.seeding(seed) as seed:
+            states.restore(self, repr(self), state, self.emulator)
+        if seed is not None:
+            self.emulator.np_random, _ = self.emulator.derived_from(seed)
+        self.running, self.lives = self.latest is not None and self.ending is None, self.ale.lives()
+        self.latest_frame = self.latest and self.emulator.picture()
+        return self.latest and dm_env.TimeStep(*self.latest, (self.latest_frame, np.int32(self.lives)))
 
     def __repr__(self) -> str:
         return f"GymAtari({self.game!r}, {self.emulator.settings})"

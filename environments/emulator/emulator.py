@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from ale_py import roms
 
-from ..._internal import checks
+from ..._internal import checks, states
 from .._engine.screens import ScreenReader
 from ..base import Ending
 from . import console, screen
@@ -56,7 +56,7 @@ class Settings:
         checks.choice("seeding", self.seeding, SEEDINGS)
 
     def __str__(self) -> str:
-        """Saved states are keyed on this, and the oldest do not name the usual seeding."""
+        """Saved states are keyed on this."""
         return ", ".join(f"{name}={value!r}" for name, value in vars(self).items() if value != "gymnasium")
 
 
@@ -90,7 +90,7 @@ class Emulator:
     def __init__(self, game: str, seed: int | None, settings: Settings) -> None:
         _require_a_start(game, settings)
         self.game, self.settings = game, settings
-        self.np_random, ale_seed = self._derived_from(seed)
+        self.np_random, ale_seed = self.derived_from(seed)
         rom = str(roms.get_rom_path(game))
         cartridge = console.Cartridge(rom, settings.sticky_actions, settings.max_episode_frames)
         self.ale: RecordedALE = console.take(cartridge, ale_seed)
@@ -106,7 +106,7 @@ class Emulator:
 
     def seed(self, seed: int | None) -> None:
         """Makes this a new emulator with `seed`."""
-        self.np_random, ale_seed = self._derived_from(seed)
+        self.np_random, ale_seed = self.derived_from(seed)
         self.ale.start_anew(ale_seed)
         self._set_switches()
 
@@ -120,7 +120,7 @@ class Emulator:
                     raise ValueError(f"{self.game} has no {name} {value}. Choose from: {available}")
                 choose(value)
 
-    def _derived_from(self, seed: int | None) -> tuple[np.random.Generator, int]:
+    def derived_from(self, seed: int | None) -> tuple[np.random.Generator, int]:
         """The game's own generator, and ALE's seed."""
         if self.settings.seeding == "gymnasium":
             own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
@@ -151,11 +151,10 @@ class Emulator:
     def get_state(self) -> dict[str, Any]:
         return self.ale.saver.get_state()
 
-    def set_state(self, state: dict[str, Any], seed: int | None = None) -> None:
-        """With `seed`, later draws are those that a new game would start with. A refused state changes nothing."""
-        random, ale_seed = (self.np_random, None) if seed is None else self._derived_from(seed)
-        self.ale.saver.set_state(state, ale_seed)
-        self.np_random = random
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Under a seeded restore, the sticky actions then draw as in a new game with that seed."""
+        with states.seeding(None) as seed:
+            self.ale.saver.set_state(state, None if seed is None else self.derived_from(seed)[1])
         self.played_ahead.clear()
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -165,4 +164,4 @@ class Emulator:
         game, settings, random, state = pickled
         Emulator.__init__(self, game, None, settings)
         self.np_random = random
-        self.set_state(state)
+        self.ale.saver.set_state(state)

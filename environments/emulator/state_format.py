@@ -1,15 +1,14 @@
-"""The emulator's part of a saved state, in each version of its format."""
+"""How states and recordings store a point of a game: a snapshot, and the moves made since."""
 
 from __future__ import annotations
 
 import math
-import zlib
 from typing import Any, NamedTuple
 
 import ale_py
 
 from ..._internal import states
-from .snapshots import AT_REST, Held
+from .snapshots import Held
 
 Move = int | list[Any]  # A frame's button, or the name of a method and its arguments.
 SNAPSHOT_ENCODING = "latin-1"  # A snapshot is nearly all digits, so it is kept as text, a character for each byte.
@@ -63,39 +62,12 @@ class SavedGame(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> SavedGame:
-        """The two older forms have no stamp, and are read inside that of their game."""
-        if "before_reset" in state:
-            saved = cls._from_version_1(state)
-        elif isinstance(state.get("seal"), int):
-            saved = cls._from_version_2(state)
-        else:
-            with states.reading("the emulator", state):
-                saved = cls._from_fields(state)
-        states.require(all(map(is_move, [["act", *saved.held], *saved.moves])), "it holds an unknown move")
+        with states.reading("the emulator", state) as state:
+            snapshot, moves = str.encode(state["snapshot"], SNAPSHOT_ENCODING, "replace"), _copied(state["moves"])
+            saved = cls(snapshot, tuple(state["held"]), moves, state["mode"], state["check"], state["ale_py"])
+        all_moves = [["act", *saved.held], ["setMode", saved.mode or 0], *moves]
+        states.require(all(map(is_move, all_moves)), "it holds an unknown move")
         return saved
-
-    @classmethod
-    def _from_fields(cls, state: dict[str, Any]) -> SavedGame:
-        snapshot = str.encode(state["snapshot"], SNAPSHOT_ENCODING, "replace")
-        mode = None if state["mode"] is None else states.count(state["mode"], most=2**31)
-        return cls(snapshot, tuple(state["held"]), _copied(state["moves"]), mode, state["check"], state["ale_py"])
-
-    @classmethod
-    def _from_version_2(cls, state: dict[str, Any]) -> SavedGame:
-        saved = cls._from_fields(state)
-        rest = repr([saved.held, saved.moves, saved.mode, saved.check]).replace(".0", "")  # Some tools write 1.0 as 1.
-        seal = zlib.crc32(rest.encode(), zlib.crc32(saved.snapshot))
-        states.require(seal == state["seal"], "the emulator's part fails its checksum")
-        return saved
-
-    @classmethod
-    def _from_version_1(cls, state: dict[str, Any]) -> SavedGame:
-        """Version 1 holds the snapshot from before the game's reset, and every frame's button since."""
-        snapshot, buttons, check = state["before_reset"], state["buttons"], state["check"]
-        states.require(isinstance(snapshot, bytes) and isinstance(buttons, bytes), "it lacks the game's bytes")
-        states.require(check is not None or not buttons, "it lacks the game's checksum")
-        moves: list[Move] = [] if check is None else [["reset_game"], *buttons]
-        return cls(snapshot, AT_REST, moves, None, check, "0.12.1")  # Version 1 needed this ale-py.
 
     def mismatch(self, what: str) -> EmulatorMismatchError:
         advice = f"this is {ale_py.__version__}: install ale-py=={self.ale_py}"

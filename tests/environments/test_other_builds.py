@@ -16,7 +16,7 @@ import restoring
 import stored_states
 
 from framestep import environments
-from framestep.environments.emulator import history, layout, saving, snapshots, state_format
+from framestep.environments.emulator import console, history, layout, saving, snapshots, state_format
 
 ROWS = stored_states.read("other_builds.jsonl.xz")
 SNAPSHOTS = {(row["game"], row["build"]): row["snapshot"].encode("latin-1") for row in ROWS if "snapshot" in row}
@@ -91,6 +91,8 @@ def test_a_change_of_layout_is_noticed():
 def test_an_unknown_layout_gets_one_warning_and_whole_games_are_replayed(monkeypatch):
     make = functools.partial(environments.GymAtari, "breakout", sticky_actions=0.5, max_episode_frames=200)
     expected = play(make(1), 350)
+    monkeypatch.setattr(console, "_idle", [])  # Idle consoles know their layout.
+    monkeypatch.setattr(console, "give_back", lambda ale: None)
     monkeypatch.setattr(layout, "SYSTEM", b"a chip by another name")
     monkeypatch.setattr(history, "FRAMES_BETWEEN_MARKS", 32)
     for reader in "offset", "sticky_generator", "Primer":
@@ -103,6 +105,9 @@ def test_an_unknown_layout_gets_one_warning_and_whole_games_are_replayed(monkeyp
         assert len(env.emulator.get_state()["moves"]) == 1 + env.tally.frames > history.FRAMES_BETWEEN_MARKS
         other.set_state(env.get_state())
         assert play(other, 80) == play(env, 80)
+        env.reseed(1)
+        assert play(env, 30) == expected[:30]
+    del env, other
     assert [f"snapshots of ale-py {ale_py.__version__}" in str(warning.message) for warning in caught] == [True]
 
 

@@ -25,7 +25,7 @@ def play(env, count):
 
 
 def recording_in(state):
-    return recording_in(state["inner"]) if "inner" in state else state["own"]["recording"]["$plain"]
+    return recording_in(state["inner"]) if "inner" in state else state
 
 
 def assert_goes_on_alike(env, other, count=40):

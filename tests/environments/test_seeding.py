@@ -187,8 +187,8 @@ def test_a_reset_that_would_never_end_is_refused(game, settings, message):
 def test_the_least_caps_let_a_reset_end_and_consoles_are_freed_quietly_at_exit():
     result = run_python("""
 from framestep.environments import GymAtari
-caps = ("double_dunk", 15, 22), ("video_cube", 5002, 828), ("video_cube", 102, 1), ("adventure", 2, 1), ("berzerk", 9, 1)
-for game, mode, cap in caps:
+caps = ("double_dunk", 15, 22), ("video_cube", 5002, 828), ("video_cube", 102, 1)
+for game, mode, cap in (*caps, ("adventure", 2, 1), ("berzerk", 9, 1)):
     env = GymAtari(game, 25, mode=mode, max_episode_frames=cap)
     env.reset()
     assert env.step(0).last()
