@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .environments._engine.report import explain
-    from .recipes.making import make, make_gymnasium
+    from .recipes.making import make, make_gymnasium, wrap
     from .recipes.vectors import make_sb3, make_vector
-    from .recipes.wrapping import wrap
 
 __all__ = ["explain", "make", "make_gymnasium", "make_sb3", "make_vector", "wrap"]
 
@@ -19,7 +18,7 @@ _HOMES = {
     "make_gymnasium": "recipes.making",
     "make_sb3": "recipes.vectors",
     "make_vector": "recipes.vectors",
-    "wrap": "recipes.wrapping",
+    "wrap": "recipes.making",
 }
 _SUBPACKAGES = ("agents", "environments", "golden", "processors", "recipes", "recordings", "registration")
 

@@ -15,12 +15,8 @@ from .. import processors, recipes
 from .._internal import checks
 from ..environments.sources import Game, game_label
 from ..recipes import parts
-from ..recipes.catalog import BUILT_IN
-from ..recipes.field_views import LISTINGS
-from ..recipes.lookup import built_in_base
+from ..recipes.catalog import BUILT_IN, built_in_base
 from ..recipes.making import make
-from ..recipes.overrides import changed_fields, with_fields
-from ..recipes.recipe import has_code, without_code
 from . import synthetic
 from .tracer import layers_of
 
@@ -62,7 +58,10 @@ class Configuration:
                 yield environment.step(synthetic.action_in(environment.action_spec(), self.seed, number))
 
     def with_pipeline(self, pipeline: Pipeline) -> Configuration:
-        return dataclasses.replace(self, recipe=self.recipe.replace(pipeline=_builder(pipeline)))
+        """A recipe takes the place of the whole recipe, and a processor that of its stages."""
+        is_whole = isinstance(pipeline, recipes.Recipe)
+        recipe: Any = pipeline if is_whole else self.recipe.replace(pipeline=_builder(pipeline))
+        return dataclasses.replace(self, recipe=recipe)
 
 
 def configure(
@@ -75,7 +74,9 @@ def configure(
     **overrides: Any,
 ) -> Configuration:
     """Checks the arguments that `record`, `show` and the pytest fixture share."""
-    if pipeline is not None:
+    if isinstance(pipeline, recipes.Recipe):
+        recipe = pipeline
+    elif pipeline is not None:
         overrides["pipeline"] = _builder(pipeline)
     return Configuration(
         game if callable(game) else game_label(game),
@@ -87,8 +88,6 @@ def configure(
 
 def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
     """Returns a function that builds `pipeline`. A callable that needs no timestep is such a function already."""
-    if isinstance(pipeline, recipes.Recipe):
-        return pipeline.processor
     if not callable(pipeline):
         raise TypeError(
             f"pipeline must be a processor or a function that builds one, got {pipeline!r:.100}. "
@@ -106,31 +105,33 @@ def _builder(pipeline: Any) -> Callable[[], processors.Processor]:
 def changed_settings(recipe: recipes.Recipe) -> tuple[str | None, dict[str, Any]]:
     """The built-in recipe that `recipe` is named after, if any, and the settings that differ from that one's."""
     base = built_in_base(recipe)
-    changes = changed_fields(base or recipes.Recipe(), without_code(recipe))
+    changes = recipe.without_code().differences(base or recipes.Recipe())
+    if base is None and recipe.name != recipes.Recipe.name:
+        changes = {"name": recipe.name} | changes
     return base.name if base else None, {field: parts.to_data(value) for field, value in changes.items()}
 
 
 def recipe_with(name: str | None, settings: dict[str, Any]) -> recipes.Recipe:
     """Reverses `changed_settings`. It starts from the present built-in recipe, so a change to that is noticed."""
     base = recipes.Recipe() if name is None else BUILT_IN[checks.choice("recipe", name, BUILT_IN)]
-    return with_fields(base, settings)
+    return base.with_differences(settings)
 
 
 def without_episodes(recipe: recipes.Recipe) -> recipes.Recipe:
     """A recipe with only those of the wrappers that do not start or end episodes."""
-    wrappers = [wrapper for wrapper in recipe.wrappers or () if not isinstance(wrapper, _OF_EPISODES)]
+    wrappers = [wrapper for wrapper in recipe.wrappers if not isinstance(wrapper, _OF_EPISODES)]
     return recipes.Recipe(max_episode_frames=None, wrappers=wrappers)
 
 
 def own_wrappers(recipe: recipes.Recipe) -> list[str]:
-    return [processors.stage_name(wrapper) for wrapper in recipe.wrappers or () if not parts.is_data(wrapper)]
+    return [processors.stage_name(wrapper) for wrapper in recipe.wrappers if not parts.is_data(wrapper)]
 
 
 def describe_recipe(recipe: recipes.Recipe) -> str:
     name, settings = changed_settings(recipe)
     changes = [
-        f"other {field}" if field in LISTINGS else f"{field}={parts.plain(value)!r}"
+        f"other {field}" if field in ("stages", "wrappers") else f"{field}={parts.plain(value)!r}"
         for field, value in settings.items()
     ]
-    changes += ["your own pipeline" if recipe.pipeline else "your own code"] * has_code(recipe)
+    changes += ["your own pipeline" if recipe.pipeline else "your own code"] * recipe.has_code()
     return f"{name} with {', '.join(changes)}" if name and changes else recipe.name

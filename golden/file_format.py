@@ -17,13 +17,14 @@ from .._internal import checks, files
 from .._internal.files import Path
 from ..environments.sources import game_label
 from ..processors.repeat import MAX_REPEATS
+from ..recipes.catalog import from_old_differences
 from . import synthetic
 from .checksums import MAX_GOLDEN_FRAMES, SOURCES, Row, Trace
 from .configuration import Configuration, changed_settings, configure, recipe_with
 from .tracer import name_of
 
 _FORMAT = "framestep golden"
-_VERSION = 1
+_VERSION = 2
 MAX_BYTES = 16 << 20
 
 _PER_LINE = 10
@@ -137,7 +138,7 @@ def _load(path: Path) -> Any:
 
 def _parse(stored: _Stored) -> Record:
     played = stored.configuration
-    recipe = recipe_with(played.recipe, played.overrides)
+    recipe = (from_old_differences if stored.version == 1 else recipe_with)(played.recipe, played.overrides)
     configuration = configure(game=played.game, recipe=recipe, seed=played.seed, steps=played.steps)
     traces = {name: _parse_trace(name, getattr(stored, name), stored.stages) for name in SOURCES}
 

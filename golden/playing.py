@@ -19,7 +19,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from .. import environments, recipes
 from ..environments.adapters.spaces import spec_of
-from ..environments.base import ending_of
+from ..environments.base import ending_of, layers
 from ..environments.sources import Game
 from ..processors.structures import map_structure
 from ..recipes.making import make
@@ -185,7 +185,6 @@ def _play_sb3(envs: Any, seed: int, choose: _Choose) -> Iterator[Step]:
 
 # Where Gymnasium, Stable-Baselines3, framestep and most dm_env wrappers keep what they wrap.
 _INNER = ("env", "venv", "envs", "environment", "_environment", "_env")
-_MOST_LAYERS = 100
 
 
 class Emulator:
@@ -196,7 +195,7 @@ class Emulator:
         self.settings: dict[str, Any] = {}
         self.frameskip: Any = 1  # That of the innermost environment, whatever the wrappers repeat.
         self._ale: ale_py.ALEInterface | None = None
-        for layer in _layers(env):
+        for layer in layers(env):
             if isinstance(layer, environments.GymAtari | ale_py.AtariEnv):
                 self._ale = layer.ale
             if isinstance(layer, environments.GymAtari):
@@ -220,16 +219,6 @@ class Emulator:
     def frames_played(self) -> int | None:
         """The frames since the game's reset. None if the emulator is out of reach, as in another process."""
         return None if self._ale is None else self._ale.getEpisodeFrameNumber()
-
-
-def _layers(env: Any) -> Iterator[Any]:
-    for _ in range(_MOST_LAYERS):
-        yield env
-        attributes = getattr(env, "__dict__", {})
-        env = next((attributes[name] for name in _INNER if attributes.get(name) is not None), None)
-        env = env[0] if isinstance(env, list | tuple) and env else env
-        if env is None:
-            return
 
 
 def _spec(layer: Any) -> Any:

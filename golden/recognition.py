@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import itertools
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import tqdm
 
 from .. import environments, processors, recipes
 from ..environments.sources import Game, is_function
@@ -66,14 +66,8 @@ class Trial:
 
 def nearest(theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Trial:
     """Tries every recipe. If none matches, it goes on from the nearest ones, an override at a time."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # They would be about recipes that the user has not chosen.
-        return _search(theirs, game, seed, overrides)
-
-
-def _search(theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Trial:
     trials, refusal = [], None
-    for recipe in _candidates(theirs, game, overrides):
+    for recipe in _with_progress(_candidates(theirs, game, overrides), "trying recipes"):
         try:
             trials.append(_try(recipe, theirs, game, seed))
         except (TypeError, ValueError) as error:  # Not every recipe suits a game that is not Atari's.
@@ -83,8 +77,12 @@ def _search(theirs: Run, game: Game, seed: int, overrides: dict[str, Any]) -> Tr
             return trials[-1]
     if not trials:
         raise ValueError(f"no built-in recipe can play this game ({refusal}): give yours as the second side")
-    starts = _nearest_first(trials)[:_NUM_STARTING_POINTS]
+    starts = _with_progress(_nearest_first(trials)[:_NUM_STARTING_POINTS], "trying overrides")
     return _nearest_first([_improve(trial, theirs, game, seed, overrides) for trial in starts])[0]
+
+
+def _with_progress(items: list[Any], title: str) -> Iterable[Any]:
+    return tqdm.tqdm(items, title, unit=" recipes", leave=False, disable=None)  # Only on a terminal.
 
 
 def _nearest_first(trials: list[Trial]) -> list[Trial]:

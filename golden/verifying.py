@@ -14,9 +14,7 @@ from .._internal import files
 from .._internal.files import Path
 from ..environments.sources import Game, game_label
 from ..recipes.catalog import BUILT_IN
-from ..recipes.field_views import LISTINGS
-from ..recipes.fields import FIELDS
-from ..recipes.recipe import has_code, without_code
+from ..recipes.settings import STAGE_SETTINGS
 from . import file_format
 from .checksums import SOURCES, Row, Trace, outputs, trace
 from .configuration import Configuration, Pipeline, configure, describe_recipe, own_wrappers
@@ -35,11 +33,11 @@ class Verdict:
 
     Attributes:
         report: What was found, in words.
-        input: The input on which the first difference appeared: "synthetic" or "game". None if nothing differs.
+        input: The input on which the first difference appeared: "synthetic" or "game". None if no hash differs.
         timestep: The number of the first timestep that differs.
         layer: Where the difference begins: "input", "emulator" or a stage's name. It is "output" if each stage is
-            right when run alone, and only the whole differs, and "engine" if the definitions are right,
-            but the engine gives something else.
+            right when run alone, and only the whole differs, "engine" if the definitions are right, but the engine
+            gives something else, and "settings" if the hashes agree, but the game is set up otherwise.
     """
 
     report: str
@@ -79,6 +77,7 @@ def record(
     Args:
         path: The JSON file to write.
         pipeline: Your own processor, or a function that builds one. The recipe then only starts and ends episodes.
+            A recipe in this place is taken whole.
         game: A game's name, or a function that builds an environment.
         seed: Seeds the game and the random actions.
         steps: How many steps of the game to play.
@@ -91,7 +90,7 @@ def record(
     """
     configuration = configure(pipeline, game=game, recipe=recipe, seed=seed, steps=steps, **overrides)
     _check_target(files.user_path(path), overwrite)
-    own = has_code(configuration.recipe)
+    own = configuration.recipe.has_code()
     traces = {name: trace(configuration, name) for name in SOURCES}
     wrappers = own_wrappers(configuration.recipe)
     recorded = Record(configuration, own, wrappers, file_format.installed_versions(own), configuration.stages(), traces)
@@ -123,7 +122,7 @@ def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = 
 
     Args:
         path: A file that `record` wrote.
-        pipeline: Your own processor, a function that builds one, or the recipe with your own stages or wrappers.
+        pipeline: Your own processor, a function that builds one, or your recipe, which is checked whole.
         game: Your function that builds the environment.
 
     Raises:
@@ -138,30 +137,19 @@ def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = 
             f"{path} was recorded from the function {label:.100}, and a golden file imports no code: "
             "give the function again, with --environment_name=module:function or game=..."
         )
-    if isinstance(pipeline, recipes.Recipe) and (record.own_wrappers or own_wrappers(pipeline)):
-        configuration = dataclasses.replace(configuration, recipe=pipeline)
-    elif record.own_wrappers:
+    if record.own_wrappers and not isinstance(pipeline, recipes.Recipe):
         raise ValueError(
             f"{path} was recorded with your own {', '.join(record.own_wrappers):.100}, and a golden file holds no "
             "code: give the whole recipe again, with --recipe=module:name or pipeline=recipe"
         )
-    elif pipeline is not None:
+    if pipeline is not None:
         configuration = configuration.with_pipeline(pipeline)
     elif record.own_pipeline:
         raise ValueError(
             f"{path} was recorded from your own pipeline, and a golden file holds no code: "
             "give the pipeline again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
         )
-    verdict = check(str(path), record, configuration)
-    if verdict and isinstance(pipeline, recipes.Recipe) and (others := _other_settings(pipeline, configuration.recipe)):
-        return Verdict(f"{verdict}\n  only your recipe's stages were checked: the file has other {', '.join(others)}")
-    return verdict
-
-
-def _other_settings(given: recipes.Recipe, played: recipes.Recipe) -> list[str]:
-    """The fields outside the pipeline in which the recipes differ."""
-    passed_over = {"name", "pipeline", "stages", *LISTINGS["stages"].fields}
-    return [name for name in FIELDS if name not in passed_over and getattr(given, name) != getattr(played, name)]
+    return check(str(path), record, configuration)
 
 
 def verify_installation() -> dict[str, Verdict]:
@@ -199,7 +187,17 @@ def check(label: str, record: Record, configuration: Configuration) -> Verdict:
                 "  this is a fault of framestep: please report it, and set FRAMESTEP_KERNELS=numpy until it is fixed"
             )
             return Verdict(report, name, departure, ENGINE)
+
+    # A short run may never reach a frame limit or lose a life, so equal hashes say nothing of those.
+    if changes := list(_changes_outside_the_pipeline(record.configuration.recipe, configuration.recipe)):
+        return Verdict(f"{label}: the hashes agree, but {', '.join(changes)}", layer="settings")
     return Verdict(f"{label}: ok" + " (other stages, the same output)" * rearranged)
+
+
+def _changes_outside_the_pipeline(recorded: recipes.Recipe, present: recipes.Recipe) -> Iterator[str]:
+    for name, value in present.without_code().differences(recorded.without_code()).items():
+        if name != "stages" and name not in STAGE_SETTINGS:
+            yield f"{name} was {getattr(recorded, name)!r} and is {value!r}"
 
 
 def _where_the_engine_departs(configuration: Configuration, name: str, defined: Trace) -> int | None:
@@ -239,7 +237,7 @@ def _evidence(record: Record, configuration: Configuration, stages: list[str], o
         if line[0] in "-+":
             yield f"{'recorded with' if line[0] == '-' else 'now with':13} {line[2:]}"
     was, now = (
-        f"{game_label(c.game)}, seed {c.seed}, {describe_recipe(without_code(c.recipe))}"
+        f"{game_label(c.game)}, seed {c.seed}, {describe_recipe(c.recipe.without_code())}"
         for c in (record.configuration, configuration)
     )
     if was != now:

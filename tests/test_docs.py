@@ -7,7 +7,7 @@ import pytest
 from support import run_command, run_python
 
 from framestep import processors
-from framestep.recipes.fields import FIELDS
+from framestep.recipes.recipe import SETTINGS
 
 ROOT = pathlib.Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -39,5 +39,5 @@ def test_the_recipe_tables_are_those_of_the_declarations():
 
 
 def test_every_field_and_stage_is_documented():
-    assert [field for field in FIELDS if f"`{field}`" not in TEXTS["recipes.md"]] == []
+    assert [field for field in SETTINGS if f"`{field}`" not in TEXTS["recipes.md"]] == []
     assert [name for name in processors.__all__ if name not in TEXTS["processors.md"]] == []

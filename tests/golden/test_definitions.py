@@ -5,7 +5,7 @@ import pathlib
 import shutil
 
 import pytest
-from support import run_command
+from support import run_process
 
 import framestep
 from framestep import golden, processors
@@ -27,7 +27,7 @@ def test_an_edit_to_the_source_of_a_stage_is_named(recorded, tmp_path):
     source = tmp_path / "framestep" / "processors" / "pictures.py"
     assert source.read_text().count(ORIGINAL) == 1
     source.write_text(source.read_text().replace(ORIGINAL, ORIGINAL.replace("=", "=255 - ")))
-    result = run_command("golden", "verify", recorded, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    result = run_process("golden", "verify", recorded, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert result.returncode == 1
     assert "timestep 0 of the synthetic frames, in stage 5, Grayscale" in result.stdout
 

@@ -1,6 +1,5 @@
 """Recording and verifying: what is caught, and where it is placed."""
 
-import dataclasses
 import itertools
 import json
 import random
@@ -15,6 +14,7 @@ from framestep import environments, golden, processors, recipes
 from framestep.golden import hashing, synthetic
 from framestep.processors import arithmetic
 from framestep.recipes import catalog
+from framestep.recipes.settings import STAGE_SETTINGS
 
 STEPS = 12
 # A checkpoint whose hash differs is refused, so a change here would strand every trained network.
@@ -84,7 +84,7 @@ def test_every_pipeline_setting_moves_the_fingerprint():
         "additional_discount": [0.98],
         "stages": [processors.atari()[:-1]],
     }
-    assert {*changes, "merge_channels"} == set(recipes.fields.PIPELINE_FIELDS)
+    assert {*changes, "merge_channels"} == {*STAGE_SETTINGS, "stages"}
     variants = [recipes.get("dqn_zoo", **{field: value}) for field, values in changes.items() for value in values]
     variants.append(recipes.get("dqn_zoo", grayscaling=False, merge_channels=True))
     prints = {golden.fingerprint(recipe.processor()) for recipe in variants}
@@ -186,11 +186,25 @@ def test_other_stages_with_the_same_output_pass(recorded):
     assert "other stages" in str(verdict)
 
 
-def test_the_settings_of_a_given_recipe_that_were_not_played_are_named(recorded):
+@pytest.mark.parametrize(
+    ("change", "layer", "words"),
+    [
+        ({"sticky_actions": 0.25}, "emulator", "sticky_actions=0.25"),
+        ({"max_noops": 0}, "emulator", "max_noops=0"),
+        ({"episodic_life": True}, "settings", "episodic_life was False and is True"),
+        ({"max_episode_frames": 18_000}, "settings", "max_episode_frames was 108000 and is 18000"),
+    ],
+)
+def test_a_given_recipe_is_checked_whole(recorded, change, layer, words):
     recipe = recipes.get("dqn_zoo").insert_after("Resize", on_pictures("mine", np.copy))
-    assert "only" not in str(golden.verify(recorded, recipe))
-    verdict = golden.verify(recorded, recipe.replace(sticky_actions=0.25))
-    assert verdict and str(verdict).endswith("stages were checked: the file has other sticky_actions")
+    verdict = golden.verify(recorded, recipe.replace(**change))
+    assert not verdict and verdict.layer == layer and words in verdict.report
+
+
+def test_a_recipe_in_the_place_of_the_pipeline_is_recorded_whole(tmp_path):
+    golden.record(path := tmp_path / "a.json", recipe := recipes.get("sb3", gray_method="emulator"), steps=1)
+    assert golden.verify(path) and golden.verify(path, recipe)
+    assert golden.verify(path, recipe.replace(name="renamed").insert_after("Resize", on_pictures("mine", np.copy)))
 
 
 def test_a_changed_synthetic_frame_is_blamed_on_the_input(recorded, monkeypatch):
@@ -208,7 +222,7 @@ def test_a_fault_in_the_joined_run_alone_is_blamed_on_the_output(recorded, monke
 
 
 def test_a_changed_declaration_of_the_recipe_is_caught(recorded, monkeypatch):
-    monkeypatch.setitem(catalog.BUILT_IN, "dqn_zoo", dataclasses.replace(catalog.DQN_ZOO, min_noops=30))
+    monkeypatch.setitem(catalog.BUILT_IN, "dqn_zoo", catalog.DQN_ZOO.replace(min_noops=30))
     assert golden.verify(recorded).layer == "emulator"
 
 

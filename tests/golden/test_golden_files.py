@@ -44,7 +44,7 @@ def test_another_spelling_reads_the_same(tmp_path, content):
 
 
 def test_a_file_is_written_as_it_was_read():
-    assert file_format.to_text(file_format.read(SHIPPED)) == TEXT
+    assert file_format.to_text(file_format.read(SHIPPED)) == TEXT.replace('"version": 1', '"version": 2')
 
 
 def test_the_shipped_gymnasium_file_holds_what_gymnasiums_wrappers_give():
@@ -66,7 +66,7 @@ DAMAGED = {
     "other JSON": (b'{"version": 7}', "not a golden file"),
     "another format": (edited("format", to="framestep state"), "is 'framestep state', not"),
     "merged twice": (TEXT.replace('"seed": 1,', '"seed": 2, "seed": 1,').encode(), '"seed" appears 2 times'),
-    "newer": (edited("version", to=2), "version 2.*upgrade"),
+    "newer": (edited("version", to=3), "version 3.*upgrade"),
     "version as text": (edited("version", to="1"), "Expected `int`, got `str`.*version"),
     "no game block": (edited("game", to=KeyError), "missing required field `game`"),
     "no stage block": (edited("game", "stage 4 MaxPool", to=KeyError), '"stage 4 MaxPool" is missing'),
