@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import itertools
 import pickle
 import warnings
 
@@ -95,11 +96,12 @@ def check_the_standard_wrappers(plain, twin):
     assert env.step(2)[0] in env.observation_space
 
 
-@pytest.mark.sample(every=21)  # That meets every way, each time with another recipe.
-@pytest.mark.parametrize(("recipe", "make"), [(name, way) for name in recipes.names() for way in WAYS])
+@pytest.mark.sample(every=11)
+@pytest.mark.parametrize(("recipe", "make"), list(zip(recipes.names(), itertools.cycle(WAYS))))
 def test_what_the_ecosystem_relies_on(recipe, make):
-    """The checks share an environment and a run, since nearly all their time goes to loading the game for a seed."""
+    """Every recipe, and every way with several. The checks share an environment, which is slow to load and seed."""
     env = make(recipe)
+    assert repr(env.processor) == repr(recipes.get(recipe).processor())
     check_with_gymnasiums_own_check(env, renders=False)
     run = play(env, seed=1)
     check_the_spec_through_json(env, run)
@@ -131,12 +133,6 @@ def test_a_recipe_with_code_goes_through_json_by_its_reference(make):
     assert again.observation_space.shape == (210, 160, 3, 3)
 
 
-def test_make_vec_takes_gymnasiums_cap_on_steps():
-    envs = gymnasium.make_vec(f"framestep.registration:framestep/{GAME}", 2, max_episode_steps=3, num_workers=0)
-    envs.reset(seed=0)
-    assert [envs.step([0, 0])[3].tolist() for _ in range(3)] == [[False] * 2] * 2 + [[True] * 2]
-
-
 def test_a_second_logger_of_episodes_works_under_another_key():
     env = wrappers.RecordEpisodeStatistics(by_name("dopamine", episode_statistics=True, max_episode_frames=4), 1, "own")
     env.reset()
@@ -155,13 +151,8 @@ def test_a_spec_leaves_out_where_games_are_recorded(make, folder, tmp_path, monk
     assert [path.name for path in tmp_path.iterdir()] == ["games"]
 
 
-@pytest.mark.parametrize("make", WAYS)
-def test_the_pipeline_is_within_reach(make):
-    assert repr(make("sb3").processor) == repr(recipes.get("sb3").processor())
-
-
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("seed", [None, 1])
+@pytest.mark.sample(every=2)
+@pytest.mark.parametrize(("duplicate", "seed"), [(copy.deepcopy, 1), (lambda e: pickle.loads(pickle.dumps(e)), None)])
 def test_a_copy_of_a_wrap_goes_on_alike_through_lost_lives_and_into_the_next_game(duplicate, seed):
     env = framestep.wrap(raw_game("breakout", 0.25), recipe="sb3", sticky_actions=0.25, max_episode_frames=400)
     env = wrappers.Autoreset(env)

@@ -13,7 +13,8 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
 from ..._internal import checks, states
-from ..base import ending_of
+from ..base import ending_of, layers
+from ..tally import Tally
 from ..wrappers.base import EpisodeWrapper, Wrapper, counted
 from ..wrappers.observe import Observe
 from .from_gymnasium import FromGymnasium
@@ -56,6 +57,7 @@ class ToGymnasium(WithoutRecordInSpec, gymnasium.Env):
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+    state_attributes = ("running", "_game_goes_on", "game_steps", "np_random")
 
     def __init__(
         self,
@@ -72,7 +74,8 @@ class ToGymnasium(WithoutRecordInSpec, gymnasium.Env):
         self.metadata = dict(self.metadata)
         self.render_mode = render_mode
         self.observation_space = space_of(environment.observation_spec())
-        self._gymnasium_source = _gymnasium_source(self.environment)
+        # It takes the options of `reset`, for which dm_env's has no place.
+        self._gymnasium_source = next((each for each in layers(environment) if isinstance(each, FromGymnasium)), None)
         self.action_space = space_of(environment.action_spec())
         self._is_array = isinstance(self.observation_space, spaces.Box) and self.observation_space.shape != ()
         self._convert = converter_for(self.observation_space)
@@ -125,11 +128,11 @@ class ToGymnasium(WithoutRecordInSpec, gymnasium.Env):
         if not self.running:
             raise gymnasium.error.ResetNeeded("call reset() before step(), and again after an episode ends")
         tally = self._game.tally
-        score = tally.score
+        raw_return = tally.raw_return
         timestep = self.environment.step(action)
         step_type, reward, discount, observation = timestep
         self.game_steps += 1
-        info = self._info(float(discount), tally.score - score)
+        info = self._info(float(discount), tally.raw_return - raw_return)
         if not self._is_array:
             observation = self._convert(observation)
         if step_type != dm_env.StepType.LAST:
@@ -170,8 +173,7 @@ class ToGymnasium(WithoutRecordInSpec, gymnasium.Env):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold and later releases read."""
-        own = [self.running, self._game_goes_on, self.game_steps, self.np_random.bit_generator.state]
-        return states.stamp("ToGymnasium", inner=self.environment.get_state(), own=states.encode(own))
+        return states.save(self, "ToGymnasium", self.environment)
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> Any:
         """Goes on from a saved state.
@@ -183,15 +185,8 @@ class ToGymnasium(WithoutRecordInSpec, gymnasium.Env):
         Returns:
             The last observation given before the state was saved, or None if there was none.
         """
-        with states.reading("ToGymnasium", state):
-            states.require(len(state["own"]) == 4, "it lacks a part of ToGymnasium's")
-            running, game_goes_on, steps, random = states.decode(state["own"])
-            own = states.flag(running), states.flag(game_goes_on), states.count(steps)
-            random, inner = states.generator_state(random), state["inner"]
         with states.seeding(seed) as seed:
-            timestep = self.environment.set_state(inner)
-        self.running, self._game_goes_on, self.game_steps = own
-        self.np_random.bit_generator.state = random
+            timestep = states.restore(self, "ToGymnasium", state, self.environment)
         super().reset(seed=seed)  # Gymnasium's way to seed `np_random`, which is all that it does.
         return timestep and self._observation(timestep.observation)
 
@@ -213,14 +208,9 @@ def refuse_options(options: dict[str, Any]) -> None:
 
 def _source_of_tally(wrapper: Wrapper) -> Any:
     """The environment that really holds `tally` and `lives`. Reading them there skips the forwarding wrappers."""
-    source: Any = wrapper.environment if type(wrapper) is Observe else wrapper
-    while isinstance(source, EpisodeWrapper) and type(source).__module__.startswith("framestep."):
-        source = source.inner
-    return source if hasattr(source, "lives") else wrapper
+    source = next(layer for layer in layers(wrapper) if not _only_forwards(layer))
+    return source if isinstance(getattr(source, "tally", None), Tally) and hasattr(source, "lives") else wrapper
 
 
-def _gymnasium_source(environment: Any) -> FromGymnasium | None:
-    """The adapter beneath the wrappers that takes Gymnasium's reset options, since dm_env's `reset` has none."""
-    while environment is not None and not isinstance(environment, FromGymnasium):
-        environment = getattr(environment, "environment", None)
-    return environment
+def _only_forwards(layer: Any) -> bool:
+    return isinstance(layer, EpisodeWrapper | Observe) and type(layer).__module__.startswith("framestep.")

@@ -17,7 +17,7 @@ from ..adapters.to_gymnasium import EPISODE_KEY, GAME_KEY, ToGymnasium
 from ..base import Ending
 from . import spaces
 from .shared_arrays import COPIED_PAGE, Extras, SharedArrays
-from .wrappers import layers
+from .wrappers import gymnasium_layers as layers
 
 
 class Failure(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from ..._internal import states
-from ..adapters.to_gymnasium import GAME_KEY
 from .members import Members, MemberStatus
 
 
@@ -20,15 +19,15 @@ class Saver:
         self._members, self._status, self._everyone = members, status, range(members.num_envs)
         self._same_step = autoreset_mode is AutoresetMode.SAME_STEP
         self._kind = f"{members.num_envs} environments with autoreset mode {autoreset_mode.name}"
+        self._columns = "reward", "has_columns", "game_over", *members.shared.info_columns  # Of an uncollected result.
 
     def save(self, random: np.random.Generator) -> dict[str, Any]:
         members = self._members
         envs = list(members.ask("get_state", dict.fromkeys(self._everyone)))
         outcomes, started = members.shared.outcomes, [index in self._status.started for index in self._everyone]
         own = [started, outcomes["terminated"], outcomes["truncated"], random.bit_generator.state]
-        names = "reward", "has_columns", "game_over", *members.shared.info_columns
         uncollected = [
-            [index, {name: outcomes[name][index] for name in names}, members.extras.get(index)]
+            [index, {name: outcomes[name][index] for name in self._columns}, members.extras.get(index)]
             for index in members.ready
         ]
         return states.stamp(self._kind, envs=envs, own=states.encode(own), uncollected=states.encode(uncollected))
@@ -39,12 +38,13 @@ class Saver:
 
     def _restore(self, state: dict[str, Any], random: np.random.Generator, seed: int | None = None) -> None:
         members, status, outcomes = self._members, self._status, self._members.shared.outcomes
-        with states.reading(self._kind, state):
-            *flags, random.bit_generator.state = states.decode(state["own"])
-            sizes = {len(each) for each in (state["envs"], *flags)}
-            states.require(len(flags) == 3 and sizes == {len(self._everyone)}, "it lacks a part or has one too many")
-            started, outcomes["terminated"], outcomes["truncated"] = (list(map(states.flag, each)) for each in flags)
-            self._restore_uncollected(states.decode(state.get("uncollected", [])))
+        with states.reading(self._kind, state) as state:
+            started, outcomes["terminated"], outcomes["truncated"], generator = states.decode(state["own"])
+            states.require(
+                len(state["envs"]) == members.num_envs, "it lacks a part or has one too many"
+            )
+            random.bit_generator.state = generator
+            self._restore_uncollected(states.decode(state["uncollected"]))
         status.started = {index for index in self._everyone if started[index]}
         status.waiting = status.started.difference(members.ready)
         outcomes["needs_reset"] = [over for _, over in members.ask("set_state", dict(enumerate(state["envs"])), seed)]
@@ -55,15 +55,11 @@ class Saver:
         members, outcomes = self._members, self._members.shared.outcomes
         members.ready, members.extras = self._status.ids([index for index, _, _ in results]), {}
         for index, values, extras in results:
-            if values.keys() - {"game_over"} != {"reward", "has_columns", *members.shared.info_columns}:
+            if values.keys() != set(self._columns):
                 raise ValueError("the state has uncollected results with other info: use the same setting of ram")
             if extras is not None:
                 members.extras[index] = extras
-            # Older states lack this column.
-            reported = extras is not None and GAME_KEY in extras.get("final_info", extras)
-            outcomes["game_over"][index] = reported and outcomes["terminated"][index]
             for name, value in values.items():
-                states.require(np.asarray(value).dtype == outcomes[name].dtype, f"its {name} has another type")
                 outcomes[name][index] = value
 
     def save_members(self, chosen: Sequence[int]) -> list[Any]:

@@ -9,10 +9,10 @@ from typing import Any
 import gymnasium
 
 from ..._internal import machine, processes
+from ..base import layers
 from ..sources import Game, game_label, is_function
 from . import spaces
 from .shared_arrays import Layout
-from .wrappers import layers
 
 MAX_ENVS = 65_536  # An id travels in 16 bits.
 _PAGES_TO_LEND = 3  # A training loop holds the last two observations while it asks for the next.

@@ -1,7 +1,8 @@
-"""The Gymnasium wrappers that a vector puts around its members, and a walk through a member's wrappers."""
+"""The Gymnasium wrappers that a vector puts around its members."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,15 +10,14 @@ import ale_py
 import gymnasium
 
 from ..._internal import states
+from ..base import layers
 
 MEANINGS = [action.name for action in sorted(ale_py.Action.__members__.values(), key=lambda action: action.value)]
 
 
-def layers(env: gymnasium.Env) -> Iterator[gymnasium.Env]:
-    """The wrappers of `env` from the outside in, and last the environment itself."""
-    yield env
-    while isinstance(env, gymnasium.Wrapper):
-        yield (env := env.env)
+def gymnasium_layers(env: gymnasium.Env) -> Iterator[gymnasium.Env]:
+    """A member's Gymnasium wrappers from the outside in, and last the environment itself."""
+    return itertools.takewhile(lambda layer: isinstance(layer, gymnasium.Env), layers(env))
 
 
 class AllActions(gymnasium.ActionWrapper):
@@ -51,16 +51,13 @@ class StepLimit(gymnasium.wrappers.TimeLimit):
     """Gymnasium's `TimeLimit`, whose count is saved with the game."""
 
     env: Any
+    state_attributes = ("_elapsed_steps",)
 
     def get_state(self) -> dict[str, Any]:
-        return states.stamp(self._kind(), steps=self._elapsed_steps, inner=self.env.get_state())
+        return states.save(self, self._kind(), self.env)
 
     def set_state(self, state: dict[str, Any]) -> Any:
-        with states.reading(self._kind(), state):
-            steps, inner = state["steps"], state["inner"]
-        observation = self.env.set_state(inner)
-        self._elapsed_steps = steps
-        return observation
+        return states.restore(self, self._kind(), state, self.env)
 
     def _kind(self) -> str:
         return f"max_episode_steps={self._max_episode_steps}"

@@ -1,7 +1,7 @@
 """The sources that the engine was proven against. `make prove` writes this file."""
 
 FINGERPRINTS = {
-    "environments.adapters.to_gymnasium": 0x5F03470E,
+    "environments.adapters.to_gymnasium": 0x1CF5549C,
     "environments.base": 0x5CAFC8CA,
     "environments.emulator.console": 0x4D8BDF2B,
     "environments.emulator.emulator": 0x3A8ADFB4,

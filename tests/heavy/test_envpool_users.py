@@ -52,6 +52,21 @@ def test_chosen_ids_and_the_keys_are_envpools():
     assert lives > games > 0 and caps > 0
 
 
+def test_keywords_floats_masks_and_types_beside_envpools():
+    with both("Pong", 2, num_workers=0) as (ours, theirs):
+        for envs in ours, theirs:
+            envs.reset()
+            with pytest.raises(ValueError, match="mask"):
+                envs.reset(options={"mask": np.ones(2, bool)})
+        for _ in range(20):
+            step, expected = (envs.step(action=np.float32([2, 3]), env_id=np.arange(2)) for envs in (ours, theirs))
+            np.testing.assert_array_equal(step[0], expected[0], strict=True)
+        # These differ as the manual lists them.
+        assert (step[1].dtype, expected[1].dtype) == (np.float64, np.float32)
+        rows, chosen = (envs.reset(options={"reset_mask": np.array([False, True])})[0] for envs in (ours, theirs))
+        np.testing.assert_array_equal(rows, [step[0][0], *chosen])
+
+
 class ByPixels(Policy):
     def forward(self, batch, state=None):
         return Batch(act=torch.as_tensor((batch.obs.sum((1, 2, 3)) + np.arange(len(batch))) % 4).long())

@@ -189,6 +189,15 @@ def test_games_do_not_share_the_stages_that_a_pipeline_function_hands_out():
     assert np.array_equal(*seen)
 
 
+def test_each_member_loads_its_game_once(monkeypatch):
+    loads, load = [], ale_py.ALEInterface.loadROM
+    monkeypatch.setattr(ale_py.ALEInterface, "loadROM", lambda *given: loads.append(load(*given)))
+    with make_vector("pong", 2, num_workers=0, sticky_actions=0.123) as envs:  # No other test leaves such a console.
+        for seed in 1, 2:
+            envs.reset(seed=seed), envs.step([0, 0])
+    assert len(loads) == 2
+
+
 def test_a_copy_of_an_in_process_vector_reports_its_endings():
     envs = framestep.make_vector("pong", 1, num_workers=0, max_episode_frames=4)
     envs.reset(seed=1)

@@ -256,6 +256,18 @@ def test_without_worker_processes_the_games_run_here(monkeypatch):
 
 
 @pytest.mark.sweep
+def test_a_frozen_program_starts_no_copies_of_itself():
+    result = run_python(
+        "import sys\n"
+        "sys.frozen, sys.executable = True, '/bin/false'\n"
+        "import framestep\n"
+        "print(framestep.make_vector('pong', 2).reset(seed=0)[0].shape)\n"
+        "framestep.make_vector('pong', 2, num_workers=2)"
+    )
+    assert result.stdout == "(2, 84, 84, 4)\n" and result.stderr.endswith("PyInstaller: pass num_workers=0\n")
+
+
+@pytest.mark.sweep
 def test_missing_kernels_give_one_warning_however_many_workers(tmp_path):
     ignored = shutil.ignore_patterns(".*", "*.so", "tests", "docs", "build")
     shutil.copytree(pathlib.Path(framestep.__file__).parent, tmp_path / "framestep", ignore=ignored)
