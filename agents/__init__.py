@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from .._internal import imports
+from .._internal import imports, patches
 from .dqn.checkpoints import load_agent
 from .dqn.settings import DQNSettings
 from .dqn.training import train
 from .evaluation.evaluating import evaluate
-from .evaluation.score_summary import Evaluation
-from .loop import Agent, GameResult, RandomAgent, play, run_loop
+from .evaluation.summary import Evaluation
+from .loop import Agent, Batched, GameResult, RandomAgent, play, run_loop
 from .replay import Replay
 from .reports.reporting import Report, report
 
 __all__ = [
     "Agent",
+    "Batched",
     "DQNSettings",
     "Evaluation",
     "GameResult",
@@ -37,3 +38,6 @@ def __getattr__(name: str) -> Any:
     from .dqn.agent import DQNAgent
 
     return DQNAgent
+
+
+patches.remember(__name__)

@@ -2,34 +2,67 @@
 
 from __future__ import annotations
 
+import dataclasses
+import enum
 import functools
 import hashlib
+import json
+import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from .. import golden, recipes
-from ..recipes.lookup import built_in_base
-from ..recipes.overrides import changed_fields
-from ..recipes.recipe import has_code, without_code
+from .._internal.migrations.recipes import read_label
+from ..environments.sources import Game
+from ..recipes.catalog import BUILT_IN, built_in_base, from_old_differences
+from ..recipes.settings import STAGE_SETTINGS
 
+HASH_DIGITS = 12
 _BEFORE_FORMULA = r'(?=[\s"]*[-=+@])'
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]').search
 
 
-def recipe_label(recipe: recipes.Recipe) -> str:
-    """The name, and every setting in which the recipe differs from the built-in one of that name."""
-    changes = changed_fields(built_in_base(recipe) or recipes.Recipe(), recipe)
-    changes.pop("name", None)
-    if recipe.cap_counts_reset:  # Stored files give the plain name to a recipe from before its cap was corrected.
-        changes.pop("cap_counts_reset", None)
-    if has_code(recipe):
-        changes["pipeline"] = pipeline_hash(recipe)[:12]
-    if changes.get("stages") is not None:
-        changes["stages"] = hashlib.sha256(repr(without_code(recipe).stages).encode()).hexdigest()[:12]
-    if changes.get("wrappers") is not None:
-        changes["wrappers"] = _without_addresses(changes["wrappers"])
+def recipe_label(recipe: recipes.Recipe, function: Game | None = None) -> str:
+    """The name, and all in which the recipe differs from the built-in one of that name.
+
+    A user's code is known by what it does: in the game that `function` builds, or else in Pong.
+    """
+    changes = recipe.differences(built_in_base(recipe) or recipes.Recipe())
+    changes |= {name: _list_label(recipe, name) for name in ("stages", "wrappers") if name in changes}
+    if recipe.has_code():
+        changes["pipeline"] = _code_label(recipe, function)
     return " ".join([recipe.name, *(f"{name}={value}".replace(" ", "") for name, value in changes.items())])
+
+
+def names_recipe(label: str, recipe: recipes.Recipe, but_for: Collection[str] = ()) -> bool:
+    """Whether `label` names this recipe, apart from a user's code and the settings `but_for`."""
+    name, settings, texts = read_label(from_text(label))
+    lists = {key: getattr(recipe, key) for key in ("stages", "wrappers") if key in texts}
+    if name_key(name) != name_key(recipe.name) or any(texts[key] != _list_label(recipe, key) for key in lists):
+        return False
+    if texts.keys() == {"pipeline"}:  # It takes the place of all stages.
+        but_for = [*but_for, "stages", *STAGE_SETTINGS]
+    try:
+        named = (built_in_base(recipe) or recipes.Recipe()).with_differences(settings | lists)
+    except (ValueError, TypeError):
+        return False
+    return recipe.without_code().differences(named.without_code()).keys() <= set(but_for)
+
+
+def label_of_old_settings(name: str, settings: Mapping[str, Any]) -> str:
+    return recipe_label(from_old_differences(name if name in BUILT_IN else None, {**settings, "name": name}))
+
+
+def _list_label(recipe: recipes.Recipe, name: str) -> str:
+    if name == "stages":
+        return _hash(repr(recipe.without_code().stages))
+    return _without_addresses(recipe.wrappers).replace(" ", "")
+
+
+def _code_label(recipe: recipes.Recipe, function: Game | None) -> str:
+    return pipeline_hash(recipe)[:HASH_DIGITS]
 
 
 def pipeline_hash(recipe: recipes.Recipe) -> str:
@@ -38,6 +71,30 @@ def pipeline_hash(recipe: recipes.Recipe) -> str:
         return golden.fingerprint(recipe)
     except Exception:  # A user's stage may refuse those frames in any way. A real fault shows again in play.
         return hashlib.sha256(_without_addresses(recipe.processor()).encode()).hexdigest()
+
+
+def argument_label(value: Any) -> str:
+    """Numbers and booleans are shown. Text may be a path or a secret, so all else is a hash."""
+    text = json.dumps(value, default=_as_data, skipkeys=True)
+    return f"#{_hash(text)}" if '"' in text else text
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "__qualname__"):
+        return f"{getattr(value, '__module__', '')}:{value.__qualname__}"
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, enum.Enum):
+        return str(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return type(value).__qualname__
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:HASH_DIGITS]
 
 
 def _without_addresses(value: object) -> str:

@@ -1,8 +1,9 @@
-"""What an agent is, and the loop that lets one play."""
+"""What an agent is, the loop that lets one play whole games, and the agent that plays at random."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import dm_env
@@ -12,7 +13,8 @@ from dm_env import specs
 from .. import processors
 from .._internal import checks
 from ..environments.base import ending_of, resting_action
-from .score_overflow import warn_if_overflowed
+
+_MAX_BATCH = 65_536
 
 
 @runtime_checkable
@@ -24,6 +26,26 @@ class Agent(Protocol):
 
     def reset(self) -> None:
         """Forgets the previous episode. It is called before each episode."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Batched:
+    """A policy that `evaluate` shows many episodes at once. It runs in the caller's process, and they in workers.
+
+    Args:
+        act: `act(observations, first)` gives an action for each row. A row stays with one episode until that ends.
+            `first` marks the rows whose timestep is a FIRST, for a recurrent policy. Rows with nothing left to play
+            are ignored.
+        size: The rows in every call.
+    """
+
+    act: Callable[[Any, np.ndarray], Any]
+    size: int
+
+    def __post_init__(self) -> None:
+        if not callable(self.act):
+            raise TypeError(f"Batched takes a function act(observations, first) and a size, got {self.act!r:.100}")
+        checks.integer("size", self.size, 1, _MAX_BATCH)
 
 
 class GameResult(NamedTuple):
@@ -38,35 +60,49 @@ class GameResult(NamedTuple):
     frames: int
 
 
+class Referee:
+    """Plays `environment`, and has the `result` of a whole game after the call in which that has ended."""
+
+    def __init__(self, environment: dm_env.Environment) -> None:
+        self._environment = environment
+        self._unfinished: Any = None  # The tally of a game that goes on after a lost life.
+        self.result: GameResult | None = None
+
+    def reset(self) -> dm_env.TimeStep:
+        timestep = self._environment.reset()
+        self._tally, before = getattr(self._environment, "tally", None), self._unfinished
+        # With lives as episodes, a game can end in the frames that a reset plays.
+        self.result = GameResult(before.score, before.frames) if before and before is not self._tally else None
+        self._rewards, self._steps = 0.0, 0
+        return timestep
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        timestep, tally = self._environment.step(action), self._tally
+        self.result, self._rewards, self._steps = None, self._rewards + timestep.reward, self._steps + 1
+        if timestep.last():
+            self._unfinished = None if ending_of(self._environment, timestep).ends_game else tally
+            if not self._unfinished:
+                score, frames = (tally.score, tally.frames) if tally else (float(self._rewards), self._steps)
+                self.result = GameResult(score, frames)
+        return timestep
+
+
 def run_loop(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResult | None]:
     """Lets an agent play without end, and hands control back after every timestep.
 
     It yields the result of a game that has just ended, or else None. In an environment without a `tally`, the score is
     the sum of the rewards, and the frames are the steps.
     """
-    unfinished = None
+    referee = Referee(environment)
     while True:
         agent.reset()
-        timestep = environment.reset()
-        tally = getattr(environment, "tally", None)
-        # With lives as episodes, a game can end in the frames that a reset plays.
-        result = GameResult(unfinished.score, unfinished.frames) if unfinished and unfinished is not tally else None
-        rewards, steps = 0.0, 0
-        while not timestep.last():
+        timestep = referee.reset()
+        while True:
             action = agent.step(timestep)
-            yield result
-            result = None
-            score = tally.score if tally else 0.0
-            timestep = environment.step(action)
-            if tally:
-                warn_if_overflowed(score, tally.score)
-            rewards, steps = rewards + timestep.reward, steps + 1
-        agent.step(timestep)
-        unfinished = None if ending_of(environment, timestep).ends_game else tally
-        if unfinished:
-            yield None
-        else:
-            yield GameResult(tally.score, tally.frames) if tally else GameResult(float(rewards), steps)
+            yield referee.result
+            if timestep.last():
+                break
+            timestep = referee.step(action)
 
 
 def play(agent: Agent, environment: dm_env.Environment) -> Iterator[GameResult]:

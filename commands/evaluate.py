@@ -6,7 +6,6 @@ framestep evaluate --agent=random --games=pong,breakout --output=random.csv
 from __future__ import annotations
 
 import ast
-import pathlib
 import shlex
 import statistics
 import sys
@@ -18,7 +17,6 @@ from .. import agents, flags
 from ..agents.estimates import Estimate
 from ..agents.references import published
 from . import refuse_arguments
-from .warning_lines import warnings_as_lines
 
 SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 FLAGS = absl_flags.FLAGS
@@ -35,21 +33,23 @@ def define_flags() -> None:
         (strings, "agent_argument", None, "NAME=VALUE for the agent's function. May be repeated."),
         (string, "algorithm", None, "The algorithm's name in the file. By default the agent and its settings."),
         (string, "run", None, "The training run's name in the file. By default a checkpoint's seed, or 1."),
+        (integer, "step", None, "How far the agent has trained, for a report's curves."),
         (names, "games", None, "Such as pong,breakout, atari57, atari100k or module:function."),
         (names, "seeds", None, "Such as 1,2,3, in place of --seed."),
         (integer, "num_episodes", 10, "Whole games to play for each game and seed."),
-        (string, "output", "evaluation.csv", "The CSV to write or resume. The plot goes beside it."),
+        (string, "output", "evaluation.csv", "The CSV to write or resume."),
+        (boolean, "overwrite", False, "Starts anew. With --step, the rows of other steps stay."),
+        (string, "plot", None, "A .png, .pdf or .svg file for a plot of the scores."),
         (string, "record", None, "A folder for a recording of each game, which `framestep replay` verifies."),
         (boolean, "allow_other_recipe", False, "Lets a checkpoint play under another recipe than its own."),
         (integer, "num_workers", None, "Local processes. By default one for each core; 0 plays in this one."),
         (string, "ray_address", None, "Plays on the Ray cluster at HOST:PORT, or auto."),
-        (boolean, "progress", True, "Show a progress bar."),
+        (boolean, "progress", None, "Shows a progress bar. By default, on a terminal."),
     ]
     for define, *declaration in declarations:
         define(*declaration, allow_override=True)  # The agent's module may define flags of the same names.
 
 
-@warnings_as_lines()
 def main(arguments: list[str]) -> int:
     refuse_arguments(arguments)
     for several, one in ("games", "environment_name"), ("seeds", "seed"):
@@ -57,7 +57,8 @@ def main(arguments: list[str]) -> int:
             raise ValueError(f"give --{several} or --{one}, not both")
     if not all(seed.isdecimal() for seed in FLAGS.seeds or ()):
         raise ValueError(f"--seeds must be whole numbers such as 1,2,3, got {','.join(FLAGS.seeds)!r}")
-    output = pathlib.Path(FLAGS.output)  # Read before the agent's module can replace the flag.
+    # Read before the agent's module can replace the flags.
+    output, plot, overwrite = FLAGS.output, FLAGS.plot, FLAGS.overwrite
     try:
         evaluation = agents.evaluate(
             FLAGS.agent,
@@ -73,16 +74,20 @@ def main(arguments: list[str]) -> int:
             agent_arguments=_agent_arguments(FLAGS.agent_argument or []),
             algorithm=FLAGS.algorithm,
             run=FLAGS.run,
+            step=FLAGS.step,
             record=FLAGS.record,
+            plot=plot,
+            overwrite=overwrite,
             **flags.given_overrides(),
         )
     except KeyboardInterrupt:
-        print(f"Stopped. Finished games are kept in {output}, and the same command goes on.", file=sys.stderr)
+        command = "the command without --overwrite" if overwrite else "the same command"
+        print(f"Stopped. Finished games are kept in {output}, and {command} goes on.", file=sys.stderr)
         return 130
 
     if isinstance(evaluation, dict):
         _print_runs(evaluation)
-        print(f"\nScores: {output}\nFor the statistics over runs: framestep report {shlex.quote(str(output))}")
+        print(f"\nScores: {output}\nFor the statistics over runs: framestep report {shlex.quote(output)}")
         return 0
     print(f"Agent: {evaluation.agent}\nRecipe: {evaluation.recipe}\n")
     _print_games(evaluation)
@@ -92,7 +97,7 @@ def main(arguments: list[str]) -> int:
         print(f"  interquartile mean  {_describe(evaluation.interquartile_mean)}")
         print(f"Random and human scores: {published().name}.")
     print(f"\nScores: {output}")
-    if (plot := output.with_suffix(".png")).exists():
+    if plot:
         print(f"Plot: {plot}")
     return 0
 

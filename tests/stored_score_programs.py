@@ -34,5 +34,8 @@ def programs():
         "own_wrapper": ("random", SHORT | {"recipe": sb3.with_wrappers(unchanged)}),
         "own_game": ("random", SHORT | {"games": sticky_alien}),
         "iris": ("random", SHORT | {"recipe": "iris", "games": "name_this_game"}),
-        "iris_counting_reset": ("random", SHORT | {"recipe": "iris", "games": "name_this_game", "cap_counts_reset": True}),
+        "iris_counting_reset": (
+            "random",
+            SHORT | {"recipe": "iris", "games": "name_this_game", "cap_counts_reset": True},
+        ),
     }

@@ -12,8 +12,10 @@ import urllib.parse
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..._internal import imports
-from .jobs import MAX_ATTEMPTS, Batches, Entry, Job, Outcome, Task
+from ..._internal import imports, patches
+from ..._internal.processes import MAX_ATTEMPTS
+from . import episodes
+from .episodes import Batches, Entry, Job, Outcome, Task
 
 _CONNECT_SECONDS = 10
 
@@ -22,26 +24,28 @@ def run(tasks: Sequence[Task], address: str) -> Batches:
     """Yields outcomes as they come. A task whose worker or node is lost is played again."""
     ray = imports.require("ray", extra="ray")
     with _connected(ray, address):
+        patched = patches.current()
         # With any retries of its own, Ray tries a task that it killed for memory again without end.
-        remote = ray.remote(num_cpus=1, max_retries=0)(_play_as_task)
+        # A worker that has been patched serves no other task.
+        remote = ray.remote(num_cpus=1, max_retries=0, max_calls=1 if patched else 0)(_play_as_task)
         shared = {entry: ray.put(entry) for entry in {entry for entry, _ in tasks}}
-        running = {remote.remote(shared[entry], job): (entry, job) for entry, job in tasks}
-        deaths = collections.Counter[Task]()
+        running = {remote.remote(shared[entry], job, patched): index for index, (entry, job) in enumerate(tasks)}
+        deaths = collections.Counter[int]()
         try:
             while running:
                 ray.wait(list(running))
                 ready, _ = ray.wait(list(running), num_returns=len(running), timeout=0)
                 outcomes, failure = {}, None
                 for reference in ready:
-                    entry, job = task = running.pop(reference)
+                    entry, job = tasks[index := running.pop(reference)]
                     try:
-                        outcomes[task] = ray.get(reference)
+                        outcomes[index] = ray.get(reference)
                     except (ray.exceptions.RayTaskError, ray.exceptions.TaskCancelledError) as error:
                         failure = job, error
                     except ray.exceptions.RayError as error:
-                        deaths[task] += 1
-                        if deaths[task] < MAX_ATTEMPTS:
-                            running[remote.remote(shared[entry], job)] = task
+                        deaths[index] += 1
+                        if deaths[index] < MAX_ATTEMPTS:
+                            running[remote.remote(shared[entry], job, patched)] = index
                         else:
                             failure = job, error
                 if outcomes:
@@ -54,8 +58,9 @@ def run(tasks: Sequence[Task], address: str) -> Batches:
                 ray.cancel(reference, force=True)
 
 
-def _play_as_task(entry: Entry, job: Job) -> Outcome:
-    return entry.play(job)
+def _play_as_task(entry: Entry, job: Job, patched: list[patches.Patch]) -> Outcome:
+    patches.apply(patched)
+    return episodes.play((entry, job))
 
 
 @contextlib.contextmanager

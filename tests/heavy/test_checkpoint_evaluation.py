@@ -6,15 +6,13 @@ import shutil
 import statistics
 
 import pytest
-from evaluating import results_in, rows_of
+from evaluating import play_job, results_in, rows_of
 from support import assert_refused, run_command, run_python
 
 import framestep
 from framestep import agents, processors, recipes
 from framestep._internal import states
 from framestep.agents.dqn import checkpoints
-from framestep.agents.evaluation.agent_builders import FromCheckpoint
-from framestep.agents.evaluation.jobs import Job, play_job
 
 pytestmark = pytest.mark.heavy
 
@@ -41,7 +39,7 @@ def test_a_checkpoint_brings_its_game_and_recipe(run, tmp_path):
         (f"checkpoint {described.weights_hash[:12]} epsilon=0.5", "sb3 max_episode_frames=700 additional_discount=0.99")
     }
     # The last game again, alone and in this process.
-    alone = play_job(FromCheckpoint(str(run / checkpoints.FILE_NAME)), described.recipe, Job("alien", 1, 3))
+    alone = play_job(run / checkpoints.FILE_NAME, described.recipe, "alien", 1, 3)
     assert results_in(path)[2] == ("alien", "1", "3", f"{alone.score:.0f}", str(alone.frames))
 
     with pytest.raises(ValueError, match="was played with agent 'checkpoint"):
@@ -57,7 +55,7 @@ def test_the_saved_network_is_what_plays(tmp_path):
         last_bias[:] = 0
         last_bias[-3 + action] = 1e6
         checkpoints.write(tmp_path / checkpoints.FILE_NAME, description, {"network": states.encode(weights)})
-        scores.append(play_job(FromCheckpoint(str(tmp_path)), description.recipe, Job("freeway", 1, 1)).score)
+        scores.append(play_job(tmp_path, description.recipe, "freeway").score)
     assert scores[0] == scores[2] == 0 < scores[1]
 
 
@@ -110,8 +108,7 @@ def test_a_folder_of_runs_is_scored_as_each_run_alone_and_reported(runs, tmp_pat
         for run in (runs / "alien" / "first", runs / "alien" / "second")
     ]
     assert re.search(rf"^alien/second +alien +2 +{alone[1]:.1f} ", result.stdout, re.MULTILINE)
-    with pytest.warns(UserWarning, match="single run|lacks qbert"):
-        report = agents.report([path, tmp_path / "first.csv"])  # An episode that is in both counts once.
+    report = agents.report([path, tmp_path / "first.csv"])  # An episode that is in both counts once.
     name = "DQN steps=30 replay_capacity=50 warmup_steps=20 evaluation_epsilon={}".format
     assert set(report) == {name(0.5), name(0.25)}
     assert report[name(0.5)].scores["alien"] == tuple(alone)
@@ -133,6 +130,34 @@ def test_a_loaded_agent_plays_here_and_torch_is_left_as_it_was(run, tmp_path):
     assert torch.equal(torch.get_rng_state(), before) and torch.get_num_threads() == 2
 
 
+def test_the_seed_that_waits_for_a_gpu_stays_the_callers(tmp_path):
+    import torch
+
+    torch.manual_seed(42)
+    waiting = [kind._lazy_seed_tracker.get_calls() for kind in (torch.cuda, torch.xpu)]
+    assert any(waiting[0]) or torch.cuda.is_initialized()
+    agents.evaluate(
+        "sample_agents:late_torch", tmp_path / "a.csv", num_episodes=1, max_episode_frames=99, num_workers=0
+    )
+    assert [kind._lazy_seed_tracker.get_calls() for kind in (torch.cuda, torch.xpu)] == waiting
+    assert torch.initial_seed() == 42
+
+
+def test_a_policy_that_samples_with_torch_resumes_and_leaves_the_trainer_alone(tmp_path):
+    import torch
+
+    def act(observations, first):
+        assert torch.get_num_threads() == 2
+        return torch.multinomial(torch.ones(len(first), 18), 1)[:, 0]
+
+    torch.set_num_threads(2)
+    before, options = torch.get_rng_state(), {"games": "alien", "max_episode_frames": 500, "num_workers": 0}
+    for count in 2, 4:
+        agents.evaluate(agents.Batched(act, 3), tmp_path / "a.csv", num_episodes=count, **options)
+    assert len(rows_of(tmp_path / "a.csv")) == 4
+    assert torch.equal(torch.get_rng_state(), before)
+
+
 def test_replay_takes_a_tensor_as_an_action():
     import torch
 
@@ -147,8 +172,8 @@ def test_an_agent_that_imports_torch_late_is_repeatable():
 import sys
 sys.path.insert(0, sys.argv[1])
 from framestep import recipes
-from framestep.agents.evaluation import agent_builders, jobs
-job = agent_builders.FromFunction("sample_agents:late_torch"), recipes.get("dqn_zoo"), jobs.Job("alien", 1, 1)
-print("torch" in sys.modules, jobs.play_job(*job) == jobs.play_job(*job))
+from evaluating import play_job
+job = "sample_agents:late_torch", recipes.get("dqn_zoo", max_episode_frames=1000), "alien"
+print("torch" in sys.modules, play_job(*job) == play_job(*job))
 """
     assert run_python(code, pathlib.Path(__file__).parents[1]).stdout == "False True\n"

@@ -12,15 +12,14 @@ import time
 import psutil
 import pytest
 import sample_agents
-from evaluating import SHORT, WATCHED, results_in, rows_of, start
+from evaluating import SHORT, WATCHED, play_job, results_in, rows_of, start
 from PIL import Image
 from support import assert_refused, run_command, run_python
 
 from framestep import agents, processors, recipes
+from framestep._internal.processes import MAX_ATTEMPTS
 from framestep.agents.evaluation import evaluating as evaluation
 from framestep.agents.evaluation import score_file
-from framestep.agents.evaluation.agent_builders import FromFunction, Random
-from framestep.agents.evaluation.jobs import MAX_ATTEMPTS, Job, play_job
 
 
 def flags(path, **changes):
@@ -30,7 +29,7 @@ def flags(path, **changes):
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     path = tmp_path_factory.mktemp("unbroken") / "new folder" / "scores.csv"
-    return path, agents.evaluate("random", path, **SHORT)
+    return path, agents.evaluate("random", path, plot=path.with_name("plot.png"), **SHORT | {"num_workers": 0})
 
 
 @pytest.fixture
@@ -48,8 +47,21 @@ def test_the_file_the_result_and_the_plot_agree(unbroken):
     assert [float(row["score"]) for row in rows] == [*result.scores["alien"], *result.scores["qbert"]]
     assert len({row["score"] for row in rows}) > 2
     assert result.normalized["alien"] == pytest.approx((statistics.fmean(result.scores["alien"]) - 227.8) / 6899.9)
-    with Image.open(path.with_suffix(".png")) as plot:
+    with Image.open(path.with_name("plot.png")) as plot:
         assert len(plot.getcolors(1 << 24)) > 50
+
+
+def test_only_named_files_are_written_and_a_tilde_is_the_home_folder(tmp_path):
+    (tmp_path / "scores.png").write_text("mine")
+    short = flags("~/scores.csv", games="alien", num_episodes=1, num_workers=0, record="~/games", step=500)
+    result = run_command(*short, cwd=tmp_path, env={"HOME": str(tmp_path)})
+    assert (result.returncode, result.stderr) == (0, "")  # No progress bar either.
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {"scores.csv", "scores.png", "games"}
+    assert (tmp_path / "scores.png").read_text() == "mine"
+    assert [row["step"] for row in rows_of(tmp_path / "scores.csv")] == ["500"]
+    result = run_command(*short, "--progress", "--plot=~/plot.pdf", env={"HOME": str(tmp_path)})
+    assert "episodes" in result.stderr
+    assert (tmp_path / "plot.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_scores_are_raw_and_cover_all_lives():
@@ -61,7 +73,7 @@ def test_scores_are_raw_and_cover_all_lives():
         return timestep
 
     recipe = recipes.get("sb3", pipeline=lambda: processors.Sequential(recipes.get("sb3").processor(), note))
-    result = play_job(Random(), recipe, Job("ms_pacman", 1, 1))
+    result = play_job("random", recipe, "ms_pacman")
     assert sum(timestep.last() for timestep in seen) == 3
     assert result.score >= 10 * sum(timestep.reward or 0 for timestep in seen) > 0  # A dot is worth 10.
 
@@ -69,7 +81,7 @@ def test_scores_are_raw_and_cover_all_lives():
 @pytest.mark.sweep
 def test_the_command_gives_the_same_games_on_two_workers_and_prints_them(unbroken, tmp_path):
     path, expected = unbroken
-    result = run_command(*flags(tmp_path / "scores.csv", num_workers=2, games="Qbert,ALE/Alien-v5"))
+    result = run_command(*flags(tmp_path / "scores.csv", num_workers=2, games="Qbert,AlienNoFrameskip-v4"))
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "scores.csv").read_bytes() == path.read_bytes()
     mean = statistics.fmean(expected.scores["alien"])
@@ -82,17 +94,17 @@ def test_the_command_gives_the_same_games_on_two_workers_and_prints_them(unbroke
 @pytest.mark.sweep
 def test_every_seed_and_episode_is_another_game():
     recipe = recipes.get("dqn_zoo")
-    assert len({play_job(Random(), recipe, Job("breakout", *key)) for key in [(1, 1), (1, 2), (2, 1), (0, 1)]}) == 4
+    assert len({play_job("random", recipe, "breakout", *key) for key in [(1, 1), (1, 2), (2, 1), (0, 1)]}) == 4
 
 
 def test_an_agent_without_a_processor_gets_processed_timesteps():
     recipe = recipes.get("dqn_zoo", max_episode_frames=1000)
-    crossings = play_job(FromFunction("sample_agents:always_up"), recipe, Job("freeway", 1, 1)).score
-    assert crossings > 0 == play_job(Random(), recipe, Job("freeway", 1, 1)).score
+    crossings = play_job("sample_agents:always_up", recipe, "freeway").score
+    assert crossings > 0 == play_job("random", recipe, "freeway").score
 
 
 def test_an_agent_that_uses_global_generators_is_repeatable():
-    job = FromFunction("sample_agents:unseeded"), recipes.get("dqn_zoo", max_episode_frames=800), Job("alien", 1, 1)
+    job = "sample_agents:unseeded", recipes.get("dqn_zoo", max_episode_frames=800), "alien"
     assert play_job(*job) == play_job(*job)
 
 
@@ -123,7 +135,7 @@ def test_a_stopped_evaluation_keeps_its_games_and_goes_on(stop, unbroken, notes)
     (notes / "wait").unlink()
     agents.evaluate(WATCHED, path, **SHORT)
     assert results_in(path) == results_in(unbroken[0])
-    assert len(sample_agents.starts(notes, "alien")) == 2  # The finished game was not played again.
+    assert len(sample_agents.starts(notes, "alien")) == 3  # The start of the finished game was repeated.
 
 
 @pytest.mark.sweep
@@ -160,7 +172,6 @@ def test_another_request_adds_to_the_file_and_reports_only_its_own_games(unbroke
     assert result.scores == {"alien": (unbroken[1].scores["alien"][0], added)}
 
 
-@pytest.mark.sweep
 def test_a_file_of_another_recipe_or_agent_or_in_use_is_left_alone(unbroken):
     path = unbroken[0]
     before = path.read_bytes()
@@ -171,38 +182,16 @@ def test_a_file_of_another_recipe_or_agent_or_in_use_is_left_alone(unbroken):
     with pytest.raises(ValueError, match=r"run '1', and this evaluation has '2'"):
         agents.evaluate("random", path, **SHORT, run=2)
     (link := path.parents[1] / "link.csv").symlink_to(path)
-    with score_file.ScoreFile(path, []).locked():
+    with score_file.locked(path):
         for name in path, link:
             with pytest.raises(RuntimeError, match="another evaluation is writing"):
                 agents.evaluate("random", name, **SHORT | {"num_episodes": 3})
     assert path.read_bytes() == before
 
 
-def test_an_edited_agent_is_another_agent_but_other_line_ends_are_not(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    source = tmp_path / "edited_agent.py"
-    source.write_bytes(b"def build():\n    return 1\n")
-    builder = FromFunction("edited_agent:build")
-    source.write_bytes(b"def build():\r\n    return 1\r\n")
-    assert FromFunction("edited_agent:build").label == builder.label
-    source.write_bytes(b"def build():\n    return 2\n")
-    assert FromFunction("edited_agent:build").label != builder.label
-    with pytest.raises(RuntimeError, match="source file has changed"):
-        play_job(builder, recipes.get("dqn_zoo"), Job("pong", 1, 1))
-
-
-def test_an_edited_partial_is_another_agent(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    source, labels = tmp_path / "partial_agent.py", set()
-    for action in 0, 1:
-        source.write_text(f"import sample_agents, functools\nbuild = functools.partial(sample_agents.Policy, {action})")
-        labels.add(FromFunction("partial_agent:build").label)
-    assert len(labels) == 2
-
-
 def test_an_agent_with_a_pipeline_of_its_own_is_told_how_to_get_raw_frames():
     with pytest.raises(RuntimeError, match="take the argument `processor`"):
-        play_job(FromFunction("sample_agents:own_atari"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job("sample_agents:own_atari", recipes.get("dqn_zoo"), "pong")
 
 
 @pytest.mark.sweep
@@ -226,7 +215,7 @@ def test_the_suites_name_playable_games():
     ("changes", "message"),
     [
         ({"agent": "randm"}, "'random', 'module:function' or the path.*'randm'"),
-        ({"agent": "sample_agents:like_randm"}, "Did you mean 'like_random'"),
+        ({"agent": "sample_agents:like_randm"}, "has no attribute 'like_randm'"),
         ({"agent": "sample_agents:needs_more"}, "can only ask for.*learning_rate"),
         ({"games": "pnog"}, "Did you mean 'pong'"),
         ({"agent": r"C:\runs\dqn"}, r"no checkpoint at C:.runs.dqn"),
@@ -248,6 +237,8 @@ def test_the_suites_name_playable_games():
         ({"agent": "sample_agents:like_random", "agent_arguments": {"seed": 1}}, "gives the agent its seed"),
         ({"algorithm": " "}, "algorithm must be a name"),
         ({"ray_address": "127.0.0.1:1"}, "leave out num_workers"),
+        ({"step": -1}, "step must be .* got -1"),
+        ({"plot": "scores.csv"}, "plot must be a file that ends in .png"),
         ({"output": "scores.png"}, "ends in .csv"),
         ({"max_noop": 3}, "Did you mean 'max_noops'"),
         ({"mode": 99}, "alien has no mode 99"),
@@ -255,14 +246,14 @@ def test_the_suites_name_playable_games():
 )
 def test_bad_arguments_are_refused_before_anything_is_written(changes, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises((ValueError, TypeError, FileNotFoundError), match=message):
+    with pytest.raises((ValueError, TypeError, FileNotFoundError, ImportError), match=message):
         agents.evaluate(**{"agent": "random", "output": "scores.csv"} | SHORT | changes)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_function_that_builds_no_agent_is_told_so():
     with pytest.raises(RuntimeError, match=r"must return an agent.*got 7"):
-        play_job(FromFunction("sample_agents:no_agent"), recipes.get("dqn_zoo"), Job("pong", 1, 1))
+        play_job("sample_agents:no_agent", recipes.get("dqn_zoo"), "pong")
 
 
 @pytest.mark.sample(every=5)

@@ -1,9 +1,11 @@
 """Evaluation from scripts, pools and notebooks, of agents that are objects or take arguments, and on bad disks."""
 
 import errno
+import functools
 import os
 import pathlib
 import random
+import re
 import subprocess
 import sys
 
@@ -11,12 +13,12 @@ import filelock
 import numpy as np
 import pytest
 import sample_agents
+from evaluating import rows_of
 from support import run_command
 
-from framestep import agents, recipes
+from framestep import agents, processors, recipes
 from framestep._internal import files
-from framestep.agents.evaluation import score_plot
-from framestep.agents.score_overflow import ScoreOverflowWarning, warn_if_overflowed
+from framestep.agents.evaluation import builders
 
 FREEWAY = {"games": "freeway", "num_episodes": 1, "max_episode_frames": 500, "num_workers": 0}
 
@@ -52,25 +54,44 @@ def test_an_object_plays_here_and_the_callers_generators_are_left_alone(tmp_path
     result = agents.evaluate(sample_agents.always_up(), tmp_path / "up.csv", **FREEWAY)
     assert result.scores["freeway"][0] > 0
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
-    with pytest.warns(UserWarning, match="are taken to be this agent's"):
-        assert agents.evaluate(sample_agents.holds(0), tmp_path / "up.csv", **FREEWAY) == result
 
 
-def test_an_object_with_a_processor_gets_raw_frames_and_is_held_against_the_recipe(tmp_path):
-    with pytest.warns(UserWarning, match="not the pipeline of recipe 'sb3'"):
-        agents.evaluate(agents.RandomAgent(3, 1), tmp_path / "a.csv", recipe="sb3", **FREEWAY)
+@pytest.mark.parametrize("processor", [processors.atari(), processors.atari(resize_shape=(64, 64)), lambda step: step])
+def test_an_object_with_another_processor_than_the_recipes_is_refused(processor, tmp_path):
+    with pytest.raises(ValueError, match="other timesteps than recipe 'sb3'"):
+        agents.evaluate(agents.RandomAgent(3, 1, processor=processor), tmp_path / "a.csv", recipe="sb3", **FREEWAY)
 
 
-@pytest.mark.sweep
-def test_arguments_reach_the_agent_and_make_it_another_one(tmp_path):
+def test_an_object_whose_processor_acts_as_the_recipes_gets_raw_frames(tmp_path):
+    alike = recipes.get("sb3", additional_discount=0.9).processor()
+    agent = agents.RandomAgent(3, 1, processor=processors.Sequential(alike, lambda timestep: timestep))
+    assert agents.evaluate(agent, tmp_path / "a.csv", recipe="sb3", **FREEWAY).recipe == "sb3 max_episode_frames=500"
+
+
+def label_of(agent, **arguments):
+    return builders.find(agent, arguments)[""].label
+
+
+def test_labels_show_numbers_and_tell_all_arguments_apart():
+    arguments = 0, 1, [0, 1], [0, 2], "a", "b", ["a"], np.zeros(2), np.ones(2), min, max, True, None
+    labels = [label_of(functools.partial(sample_agents.holds, argument)) for argument in arguments]
+    assert len(set(labels)) == len(arguments)
+    assert labels[2] == "sample_agents:holds [0, 1]"
+    assert (
+        label_of(functools.partial(sample_agents.holds, action=2), note=0.5) == "sample_agents:holds action=2 note=0.5"
+    )
+
+
+def test_arguments_reach_the_agent_and_make_it_another_one_and_their_text_stays_out_of_the_file(tmp_path):
     path, flags = tmp_path / "scores.csv", [f"--{name}={value}" for name, value in FREEWAY.items()]
     flags += ["--agent=sample_agents:holds", "--agent_argument=action=1", "--agent_argument=note=a=b,c.pt"]
     result = run_command(
         "evaluate", *flags, f"--output={path}", "--run=7", cwd=pathlib.Path(sample_agents.__file__).parent
     )
     assert result.returncode == 0, result.stderr
-    with pytest.warns(UserWarning, match="single run"):
-        assert agents.report(path)['sample_agents:holds action=1 note="a=b,c.pt"'].scores["freeway"][0] > 0
+    [row] = rows_of(path)
+    assert re.fullmatch("sample_agents:holds action=1 note=#[0-9a-f]{12}", row["algorithm"])
+    assert float(row["score"]) > 0 and "c.pt" not in path.read_text() + result.stdout
     with pytest.raises(ValueError, match="was played with agent"):
         agents.evaluate(
             "sample_agents:holds", path, agent_arguments={"action": 0, "note": "a=b,c.pt"}, run=7, **FREEWAY
@@ -90,25 +111,14 @@ def nearly_a_million(environment):
     return environment
 
 
-@pytest.mark.sweep
-def test_a_counter_that_wraps_is_named_and_the_score_stays_ales(tmp_path, monkeypatch):
+@pytest.mark.filterwarnings("error")
+def test_a_score_goes_on_past_the_end_of_the_games_counter(tmp_path, monkeypatch):
     make = recipes.Recipe.environment
     monkeypatch.setattr(recipes.Recipe, "environment", lambda *arguments: nearly_a_million(make(*arguments)))
-    with pytest.warns(ScoreOverflowWarning, match="in up_n_down, seed 1, episode 1: .* wrap at 1,000,000") as caught:
-        result = agents.evaluate(
-            "random", tmp_path / "a.csv", **FREEWAY | {"games": "up_n_down", "max_episode_frames": 1500}
-        )
-    assert len(caught) == 1
-    assert 0 <= result.scores["up_n_down"][0] < 10_000
+    options = FREEWAY | {"games": "up_n_down", "max_episode_frames": 1500}
+    assert 1_000_000 <= agents.evaluate("random", tmp_path / "a.csv", **options).scores["up_n_down"][0] < 1_010_000
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("before", "after"), [(1000, 0), (-100, -30_000), (25_000, 5_000), (0, 999_990)])
-def test_a_penalty_is_no_wrap(before, after):
-    assert warn_if_overflowed(before, after) is None
-
-
-@pytest.mark.sweep
 def test_a_finished_file_is_summarised_where_nothing_can_be_written(tmp_path, monkeypatch):
     expected = agents.evaluate("random", tmp_path / "a.csv", **FREEWAY)
 
@@ -116,9 +126,7 @@ def test_a_finished_file_is_summarised_where_nothing_can_be_written(tmp_path, mo
         raise PermissionError(errno.EACCES, "Permission denied")
 
     monkeypatch.setattr(filelock, "FileLock", refuse)
-    monkeypatch.setattr(score_plot, "draw", refuse)
-    with pytest.warns(UserWarning, match="the plot was not drawn"):
-        assert agents.evaluate("random", tmp_path / "a.csv", **FREEWAY) == expected
+    assert agents.evaluate("random", tmp_path / "a.csv", **FREEWAY) == expected
     with pytest.raises(PermissionError, match=r"cannot write .*a\.csv"):
         agents.evaluate("random", tmp_path / "a.csv", **FREEWAY | {"num_episodes": 2})
 

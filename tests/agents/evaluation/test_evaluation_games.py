@@ -1,21 +1,19 @@
-"""Evaluation of games that are not Atari's, of composed recipes, with recordings, and of what a release stored."""
+"""Evaluation of games that are not Atari's, of composed recipes, and with recordings."""
 
-import json
 import pathlib
-import shutil
-import warnings
+import re
 import zipfile
 
 import gymnasium
 import pytest
 import sample_agents
-from evaluating import SHORT, rows_of
+from evaluating import SHORT, Dimmed, assert_recorded, rows_of
 from support import run_command
 
-from framestep import agents, processors, recipes, recordings
+from framestep import agents, processors, recipes
 from framestep.agents.labels import recipe_label
 
-STORED = pathlib.Path(__file__).parents[2] / "data/d71c92f/agents"
+ROOT = pathlib.Path(__file__).parents[3]
 HERE = SHORT | {"num_workers": 0}
 PLAIN = recipes.Recipe("plain", stages=[processors.SelectPicture()])
 
@@ -38,8 +36,7 @@ def test_a_function_is_a_game_here_and_in_workers_and_can_be_reported(tmp_path):
     assert [row["frames"] for row in rows_of(tmp_path / "sent.csv")] == ["5", "5"]
 
     (tmp_path / "scale.csv").write_text(f"game,random,human\n{label},-100,0\n")
-    with pytest.warns(UserWarning, match="single run"):
-        report = agents.report(tmp_path / "here.csv", references=tmp_path / "scale.csv")
+    report = agents.report(tmp_path / "here.csv", references=tmp_path / "scale.csv")
     assert report["random"].mean.value == pytest.approx(1 + sum(scores) / 200)
 
 
@@ -57,11 +54,17 @@ def test_each_episode_is_recorded_and_its_score_is_unchanged(num_workers, tmp_pa
     agents.evaluate("random", tmp_path / "plain.csv", **HERE)
     agents.evaluate("random", tmp_path / "a.csv", record=tmp_path / "games", **SHORT | {"num_workers": num_workers})
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "plain.csv").read_bytes()
-    recorded = [(game.game, game.score, game.frames) for game in recordings.load(tmp_path / "games")]
-    rows = [(row["game"], float(row["score"]), int(row["frames"])) for row in rows_of(tmp_path / "a.csv")]
-    assert sorted(recorded) == sorted(rows)
-    with pytest.warns(UserWarning, match="gets no recording of them"):
-        agents.evaluate("random", tmp_path / "a.csv", record=tmp_path / "late", **HERE)
+    assert_recorded(tmp_path / "a.csv", tmp_path / "games")
+
+
+def test_rows_without_a_recording_are_played_again_and_only_those(tmp_path):
+    agents.evaluate("random", tmp_path / "a.csv", record=tmp_path / "games", **HERE | {"num_episodes": 1})
+    agents.evaluate("random", tmp_path / "a.csv", **HERE)
+    before = (tmp_path / "a.csv").read_bytes()
+    for _ in range(2):
+        agents.evaluate("random", tmp_path / "a.csv", record=tmp_path / "games", **HERE)
+        assert_recorded(tmp_path / "a.csv", tmp_path / "games")
+    assert (tmp_path / "a.csv").read_bytes() == before
 
 
 def test_an_agent_with_its_own_processor_is_refused_entries_that_it_would_not_see(tmp_path):
@@ -80,36 +83,35 @@ def test_another_trainers_model_and_a_windows_path_are_named_as_such(tmp_path):
         agents.evaluate(r"C:\runs\dqn", tmp_path / "a.csv")
 
 
-def test_recipes_keep_the_labels_that_stored_files_give_them():
-    for line in (STORED / "recipe_labels.jsonl").read_text().splitlines():
-        name, overrides, label = json.loads(line)
-        assert recipe_label(recipes.get(name, **overrides)) == label
+def test_ones_own_code_is_labelled_by_what_it_does():
+    def label(divisor):
+        return recipe_label(recipes.get("sb3").with_wrappers(lambda environment: Dimmed(environment, divisor)))
+
+    assert label(2) == label(2) != label(4)
 
 
-def test_the_label_of_ones_own_wrapper_holds_no_address():
-    first, second = (recipes.get("sb3").with_wrappers(lambda environment: environment) for _ in range(2))
-    assert recipe_label(first) == recipe_label(second) != "sb3"
+def test_labels_say_what_each_game_brought(tmp_path):
+    def sticky():
+        return gymnasium.make("ale_py:ALE/Pong-v5", frameskip=1, repeat_action_probability=0.5)
 
-
-def test_a_score_file_from_before_its_recipes_cap_was_corrected_goes_on(tmp_path):
-    path = shutil.copy(STORED / "iris_random.csv", tmp_path)
-    options = {"recipe": "iris", "max_episode_frames": 400, "games": "name_this_game", "num_workers": 0}
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        agents.evaluate("random", path, num_episodes=2, **options)
-        agents.evaluate("random", path, num_episodes=3, cap_counts_reset=True, **options)
-    with pytest.warns(UserWarning, match="name_this_game .* other setting of cap_counts_reset"):
-        agents.evaluate("random", path, num_episodes=4, **options)
-    assert [row["frames"] for row in rows_of(path)] == ["400", "400", "266", "266", "266", "400"]
-    with pytest.warns(UserWarning, match="other setting of cap_counts_reset"):
-        agents.evaluate("random", path, num_episodes=5, cap_counts_reset=True, **options)
+    games = ["ALE/Alien-v5", "qbert", sticky]
+    agents.evaluate("random", tmp_path / "a.csv", **HERE | {"games": games, "num_episodes": 1})
+    rows = rows_of(tmp_path / "a.csv")
+    assert [re.findall(r"sticky_actions=(\S+)", row["recipe"]) for row in rows] == [["0.25"], [], ["0.5"]]
+    agents.evaluate("random", tmp_path / "a.csv", **HERE | {"games": "qbert"})
+    with pytest.raises(ValueError, match=r"played with recipe 'dqn_zoo sticky_actions=0\.25"):
+        agents.evaluate("random", tmp_path / "a.csv", **HERE | {"games": "alien"})
+    with pytest.raises(ValueError, match="two games are called alien"):
+        agents.evaluate("random", tmp_path / "b.csv", **HERE | {"games": "ALE/Alien-v5,alien"})
+    with pytest.raises(ValueError, match="sticky_actions"):
+        agents.evaluate("random", tmp_path / "b.csv", sticky_actions=0.25, **HERE | {"games": sticky})
 
 
 @pytest.mark.sweep
 def test_the_scripted_example_plays_from_ram_and_beats_random_play(tmp_path):
     flags = ["--games=pong,breakout,freeway", "--observe=ram", "--max_episode_frames=1500", "--num_episodes=1"]
     agent, output = "--agent=examples.scripted_agent:Scripted", tmp_path / "a.csv"
-    result = run_command("evaluate", agent, *flags, "--num_workers=0", f"--output={output}", cwd=STORED.parents[3])
+    result = run_command("evaluate", agent, *flags, "--num_workers=0", f"--output={output}", cwd=ROOT)
     assert result.returncode == 0, result.stderr
     scores = {row["game"]: float(row["score"]) for row in rows_of(output)}
     assert scores["breakout"] > 5 and scores["freeway"] > 0 and scores["pong"] > -5

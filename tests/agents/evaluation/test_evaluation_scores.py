@@ -7,31 +7,38 @@ import pytest
 from PIL import Image
 
 from framestep import recipes
-from framestep.agents import GameResult, references
-from framestep.agents.evaluation import score_file, score_plot, score_summary
-from framestep.agents.evaluation.agent_builders import Random
-from framestep.agents.evaluation.jobs import Entry, Job
+from framestep.agents import labels, references
+from framestep.agents.evaluation import builders, resuming, score_file, summary
+from framestep.agents.evaluation.episodes import Entry
+from framestep.agents.evaluation.score_file import Checksum, Names, Row
 
-RESULTS = {Job("ms_pacman", 1, 1): GameResult(1210.0, 2500), Job("pong", 2**32 - 1, 2): GameResult(-21.0, 3056)}
-HEADER = "game,seed,episode,score,frames,agent,recipe,format_version\n"
-TEXT = f"{HEADER}ms_pacman,1,1,1210,2500,random,dqn_zoo,1\npong,4294967295,2,-21,3056,random,dqn_zoo,1\n"
+NAMES = Names("random", "dqn_zoo", "random", "1")
+ROWS = [
+    Row("ms_pacman", 1, 1, 1210.0, 2500, *NAMES, 500, Checksum(312, 0xAB, 0x12345678)),
+    Row("pong", 2**32 - 1, 2, -21.0, 3056, *NAMES, 500, None),
+]
+HEADER = "game,seed,episode,score,frames,agent,recipe,algorithm,run,step,checksum,format_version\n"
+TEXT = (
+    f"{HEADER}ms_pacman,1,1,1210,2500,random,dqn_zoo,random,1,500,312_000000ab_12345678,3\n"
+    "pong,4294967295,2,-21,3056,random,dqn_zoo,random,1,500,,3\n"
+)
 
 
-ENTRY = Entry(Random(), recipes.get("dqn_zoo"), "random", "1")
+def resumed(path, names=NAMES, games=("ms_pacman", "pong")):
+    entries = [Entry(builders.Random(), game, game, recipes.get("dqn_zoo"), names) for game in games]
+    scores = resuming.Scores(path, entries, step=500)
+    scores.read()
+    return [row._replace(number=0) for row in scores.own.values()]
 
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "scores.csv").write_bytes(text.encode(encoding))
-    results = score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY]).read()
-    return {job: result for (_, job), result in results.items()}
+    return resumed(tmp_path / "scores.csv")
 
 
 def test_the_format(tmp_path):
-    results = {(ENTRY, job): result for job, result in reversed(RESULTS.items())}
-    score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY]).write(results)
-    text = TEXT.replace("recipe,", "recipe,algorithm,run,").replace("zoo,1", "zoo,random,1,2")
-    assert (tmp_path / "scores.csv").read_bytes() == text.encode()
-    assert read(tmp_path, text) == RESULTS
+    score_file.write(tmp_path / "scores.csv", reversed(ROWS))
+    assert (tmp_path / "scores.csv").read_bytes() == TEXT.encode()
 
 
 @pytest.mark.parametrize(
@@ -46,12 +53,13 @@ def test_the_format(tmp_path):
         TEXT.replace("pong", f"\ufeff{HEADER}pong"),
         TEXT.replace(",", " , ").replace("\n", ",,\n"),
         TEXT.replace("1210", "1210.00").replace("ms_pacman", '"MsPacman"'),
+        TEXT.replace("1,500,", "1.0,500.0,"),
         TEXT + TEXT.splitlines()[1],
         "\n".join(",".join(line.split(",")[::-1]) for line in TEXT.splitlines()),
     ],
 )
 def test_a_file_that_a_spreadsheet_or_an_editor_saved_reads_the_same(tmp_path, text):
-    assert read(tmp_path, text) == RESULTS
+    assert read(tmp_path, text) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -62,13 +70,15 @@ def test_a_file_that_a_spreadsheet_or_an_editor_saved_reads_the_same(tmp_path, t
         ("," + TEXT.rstrip().replace("\n", "\n7,"), "row 2: a value in a column without a name"),
         (TEXT.replace("1210", "1.210"), "row 2: the score '1.210' could have thousands"),
         (TEXT.replace("1210", '"1,210"'), "row 2: the score '1,210' could have thousands"),
-        (TEXT.replace("random", '"random'), "row 2: a quote"),
+        (TEXT.replace("dqn", '"dqn', 1), "row 2: a quote"),
         (TEXT.replace("4294967295", "4.29E+09"), "row 3: seed must be a whole number"),
         (TEXT.replace("1210", ""), "row 2: the score must be .*got ''"),
-        (TEXT[:-12], "row 3: format_version must be"),
+        (TEXT[:-3], "row 3: format_version must be"),
         (TEXT.replace("pong", "pnog"), "row 3: .*Did you mean 'pong'"),
-        (TEXT.replace("zoo,1", "zoo,2"), "format_version 2, and the columns of version 1"),
-        (TEXT + "ms_pacman,1,1,0,2500,random,dqn_zoo,1", "row 4: .*another result"),
+        (TEXT.replace(",3\n", ",2\n"), "format_version 2, and the columns of version 3"),
+        (TEXT.replace("312_", ""), "row 2: the checksum .* is damaged"),
+        (TEXT.replace("1,500,,", "1,,,"), "row 3: it has no step"),
+        (TEXT + "ms_pacman,1,1,0,2500,random,dqn_zoo,random,1,500,,3", "row 4: .*another result"),
     ],
 )
 def test_a_file_that_could_be_misread_is_refused_with_the_cause(tmp_path, text, message):
@@ -82,29 +92,35 @@ def test_another_encoding_is_refused(tmp_path):
 
 
 def test_scores_that_are_not_whole_come_back_exactly(tmp_path):
-    file = score_file.ScoreFile(tmp_path / "scores.csv", [ENTRY])
-    scores = [1.125, -0.1, 1e-7, 2 / 3, 100.0]
-    results = {(ENTRY, Job("mine:build", 1, episode)): GameResult(score, 9) for episode, score in enumerate(scores)}
-    file.write(results)
-    assert file.read() == results
+    scores, game = [1.125, -0.1, 1e-7, 2 / 3, 100.0], "mine:build(name='a;=1', size=2)"
+    rows = [Row(game, 1, episode, score, 9, *NAMES, 500, None) for episode, score in enumerate(scores)]
+    score_file.write(tmp_path / "scores.csv", rows)
+    assert resumed(tmp_path / "scores.csv", games=[game]) == rows
 
 
-@pytest.mark.parametrize("name", ['=SUM(1,2) "é" $\\frac{$', "", "\r=1+1", "a\n@b", "\t-1", "'"])
+@pytest.mark.parametrize("name", ['=SUM(1,2) "é" $\\frac{$', "", "\r=1+1", "a\n@b", "\t-1", "'", "a;=2+2", 'a; "=2'])
 def test_names_stay_text(tmp_path, name):
-    entry = Entry(Random(), recipes.get("dqn_zoo").replace(name=name), f"{name}a", f"{name}1")
-    file = score_file.ScoreFile(tmp_path / "scores.csv", [entry])
-    results = {(entry, job): result for job, result in RESULTS.items()}
-    file.write(results)
-    rows = list(csv.reader(file.path.read_text("utf-8").splitlines()))
-    assert len(rows) == 3
-    assert not [cell for row in rows for cell in row[5:] if cell.strip().startswith(tuple("=+-@"))]
-    assert file.read() == results
+    names = Names("random", name, f"{name}a", f"{name}1")
+    rows = [row._replace(**names._asdict()) for row in ROWS]
+    score_file.write(path := tmp_path / "scores.csv", rows)
+    lines = path.read_text("utf-8").splitlines()
+    assert len(lines) == 3
+    for separator, first_name in (",", 5), (";", 0):
+        cells = [cell for row in csv.reader(lines, delimiter=separator) for cell in row[first_name:]]
+        assert not [cell for cell in cells if cell.strip(' "').startswith(tuple("=+-@"))]
+    assert resumed(path, names) == rows
+
+
+def test_names_are_equal_only_where_a_spreadsheet_or_a_typist_made_the_difference():
+    assert labels.name_key("R²") != labels.name_key("R2") == labels.name_key(" r2")
+    assert labels.name_key("é") == labels.name_key("e\u0301")
+    assert len(set(map(labels.run_key, ["1", "1.0", "01", "1,00", "10", "1.1", "1.10"]))) == 4
 
 
 def test_a_name_is_no_formula_in_the_plot(tmp_path):
     name = "$\\frac{$"
     # Matplotlib would fail on this name if it took it for a formula.
-    score_plot.draw(tmp_path / "scores.png", score_summary.summarize("random", name, {"pong": (1.0,)}))
+    summary.draw(tmp_path / "scores.png", summary.summarize("random", name, {"pong": (1.0,)}))
 
 
 def summarize(**shares):
@@ -113,11 +129,11 @@ def summarize(**shares):
     for game, values in shares.items():
         random, human = references.published().games.get(game, (0, 1))
         scores[game] = tuple(random + value * (human - random) for value in values)
-    return score_summary.summarize("agent", "recipe", scores)
+    return summary.summarize("agent", "recipe", scores)
 
 
 def test_published_scores_normalise_to_0_and_1():
-    result = score_summary.summarize("a", "r", {"pong": (-20.7,), "breakout": (30.5,), "skiing": (-4336.9,)})
+    result = summary.summarize("a", "r", {"pong": (-20.7,), "breakout": (30.5,), "skiing": (-4336.9,)})
     assert result.normalized == pytest.approx({"pong": 0, "breakout": 1, "skiing": 1})
     assert result.median == (pytest.approx(1), None)
 
@@ -145,7 +161,7 @@ def test_the_interval_of_one_game_is_that_of_its_mean_and_is_repeatable():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("games", [["pong"], ["air_raid"], ["pong", "air_raid", "alien"]])
 def test_the_plot_marks_a_mean_for_every_game(tmp_path, games):
-    score_plot.draw(tmp_path / "plot.png", summarize(**{game: [20 * index] * 2 for index, game in enumerate(games)}))
+    summary.draw(tmp_path / "plot.png", summarize(**{game: [20 * index] * 2 for index, game in enumerate(games)}))
     with Image.open(tmp_path / "plot.png") as plot:
         orange = (np.asarray(plot.convert("RGB")) == (255, 127, 14)).all(axis=2).any(axis=1)
     assert np.count_nonzero(np.diff(orange.astype(int)) == 1) == len(games) + 1  # And one in the legend.
