@@ -22,10 +22,14 @@ _MAY_COPY = ("MapObservation", "Crop", "Thin", "SwapAxes", "Resize", "Grayscale"
 def run_stages(stages: Sequence[Processor], timestep: Any) -> Any:
     """Hands a timestep from stage to stage, and stops at the first that gives None."""
     for stage in stages:
-        is_trusted = is_built_in(stage) and type(stage).__name__ not in _MAY_COPY
-        if (timestep := stage(timestep) if is_trusted else call(stage, timestep)) is None:
+        if (timestep := stage(timestep) if is_trusted(stage) else call(stage, timestep)) is None:
             break
     return timestep
+
+
+def is_trusted(stage: Processor) -> bool:
+    """Whether a stage can do without `call`."""
+    return is_built_in(stage) and type(stage).__name__ not in _MAY_COPY
 
 
 def call(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:

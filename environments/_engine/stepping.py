@@ -20,6 +20,8 @@ from ...processors._engine import fusing, kernels, proof
 from ...processors._engine.passes import KERNELS
 from ...processors.handover import run_stages
 from ...processors.stage import stage_name
+from ..adapters.from_gymnasium import Played
+from ..emulator import screen
 from .screens import Screens
 
 
@@ -31,6 +33,11 @@ class Plan:
     """All that native code needs for a usual step. Each list holds (owner, attribute's name), and perhaps more."""
 
     screens_type = Screens
+    played_ahead: Any  # The game's queue, into which `hand_back` puts the frames of a repeat that is not quiet.
+    blank: np.ndarray  # A frame of the game's form.
+    rgb: Any = None  # The palettes, if frames are read as indices.
+    gray: Any = None
+    kept_frames: Any = None  # What looks up the frames that a wrapper keeps.
 
     def __init__(self, game: Any, repeat: Any) -> None:
         self.expected: list[Any] = []  # The step is usual while each attribute has the value that follows,
@@ -40,13 +47,8 @@ class Plan:
         self.cleared: list[Any] = []  # After the frames each of these is None,
         self.last_frames: list[Any] = []  # and each of these has the last frames: (..., palette, how many).
 
-        emulator = game.emulator
-        self.game, self.ale, self.history = game, emulator.ale, emulator.history
-        self.act = ALEInterface.act.__get__(self.ale)  # Native code keeps the history itself.
-        self.screens, self.played_ahead = emulator.screen_reader, emulator.played_ahead
-        self.reader, self.rgb, self.gray = self.screens.native, self.screens.rgb, self.screens.gray
-        self.hand_back = functools.partial(_hand_back, emulator)
-
+        self.game = game
+        self.needs_gray = False  # Whether ALE's own gray can reach the output.
         self.repeat, self.num_frames = repeat.operation, repeat.stages[0].num_repeats
         self.num_last = min(max(repeat.stages[0].num_kept_frames, 2), self.num_frames)  # Rendering pools two.
         # After an early ending, any frame may be among the last ones. Only black padding rules that out.
@@ -55,13 +57,87 @@ class Plan:
         self.after_repeat: tuple[Any, ...] = ()
         self.gives_only_arrays = False  # Whether each usual step is sure to give a MID with one array.
 
+    @property
+    def watches_lives(self) -> bool:
+        return bool(self.same_lives or self.least_lives)
 
-def _hand_back(emulator: Any, quiet: Sequence[tuple[np.ndarray | None, int]], lives: int, last_reward: int) -> None:
-    last = emulator.frame(float(last_reward))
-    for indices, reward in quiet:
+    def native_game(self) -> Any:
+        """What plays the frames. It reads the rest of this plan."""
+        raise NotImplementedError
+
+
+# The quiet frames of a repeat that is handed back: each one's picture, or None if unread, its reward and its frames.
+Quiet = Sequence[tuple[np.ndarray | None, float, int]]
+
+
+class ConsolePlan(Plan):
+    """For `GymAtari`, whose emulator the engine drives itself."""
+
+    def __init__(self, game: Any, repeat: Any, require: Callable[..., None]) -> None:
+        super().__init__(game, repeat)
+        require(game, "emulator")
+        require(emulator := game.emulator, "ale", "history", "played_ahead", "screen_reader")
+        require(emulator.history)
+        require(emulator.ale)
+        if not emulator.screen_reader.native:
+            raise Refusal(kernels.OFF)
+        self.ale, self.history, self.played_ahead = emulator.ale, emulator.history, emulator.played_ahead
+        self.act = ALEInterface.act.__get__(self.ale)  # Native code keeps the history itself.
+        self.kept_frames = screens = emulator.screen_reader
+        self.reader, self.rgb, self.gray = screens.native, screens.rgb, screens.gray
+        self.blank = np.zeros(self.rgb.shape, np.uint8)
+        self.hand_back = functools.partial(_hand_back_to_emulator, emulator)
+
+    def native_game(self) -> Any:
+        return kernels.module().console(self)
+
+
+def _hand_back_to_emulator(emulator: Any, quiet: Quiet, lives: int, last_reward: float) -> None:
+    last = emulator.frame(last_reward)
+    for indices, reward, _ in quiet:
         picture = last[0] if indices is None else emulator.screen_reader.look_up(indices)  # Unread, so never shown.
-        emulator.played_ahead.append((picture, lives, float(reward), None))
+        emulator.played_ahead.append((picture, lives, reward, None))
     emulator.played_ahead.append(last)
+
+
+class GymnasiumPlan(Plan):
+    """For `FromGymnasium` and `AtariFrames`. The engine calls the user's environment for every frame, as they do."""
+
+    def __init__(self, game: Any, repeat: Any, require: Callable[..., None]) -> None:
+        super().__init__(game, repeat)
+        require(game, "played_ahead")
+        spec = game.observation_spec()[0]
+        if not isinstance(spec, dm_env.specs.Array):
+            raise Refusal(f"{stage_name(game)} must see every frame (its frames are not arrays)")
+        self.played_ahead, self.blank = game.played_ahead, np.zeros(spec.shape, spec.dtype)
+        self.hand_back = functools.partial(_hand_back_to_adapter, game)
+        self.expected.append((game, "skip_is_checked", True))
+        self.frame_number: Any = None
+        self.read_screen = self.screen = self.with_gray = None  # For ALE's gray.
+        self.fresh_memory: type | None = None  # The owner of each new picture from ale-py, which it never reuses.
+
+    def native_game(self) -> Any:
+        if isinstance(ale := self.game.ale, ALEInterface):
+            self.frame_number = ale.getFrameNumber
+            if type(self.game).__name__ == "AtariFrames":
+                self._plan_screen(ale)
+        return kernels.module().gymnasium_game(self)
+
+    def _plan_screen(self, ale: Any) -> None:
+        base = ale.getScreenRGB().base
+        self.fresh_memory = type(base.obj if isinstance(base, memoryview) else base)
+        if self.needs_gray:
+            self.read_screen, self.screen = ale.getScreen, ale.getScreen()
+            self.with_gray = functools.partial(screen.with_gray, ale)
+
+
+def _hand_back_to_adapter(game: Any, quiet: Quiet, lives: int, *last: Any) -> None:
+    """`last` is the result of the step that was not quiet, and its frames. There is none if that step has raised."""
+    for picture, reward, num_frames in quiet:
+        frame = game.latest_frame if picture is None else picture  # Unread, so never shown.
+        game.played_ahead.append(Played(frame, reward, lives, num_frames, None, game.info))
+    if last:
+        game.played_ahead.append(game.read(*last))
 
 
 def _plan_lives(wrapper: Any, plan: Plan) -> None:
@@ -74,7 +150,8 @@ def _plan_lives(wrapper: Any, plan: Plan) -> None:
         if wrapper.num_pooled > plan.num_frames:
             raise Refusal("EpisodicLife pools more frames than a repeat has")
         plan.expected.append((wrapper, "position", 0))
-        plan.last_frames.append((wrapper, "frames", plan.screens, wrapper.num_pooled))
+        plan.last_frames.append((wrapper, "frames", plan.kept_frames, wrapper.num_pooled))
+        plan.needs_gray = True
         plan.num_unread, plan.num_last = 0, max(plan.num_last, wrapper.num_pooled)
 
 
@@ -91,7 +168,8 @@ WRAPPERS: dict[str, tuple[tuple[str, ...], Callable[[Any, Plan], None] | None]] 
     "EpisodicLife": (("rule", "num_frames", "num_pooled"), _plan_lives),
     "FrameCap": ((), _plan_cap),
 }
-KNOWN = (*WRAPPERS, "GymAtari", "ProcessedEnvironment", "Sequential", "Tally")
+GAMES = {"GymAtari": ConsolePlan, "AtariFrames": GymnasiumPlan, "FromGymnasium": GymnasiumPlan}
+KNOWN = (*WRAPPERS, *GAMES, "ProcessedEnvironment", "Sequential", "Tally")
 
 
 class Engine:
@@ -160,18 +238,16 @@ def _plan(inspection: proof.Inspection, owner: type, environment: Any, pipeline:
         require(environment, "inner", *WRAPPERS[type(environment).__name__][0])
         wrappers.append(environment)
         environment = environment.inner
-    if type(environment).__name__ != "GymAtari":
+    if type(environment).__name__ not in GAMES:
         raise Refusal(f"{stage_name(environment)} must see every frame ({proof.NO_FAST_FORM})")
-    require(environment, "emulator")
-    require(emulator := environment.emulator, "ale", "history", "played_ahead", "screen_reader")
-    for part in emulator.history, emulator.ale, type(environment.tally):
-        require(part)
-    if not (emulator.screen_reader.native and pipeline.fused.native):
+    require(type(environment.tally))
+    if not pipeline.fused.native:
         raise Refusal(kernels.OFF)
 
     stages = pipeline.fused.plan()
     inspection.parts += stages.inspection.parts
-    plan = _plan_stages(environment, fusing.opened(stages.runs))
+    plan_game = functools.partial(GAMES[type(environment).__name__], environment, require=require)
+    plan = _plan_stages(plan_game, fusing.opened(stages.runs))
     plan.last_frames.append((latest, "observations", plan.rgb, min(plan.num_frames, 2)))
     plan.expected += [(layer, "running", True) for layer in (*wrappers, environment)]
     for wrapper in wrappers:
@@ -181,7 +257,7 @@ def _plan(inspection: proof.Inspection, owner: type, environment: Any, pipeline:
     return plan
 
 
-def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
+def _plan_stages(plan_game: Callable[[fusing.Run], Plan], runs: list[fusing.Run]) -> Plan:
     kinds = [run.kind for run in runs]
     end = kinds.index("ActionRepeat") if "ActionRepeat" in kinds else len(runs)
     for run in runs[:end]:
@@ -190,7 +266,7 @@ def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
     if end == len(runs) or "SelectPicture" not in kinds[:end]:
         raise Refusal("the pipeline does not have SelectPicture and then ActionRepeat")
     selecting, repeat = kinds.index("SelectPicture"), runs[end].stages[0]
-    plan, between = Plan(game, runs[end]), list[fusing.Run]()
+    plan, between = plan_game(runs[end]), list[fusing.Run]()
     for index, run in enumerate(runs[:end]):
         if run.kind == "ZeroDiscountOnLifeLoss" and index < selecting:
             plan.same_lives.append((run.stages[0], "lives"))
@@ -200,7 +276,8 @@ def _plan_stages(game: Any, runs: list[fusing.Run]) -> Plan:
             between.append(run)
         elif index != selecting:
             raise Refusal(f"{run.kind} must see every frame (it comes before ActionRepeat)")
-    blank: Any = dm_env.restart(np.zeros(plan.rgb.shape, np.uint8))
+    plan.needs_gray = "EmulatorGrayscale" in kinds[:end]
+    blank: Any = dm_env.restart(plan.blank)
     frame = run_stages([stage for run in between for stage in run.stages], blank).observation
     plan.expected += [(repeat, "count", 0), (repeat, "form", (frame.shape, frame.dtype))]
     plan.before_repeat, plan.after_repeat = fusing.operations(between), fusing.operations(runs[end + 1 :])

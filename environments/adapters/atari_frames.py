@@ -7,10 +7,8 @@ from typing import Any
 
 import dm_env
 import gymnasium
-import numpy as np
 
-from ...processors import picture_metadata
-from ..emulator import snapshots
+from ..emulator import screen, snapshots
 from .from_gymnasium import FromGymnasium
 
 
@@ -25,22 +23,20 @@ class AtariFrames(FromGymnasium):
     def __init__(self, env: gymnasium.Env, **settings: Any) -> None:
         super().__init__(env, **settings)
         self._start: tuple[bytes, int | None] | None = None  # The emulator before the game's reset, and the seed.
-        self._actions: list[Any] = []
+        self.actions: list[Any] = []
 
     def reset(self) -> dm_env.TimeStep:
-        self._start, self._actions = (self._snapshot(), self._seed), []
+        self._start, self.actions = (self._snapshot(), self._seed), []
         return super().reset()
 
-    def _play(self, action: Any) -> tuple[Any, int]:
-        self._actions.append(action if type(action) is int else action.copy())
-        return super()._play(action)
+    def take_action(self, action: Any) -> Any:
+        action = super().take_action(action)
+        self.actions.append(action if type(action) is int else action.copy())
+        return action
 
-    def _observe(self, frame: Any) -> tuple[Any, np.int32]:
-        ale, (frame, lives) = self.ale, super()._observe(frame)
-        has_odd_index = self._is_picture and np.bitwise_or.reduce(ale.getScreen(), axis=None) & 1
-        if has_odd_index and np.array_equal(frame, ale.getScreenRGB()):
-            frame = picture_metadata.with_origin(frame, picture_metadata.Origin(gray=ale.getScreenGrayscale()))
-        return frame, lives
+    def _observed(self, frame: Any) -> Any:
+        frame = super()._observed(frame)
+        return screen.with_gray(self.ale, frame) if self._is_picture and screen.has_odd_index(self.ale) else frame
 
     def _snapshot(self) -> bytes:
         return snapshots.as_bytes(self.ale.cloneState(include_rng=True))
@@ -59,10 +55,10 @@ class AtariFrames(FromGymnasium):
             return
         snapshots.restore(self.ale, self._start[0])
         game.reset(seed=self._start[1])
-        for action in self._actions:
+        for action in self.actions:
             game.step(action)
         game.np_random = random
-        if self._running and self._checksum() != checksum:
+        if self.running and self._checksum() != checksum:
             raise RuntimeError(
                 "this game cannot be copied while it runs, since a wrapper inside has changed its actions or its "
                 "emulator: copy it before a reset, or use framestep.make_gymnasium, whose copies always go on alike"

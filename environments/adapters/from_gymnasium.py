@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import collections
+from typing import Any, NamedTuple
 
 import ale_py
 import dm_env
@@ -11,10 +12,22 @@ import numpy as np
 from dm_env import specs
 
 from ..._internal import checks
-from ..base import Ending, Tally, checked_action, resting_action
+from ..base import Ending, checked_action, resting_action
+from ..tally import Tally
 from .spaces import as_in_spec, picture_in, spec_of
 
 _BUTTONS = gymnasium.spaces.MultiBinary | gymnasium.spaces.MultiDiscrete
+
+
+class Played(NamedTuple):
+    """One step of the Gymnasium environment."""
+
+    frame: Any
+    reward: float
+    lives: int
+    num_frames: int  # Of the emulator.
+    ending: Ending | None
+    info: dict[str, Any]
 
 
 class FromGymnasium(dm_env.Environment):
@@ -61,14 +74,15 @@ class FromGymnasium(dm_env.Environment):
         self.buttons = env.action_space if isinstance(env.action_space, _BUTTONS) else None
         self.action_meanings = tuple(getattr(env.unwrapped, "get_action_meanings", tuple)())
         self.ending: Ending | None = None
-        self.tally = Tally()
+        self.tally = Tally.of(self.ale)
         self.lives = 0
         self.info: dict[str, Any] = {}
         self.reset_options: dict[str, Any] | None = None
         self._seed = self.given_seed = checks.seed(seed)
-        self._running = False
-        self._frame: Any = None
-        self._skip_unchecked = not allow_frameskip
+        self.running = False
+        self.latest_frame: Any = None
+        self.played_ahead: collections.deque[Played] = collections.deque()  # `step` hands these out first.
+        self.skip_is_checked = allow_frameskip
 
     @property
     def ale(self) -> Any:
@@ -94,54 +108,72 @@ class FromGymnasium(dm_env.Environment):
     def reseed(self, seed: int) -> None:
         """Passes `seed` to the Gymnasium environment's next `reset`."""
         self._seed = self.given_seed = checks.seed(seed)
-        self._running = False
+        self.running = False
 
     def reset(self) -> dm_env.TimeStep:
         options = {} if self.reset_options is None else {"options": self.reset_options}
+        self.played_ahead.clear()
         frame, self.info = self.env.reset(seed=self._seed, **options)
-        self._seed, self._running, self.ending, self.tally = None, True, None, Tally()
-        return dm_env.restart(self._observe(frame))
+        self._seed, self.running, self.ending, self.tally = None, True, None, Tally.of(self.ale)
+        self.latest_frame, self.lives = self._observed(frame), self.lives_in(self.info)
+        return dm_env.restart((self.latest_frame, np.int32(self.lives)))
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        if not self._running:
+        if not self.running:
             return self.reset()
-        (frame, reward, terminated, truncated, self.info), frames = self._play(self._for_the_game(action))
-        if self._skip_unchecked and frames > 1:
+        played = self.played_ahead.popleft() if self.played_ahead else self._play(action)
+        if played.num_frames > 1 and not self.skip_is_checked:
             raise ValueError(
-                f"a wrapper of this environment plays {frames} frames a step, and an action repeat would multiply "
-                "that: remove the wrapper, so that a step is one frame"
+                f"a wrapper of this environment plays {played.num_frames} frames a step, and an action repeat would "
+                "multiply that: remove the wrapper, so that a step is one frame"
             )
-        self._skip_unchecked = False  # A wrapper may play an extra frame now and then, such as FIRE after a lost life.
-        reward = float(reward)
-        self.tally.score += reward
-        self.tally.frames += frames
-        if not (terminated or truncated):
-            return dm_env.transition(reward, self._observe(frame))
-        self._running, self.ending = False, Ending.of(game_over=terminated, cap=truncated)
-        return dm_env.truncation(reward, self._observe(frame), 0.0 if terminated else 1.0)
+        self.skip_is_checked = True  # A wrapper may play an extra frame now and then, such as FIRE after a lost life.
+        self.latest_frame, self.lives, self.info = played.frame, played.lives, played.info
+        self.tally.add(played.reward)
+        self.tally.frames += played.num_frames
+        observation = played.frame, np.int32(played.lives)
+        if played.ending is None:
+            return dm_env.transition(played.reward, observation)
+        self.running, self.ending = False, played.ending
+        return dm_env.truncation(played.reward, observation, 0.0 if played.ending.terminated else 1.0)
 
-    def _for_the_game(self, action: Any) -> Any:
+    def _play(self, action: Any) -> Played:
+        action, ale = self.take_action(action), self.ale
+        if not isinstance(ale, ale_py.ALEInterface):
+            return self.read(self.env.step(action), 1)
+        before = ale.getFrameNumber()
+        return self.read(self.env.step(action), max(ale.getFrameNumber() - before, 1))
+
+    def take_action(self, action: Any) -> Any:
+        """Checks an action that is about to be played, and gives it as the Gymnasium environment takes it."""
         checked = checked_action(action, self._action_spec)
         if self.buttons is not None and not (np.array_equal(checked, action) and checked in self.buttons):
             raise ValueError(f"the action must be whole numbers in {self.buttons}, got {action!r:.100}")
         return checked + self._first_action if self._first_action else checked
 
-    def _play(self, action: Any) -> tuple[Any, int]:
-        """What the environment's `step` gives, and how many frames it has played."""
-        ale = getattr(self._unwrapped, "ale", None)
-        if not isinstance(ale, ale_py.ALEInterface):
-            return self.env.step(action), 1
-        before = ale.getFrameNumber()
-        return self.env.step(action), max(ale.getFrameNumber() - before, 1)
+    def read(self, result: tuple[Any, ...], num_frames: int) -> Played:
+        """What the Gymnasium environment's `step` has just given."""
+        frame, reward, terminated, truncated, info = result
+        try:
+            reward = float(reward)
+        except TypeError:
+            raise ValueError(
+                f"the reward must be one number, since one player is supported, got {reward!r:.100}: "
+                "make the game for one player, or choose one reward with gymnasium.wrappers.TransformReward"
+            ) from None
+        ending = Ending.of(game_over=terminated, cap=truncated) if terminated or truncated else None
+        return Played(self._observed(frame), reward, self.lives_in(info), num_frames, ending, info)
 
-    def _observe(self, frame: Any) -> tuple[Any, np.int32]:
-        self.lives = int(self.info["lives"] if "lives" in self.info else self.ale.lives() if self.ale else 0)
-        self._frame = np.asarray(frame) if self._is_picture else as_in_spec(frame, self._frame_spec)
-        return self._frame, np.int32(self.lives)
+    def lives_in(self, info: dict[str, Any]) -> int:
+        """The lives at the step that has just given `info`."""
+        return int(info["lives"] if "lives" in info else self.ale.lives() if self.ale else 0)
+
+    def _observed(self, frame: Any) -> Any:
+        return np.asarray(frame) if self._is_picture else as_in_spec(frame, self._frame_spec)
 
     def render(self) -> Any:
         """What the Gymnasium environment renders in its `render_mode`. Without one, its latest picture."""
-        return self.env.render() if self.env.render_mode else picture_in(self._frame)
+        return self.env.render() if self.env.render_mode else picture_in(self.latest_frame)
 
     def observation_spec(self) -> tuple[Any, specs.Array]:
         return self._frame_spec, specs.Array((), np.int32, "lives")
@@ -153,7 +185,7 @@ class FromGymnasium(dm_env.Environment):
         self.env.close()
 
     def __getstate__(self) -> Any:
-        if self._running and isinstance(self._unwrapped, gymnasium.utils.EzPickle):
+        if self.running and isinstance(self._unwrapped, gymnasium.utils.EzPickle):
             raise TypeError(
                 f"this game cannot be copied while it runs, since a copy of {type(self._unwrapped).__name__} starts "
                 "anew: copy it before a reset"

@@ -13,7 +13,7 @@ import numpy as np
 from dm_env import TimeStep
 
 from .. import picture_metadata
-from ..handover import run_stages
+from ..handover import call, is_trusted, run_stages
 from ..stage import Composite, Processor
 from . import kernels, proof
 from .passes import ALONE, KERNELS, EmulatorGrayPass, Pass
@@ -93,7 +93,11 @@ class _Planner:
         start = 0
         while start < len(stages):
             run = stages[start : start + _length_of_run(kinds[start:])]
-            yield self._as_written(run, objections[start]) if objections[start] else self._engine(kinds[start], run)
+            if objection := objections[start]:
+                caller = run[0] if is_trusted(run[0]) else functools.partial(call, run[0])
+                yield Run(run, kernels.module().as_written(caller), objection)
+            else:
+                yield self._engine(kinds[start], run)
             start += len(run)
 
     def _objection(self, stage: Any) -> str | None:

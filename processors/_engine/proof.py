@@ -13,14 +13,13 @@ from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from ..._internal import patches
 from . import kernels
 from .fingerprints import FINGERPRINTS
 
 PACKAGE = __name__.partition(".")[0]
 NO_FAST_FORM = "the engine has no fast form of it"
 NO_SOURCE = f"{PACKAGE} is installed without its .py files, which the engine checks for edits"
-# These decide no game's steps. A vector's own code runs in the process that holds it.
-_UNWATCHED = {"_engine", "vector"}
 _MISSING = object()
 
 # The modules that have a fingerprint, and why the engine cannot rely on each, if it cannot.
@@ -43,15 +42,14 @@ def remember(package: str) -> None:
     for name, proven in FINGERPRINTS.items():
         if (name := f"{PACKAGE}.{name}").startswith(f"{package}.") and name not in _source_objections:
             try:
-                found = fingerprint(importlib.import_module(name))
+                module = importlib.import_module(name)
             except ModuleNotFoundError:  # Whoever has removed it has edited the modules that imported it, too.
                 continue
+            found = fingerprint(module)
             reason = NO_SOURCE if found is None else f"the source of {name} has been edited"
             _source_objections[name] = None if found == proven else reason
-    for name, module in list(sys.modules.items()):
-        is_watched = f"{name}.".startswith(f"{package}.") and _UNWATCHED.isdisjoint(name.split("."))
-        if is_watched and name not in _imported:
             _remember_module(module)
+    patches.remember(package)
 
 
 def _remember_module(module: ModuleType) -> None:
@@ -70,11 +68,6 @@ def _watched_bases(code: Any) -> list[type]:
     return [base for base in getattr(code, "__mro__", ()) if base.__module__.split(".")[0] in (PACKAGE, "ale_py")]
 
 
-def patches() -> list[str]:
-    """What this process has patched in the stages, wrappers and games, such as "SignReward.__call__"."""
-    return sorted(name for owner in _imported for name in _patches(owner))
-
-
 def _patches(owner: Any) -> Iterator[str]:
     for label, now, imported in _imported[owner]:
         for key in now.keys() | imported.keys():
@@ -83,11 +76,10 @@ def _patches(owner: Any) -> Iterator[str]:
                 yield f"{label}.{key}"
 
 
-def _is_bookkeeping(key: str, value: Any, original: Any) -> bool:
-    """Whether Python makes such a change by itself: it notes a submodule, or data such as `__annotations__`."""
-    if key.startswith("__") and key.endswith("__"):
-        return not any(callable(each) or hasattr(each, "__get__") for each in (value, original))
-    return original is _MISSING and isinstance(value, ModuleType)
+def _is_bookkeeping(key: str, *values: Any) -> bool:
+    """Whether Python makes such a change by itself: a special name that holds no code, such as `__annotations__`."""
+    is_code = any(callable(value) or hasattr(value, "__get__") for value in values)
+    return key.startswith("__") and key.endswith("__") and not is_code
 
 
 def _dependencies(module: str) -> list[str]:

@@ -2,7 +2,6 @@
 #include <map>
 #include <memory>
 
-#include "pipeline.h"
 #include "share.h"
 
 using namespace py::literals;
@@ -69,6 +68,11 @@ std::unique_ptr<Operation> make_operation(Arguments... arguments) {
   return std::make_unique<Kind>(arguments...);
 }
 
+template <typename Kind>
+std::unique_ptr<Game> make_game(Handle plan) {
+  return std::make_unique<Kind>(plan);
+}
+
 // A new `Owner`, as the function that its `method` is.
 template <typename Owner, Object (Owner::*method)(Handle), typename... Arguments>
 Object make_function(Arguments... arguments) {
@@ -110,6 +114,8 @@ PYBIND11_MODULE(_native, module) {
   });
   keeper_class<Painter>(module, "Painter").def(py::init<Handle, Handle, Handle, const py::list&, Handle, Handle>());
   module.def("painter_picture", &Keeper::direct<Painter, &Painter::picture, METH_NOARGS>);
+  keeper_class<Game>(module, "Game");
+  module.def("console", &make_game<Console>).def("gymnasium_game", &make_game<GymnasiumGame>);
   keeper_class<Stepper>(module, "Stepper").def(py::init<Handle>());
   keeper_class<Player>(module, "Player");
   module.def("player", &make_function<Player, &Player::play_repeat, Handle, Handle, Handle>);

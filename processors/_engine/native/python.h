@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "kernels.h"
 
@@ -37,6 +38,12 @@ inline bool equal(Handle a, Handle b) {
 
 inline long whole(Handle number) {
   const long value = PyLong_AsLong(number.ptr());
+  if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
+  return value;
+}
+
+inline double real(Handle number) {
+  const double value = PyFloat_AsDouble(number.ptr());
   if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
   return value;
 }

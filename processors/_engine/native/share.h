@@ -53,12 +53,6 @@ class Member : public Keeper {
   Object ram() const { return call(read_ram_); }
 
  private:
-  static double real(Handle number) {
-    const double value = PyFloat_AsDouble(number.ptr());
-    if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
-    return value;
-  }
-
   Stepper& stepper_;
   const Guard& guard_;
   const Handle read_ram_;
@@ -102,10 +96,13 @@ class Share : public Keeper {
     require(page < pages_.size(), "the vector has no such page");
     const Object indices = owned(PySequence_Tuple(item(order, 0).ptr()));
     py::list left;
-    for (size_t i = 0; i < length(indices); ++i) {
-      if (!play(item(indices, i), pages_[page])) left.append(item(indices, i));
+    backwards_ = !backwards_;  // So the games that are played first are still in the CPU's cache.
+    for (size_t i = 0, size = length(indices); i < size; ++i) {
+      const Handle index = item(indices, backwards_ ? size - 1 - i : i);
+      if (!play(index, pages_[page])) left.append(index);
       if (PyErr_CheckSignals() < 0) throw py::error_already_set();
     }
+    if (backwards_) PyList_Reverse(left.ptr());
     return std::move(left);
   }
 
@@ -143,6 +140,7 @@ class Share : public Keeper {
   u8 *outcomes_, *actions_;
   std::vector<u8*> pages_;
   std::vector<Member*> members_;
+  bool backwards_ = false;
 };
 
 }  // namespace framestep

@@ -17,12 +17,13 @@ struct Constants {
 };
 inline const Constants& constants() { return *Constants::loaded; }
 
-// A `Palette` of screens.py, or anything else that can look up indices.
+// A `Palette` of screens.py, or anything else that can look up indices. None stands for pictures that need no look-up.
 struct Palette {
   Handle object, colors, screens_type;
 
   // A `Screens`, filled in directly, since its constructor is written in Python.
   Object screens(Handle indices) const {
+    if (object.is_none()) return borrowed(indices);
     Object result = owned(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(screens_type.ptr()), 0));
     py::setattr(result, constants().indices, indices);
     py::setattr(result, constants().palette, object);
@@ -72,6 +73,9 @@ struct Step {
     }
     const auto type = reinterpret_cast<PyTypeObject*>(kind.ptr());
     Object timestep = owned(type->tp_alloc(type, 4));
+#if PY_VERSION_HEX >= 0x030E0000
+    reinterpret_cast<PyTupleObject*>(timestep.ptr())->ob_hash = -1;  // Not yet computed.
+#endif
     size_t index = 0;
     for (const Object* field : {&step_type, &reward, &discount, &arrays}) {
       PyTuple_SET_ITEM(timestep.ptr(), index++, field->inc_ref().ptr());

@@ -2,42 +2,30 @@
 // environments/_engine/stepping.py says what the parts of a plan mean.
 #pragma once
 
-#include "guard.h"
+#include "games.h"
 #include "operations.h"
-#include "screen_reader.h"
 
 namespace framestep {
 
 class Stepper : public Keeper {
  public:
   explicit Stepper(Handle plan)
-      : reader_(keep_native<ScreenReader>(plan.attr("reader"))),
+      : game_(keep_native<Game>(plan.attr("native_game")())),
         repeat_(dynamic_cast<Repeat&>(keep_native<Operation>(plan.attr("repeat")))),
         before_repeat_(borrowed(keep(plan.attr("before_repeat")))),
         after_repeat_(borrowed(keep(plan.attr("after_repeat")))),
-        num_unread_(plan.attr("num_unread").cast<size_t>()),
         num_last_(plan.attr("num_last").cast<size_t>()),
-        act_(keep(plan.attr("act"))),
-        read_lives_(keep(plan.attr("ale").attr("lives"))),
-        game_over_(keep(plan.attr("ale").attr("game_over"))),
-        mark_(keep(plan.attr("history").attr("mark"))),
-        hand_back_(keep(plan.attr("hand_back"))),
         played_ahead_(keep(plan.attr("played_ahead"))),
-        buttons_(attribute(plan.attr("game"), "buttons")),
         lives_(attribute(plan.attr("game"), "lives")),
         tally_(attribute(plan.attr("game"), "tally")),
-        latest_(attribute(plan.attr("game"), "latest")),
-        record_(attribute(plan.attr("history"), "buttons")),
-        mark_interval_(attribute(plan.attr("history"), "mark_interval")),
         rgb_(palette(plan, plan.attr("rgb"))),
         gray_(palette(plan, plan.attr("gray"))) {
     require(repeat_.num_kept <= num_last_ && num_last_ <= repeat_.num_repeats &&
-                num_unread_ <= repeat_.num_repeats - num_last_,
+                plan.attr("num_unread").cast<size_t>() <= repeat_.num_repeats - num_last_,
             "the last frames must be read");
     for (const py::tuple& entry : entries(plan, "expected")) expected_.push_back({at(entry), entry[2]});
     for (const py::tuple& entry : entries(plan, "same_lives")) same_lives_.push_back(at(entry));
     for (const py::tuple& entry : entries(plan, "least_lives")) least_lives_.push_back(at(entry));
-    watches_lives_ = !same_lives_.empty() || !least_lives_.empty();
     for (const py::tuple& entry : entries(plan, "countdowns")) countdowns_.push_back(at(entry));
     for (const py::tuple& entry : entries(plan, "cleared")) cleared_.push_back(at(entry));
     for (const py::tuple& entry : entries(plan, "last_frames")) {
@@ -48,25 +36,17 @@ class Stepper : public Keeper {
 
   // False if the step is left to the definitions. The plan's guard must hold.
   bool play(Handle action, Step& step) {
-    const Object index = py::reinterpret_steal<Object>(PyNumber_Index(action.ptr()));
-    if (!index) return PyErr_Clear(), false;
-    const Handle buttons = buttons_.get();
-    PyObject* found = PyDict_Check(buttons.ptr()) ? PyDict_GetItem(buttons.ptr(), index.ptr()) : nullptr;
-    const long button = found ? count_of(found) : -1;
-    if (button < 0 || button > 255 || !is_usual()) return false;
-    if (PyByteArray_GET_SIZE(record_.get().ptr()) >= count_of(mark_interval_.get())) call(mark_);
     Frames played;  // Local, since a user's stage may call this again.
-    if (!emulate(button, played)) return false;
+    played.reserve(repeat_.num_repeats);
+    if (!is_usual() || !game_.play(action, lives, played)) return false;
+    require(played.size() == repeat_.num_repeats, "a game must play a whole repeat");
 
     const size_t first = played.size() - num_last_;
-    const Object screens = tuple_of(num_last_, [&](size_t i) { return played[first + i].screen; });
-    count_frames(played, screens);
+    const Object pictures = tuple_of(num_last_, [&](size_t i) { return played[first + i].picture; });
+    count_frames(played, pictures);
     feed_repeat(played, step);
     after_repeat_.run(step);
-
-    for (size_t i = 0; last_screens_ && i < length(last_screens_); ++i) ScreenReader::offer(item(last_screens_, i));
-    for (size_t i = num_unread_; i < first; ++i) ScreenReader::offer(played[i].screen);
-    last_screens_ = screens;
+    game_.finish(played, pictures);
     return true;
   }
 
@@ -75,11 +55,6 @@ class Stepper : public Keeper {
   long lives = 0;
 
  private:
-  struct Frame {
-    Object screen;  // None if it was not read.
-    long reward;
-  };
-  using Frames = std::vector<Frame>;
   struct LastFrames {
     Attribute attribute;
     Palette palette;
@@ -112,51 +87,24 @@ class Stepper : public Keeper {
     for (const Attribute& attribute : countdowns_) {
       if (count_of(attribute.get()) <= static_cast<long>(repeat_.num_repeats)) return false;
     }
-    return lives >= 0 && PyByteArray_Check(record_.get().ptr()) && py::len(played_ahead_) == 0;
-  }
-
-  // Plays the repeat's frames. At one that is not quiet it stops, and hands them all back to the definitions.
-  bool emulate(long button, Frames& played) {
-    const py::int_ pressed(button);
-    played.reserve(repeat_.num_repeats);
-    while (played.size() < repeat_.num_repeats) {
-      record(button);
-      const long reward = whole(call(act_, pressed));
-      if (call(game_over_).ptr() == Py_True || (watches_lives_ && whole(call(read_lives_)) != lives)) {
-        hand_back_(
-            tuple_of(played.size(), [&](size_t i) { return py::make_tuple(played[i].screen, played[i].reward); }),
-            lives, reward);
-        return false;
-      }
-      played.push_back({played.size() < num_unread_ ? py::none() : reader_.read(), reward});
-    }
-    if (!watches_lives_) lives = whole(call(read_lives_));
-    return true;
-  }
-
-  void record(long button) const {
-    PyObject* record = record_.get().ptr();
-    require(PyByteArray_Check(record), "buttons are recorded in a bytearray");
-    const py::ssize_t size = PyByteArray_GET_SIZE(record);
-    if (PyByteArray_Resize(record, size + 1) < 0) throw py::error_already_set();
-    PyByteArray_AS_STRING(record)[size] = static_cast<char>(button);
+    return lives >= 0 && py::len(played_ahead_) == 0;
   }
 
   // All that the game and its wrappers would have done with quiet frames.
-  void count_frames(const Frames& played, const Object& screens) {
-    const long count = played.size();
+  void count_frames(const Frames& played, const Object& pictures) {
     const Object tally = borrowed(tally_.get());
+    long emulated = 0;
     raw_reward = 0;
     for (const Frame& frame : played) {
-      if (frame.reward) py::setattr(tally, score_, add(py::getattr(tally, score_), number(frame.reward)));
-      raw_reward += frame.reward;
+      if (frame.reward != 0) tally.attr(add_)(frame.reward);
+      raw_reward += frame.reward, emulated += frame.count;
     }
-    py::setattr(tally, frames_, add(py::getattr(tally, frames_), py::int_(count)));
-    if (!watches_lives_) lives_.set(py::int_(lives));
-    latest_.set(py::make_tuple(constants().mid, number(played.back().reward), constants().one_float));
+    py::setattr(tally, frames_, add(py::getattr(tally, frames_), py::int_(emulated)));
+    lives_.set(py::int_(lives));
+    const long count = played.size();
     for (const Attribute& attribute : countdowns_) attribute.set(py::int_(count_of(attribute.get()) - count));
     for (const Attribute& attribute : cleared_) attribute.set(Py_None);
-    for (const auto& [attribute, palette, kept] : last_frames_) attribute.set(palette.screens(last(screens, kept)));
+    for (const auto& [attribute, palette, kept] : last_frames_) attribute.set(palette.screens(last(pictures, kept)));
   }
 
   // Takes each frame through the stages before the repeat, and makes `step` the repeat's output.
@@ -164,8 +112,8 @@ class Stepper : public Keeper {
     const size_t first_kept = played.size() - repeat_.num_kept;
     Object reward = constants().zero, discount = constants().one;
     auto feed = [&](size_t i) {
-      step = Step::mid(number(played[i].reward), i < first_kept ? Object() : played[i].screen);
-      step.palette = &rgb_, step.gray_palette = &gray_;
+      step = Step::mid(py::float_(played[i].reward), i < first_kept ? Object() : played[i].picture);
+      if (!rgb_.object.is_none()) step.palette = &rgb_, step.gray_palette = &gray_;
       before_repeat_.run(step);
       require(!step.waiting && (i < first_kept || step.observation), "the stages before the repeat must give a frame");
       reward = add(reward, step.reward), discount = owned(PyNumber_Multiply(discount.ptr(), step.discount.ptr()));
@@ -177,24 +125,21 @@ class Stepper : public Keeper {
     repeat_.finish(step, std::move(frames));
   }
 
-  static Object number(long reward) { return py::float_(static_cast<double>(reward)); }
   static Object last(const Object& tuple, size_t count) {
     return owned(PyTuple_GetSlice(tuple.ptr(), length(tuple) - count, length(tuple)));
   }
 
-  ScreenReader& reader_;
+  Game& game_;
   const Repeat& repeat_;
   const Chain before_repeat_, after_repeat_;
-  const size_t num_unread_, num_last_;
-  const Handle act_, read_lives_, game_over_, mark_, hand_back_, played_ahead_;
-  const Attribute buttons_, lives_, tally_, latest_, record_, mark_interval_;
+  const size_t num_last_;
+  const Handle played_ahead_;
+  const Attribute lives_, tally_;
   const Palette rgb_, gray_;
-  const Handle score_ = name("score"), frames_ = name("frames");
+  const Handle add_ = name("add"), frames_ = name("frames");
   std::vector<std::pair<Attribute, Object>> expected_;
   std::vector<Attribute> same_lives_, least_lives_, countdowns_, cleared_;
-  bool watches_lives_;
   std::vector<LastFrames> last_frames_;
-  Object last_screens_;
 };
 
 // An environment's stepper, if it has one, for as long as the guard holds. After that, `replan` takes the action.
