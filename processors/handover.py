@@ -38,6 +38,11 @@ def call(stage: Processor, timestep: dm_env.TimeStep) -> dm_env.TimeStep | None:
         return result
     if not isinstance(result, dm_env.TimeStep):
         raise TypeError(f"the stage {stage_name(stage)} must return a TimeStep or None, got {result!r:.100}")
-    if known := picture_metadata.pictures_with_origin(timestep.observation):
+    return handed_on(result, timestep.observation, type(timestep) is Resumed)
+
+
+def handed_on(result: dm_env.TimeStep, given: Any, resumed: bool) -> dm_env.TimeStep:
+    """What a stage or wrapper has made of a timestep with the observation `given`, and all that a copy would lose."""
+    if known := picture_metadata.pictures_with_origin(given):
         result = result._replace(observation=picture_metadata.inherit(result.observation, known))
-    return Resumed(*result) if type(timestep) is Resumed and result.first() else result
+    return Resumed(*result) if resumed and result.first() else result

@@ -131,13 +131,18 @@ class GymnasiumPlan(Plan):
             self.with_gray = functools.partial(screen.with_gray, ale)
 
 
-def _hand_back_to_adapter(game: Any, quiet: Quiet, lives: int, *last: Any) -> None:
-    """`last` is the result of the step that was not quiet, and its frames. There is none if that step has raised."""
+def _hand_back_to_adapter(game: Any, quiet: Quiet, lives: int, last: Any, last_frames: int) -> None:
+    """`last` is what the step that was not quiet has given, or raised."""
     for picture, reward, num_frames in quiet:
         frame = game.latest_frame if picture is None else picture  # Unread, so never shown.
-        game.played_ahead.append(Played(frame, reward, lives, num_frames, None, game.info))
-    if last:
-        game.played_ahead.append(game.read(*last))
+        game.played_ahead.append(functools.partial(Played, frame, reward, lives, num_frames, None, game.info))
+    game.played_ahead.append(functools.partial(_read, game, last, last_frames))
+
+
+def _read(game: Any, result: Any, num_frames: int) -> Played:
+    if isinstance(result, BaseException):
+        raise result
+    return game.read(result, num_frames)
 
 
 def _plan_lives(wrapper: Any, plan: Plan) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import ale_py
@@ -81,7 +82,7 @@ class FromGymnasium(dm_env.Environment):
         self._seed = self.given_seed = checks.seed(seed)
         self.running = False
         self.latest_frame: Any = None
-        self.played_ahead: collections.deque[Played] = collections.deque()  # `step` hands these out first.
+        self.played_ahead: collections.deque[Callable[[], Played]] = collections.deque()  # `step` takes these first.
         self.skip_is_checked = allow_frameskip
 
     @property
@@ -121,7 +122,7 @@ class FromGymnasium(dm_env.Environment):
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
             return self.reset()
-        played = self.played_ahead.popleft() if self.played_ahead else self._play(action)
+        played = self.played_ahead.popleft()() if self.played_ahead else self._play(action)
         if played.num_frames > 1 and not self.skip_is_checked:
             raise ValueError(
                 f"a wrapper of this environment plays {played.num_frames} frames a step, and an action repeat would "

@@ -135,9 +135,9 @@ class GymnasiumGame : public Game {
         const double reward = real(item(result, 1));
         played.push_back({played.size() < num_unread_ ? py::none() : picture_in(result), reward, count});
       }
-    } catch (const py::error_already_set&) {  // The definitions would have counted the frames before this one.
-      hand_back_(in_python(played), lives_before);
-      throw;
+    } catch (const py::error_already_set& error) {
+      if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
+      result = error.value();
     }
     if (played.size() < num_frames_) return hand_back_(in_python(played), lives_before, result, count), false;
     info_.set(item(result, 4));
