@@ -1,12 +1,14 @@
 """The sources that the engine was proven against. `make prove` writes this file."""
 
 FINGERPRINTS = {
+    "environments.adapters.atari_frames": 0x71310D41,
+    "environments.adapters.from_gymnasium": 0xF40870D9,
     "environments.adapters.to_gymnasium": 0x1CF5549C,
     "environments.base": 0x5CAFC8CA,
     "environments.emulator.console": 0x4D8BDF2B,
     "environments.emulator.emulator": 0x3A8ADFB4,
     "environments.emulator.history": 0x63A9F12F,
-    "environments.emulator.screen": 0xEF7E2C23,
+    "environments.emulator.screen": 0x5DD1BB3A,
     "environments.gym_atari": 0xCC0AABF6,
     "environments.processed": 0x58BF8A42,
     "environments.recorder.recorder": 0x8BB9B9BF,
@@ -18,7 +20,7 @@ FINGERPRINTS = {
     "processors.arithmetic": 0xAF74A1FC,
     "processors.arrays": 0x5B0E4BBD,
     "processors.containers": 0x185D1ECA,
-    "processors.handover": 0xE2B44C42,
+    "processors.handover": 0xF21343B7,
     "processors.inputs": 0xCBE656C1,
     "processors.picture_metadata": 0x40D0B6CF,
     "processors.pictures": 0x782C3D3A,

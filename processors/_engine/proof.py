@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import importlib
 import pathlib
-import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType

@@ -52,7 +52,13 @@ class Odd(ScriptedGame):
         frames = {1: frame[::-1], 2: frame.copy(), 3: frame.view(), 7: np.asarray(memoryview(frame))}
         rewards = {4: 2, 5: np.float32(0.1), 6: np.array(3.0), 8: 0.0}
         infos = {9: {"lives": np.int64(info["lives"])}, 10: info | {"extra": 1}}
-        return frames.get(turn, frame), rewards.get(turn, reward), np.bool_(terminated), truncated, infos.get(turn, info)
+        return (
+            frames.get(turn, frame),
+            rewards.get(turn, reward),
+            np.bool_(terminated),
+            truncated,
+            infos.get(turn, info),
+        )
 
 
 @pytest.mark.sample(every=4)
