@@ -92,8 +92,11 @@ class GameSnapshots:
         return Joystick(self._stickiness if self._layout else 0, snapshot, held)
 
     def load_with(self, seed: int) -> bytes | None:
-        """The snapshot that a load with `seed` would leave, with its generator. None if only that load can tell."""
-        if self._layout is None or self._draws_of_a_load is None or not self.can_reset_from(self.at_load):
+        """The snapshot that a load with `seed` would leave, with its generator. None if only that load can tell.
+
+        In Q*bert and Tetris its frame is unfinished, which makes no difference to the reset that follows.
+        """
+        if self._layout is None or self._draws_of_a_load is None:
             return None
         return self._layout.reseeded(self._whole_load, seed, self._draws_of_a_load)
 

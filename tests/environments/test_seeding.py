@@ -17,7 +17,7 @@ from framestep import environments
 from framestep.environments.emulator import console, history, snapshots
 
 # Each has something that ALE's snapshot leaves out, or a reset that draws random numbers.
-PECULIAR = ("adventure", "berzerk", "double_dunk", "tic_tac_toe_3d", "video_checkers")
+PECULIAR = ("adventure", "berzerk", "double_dunk", "qbert", "video_checkers")
 ROUND = int(os.environ.get("SEEDING_ROUND", 0))  # Another number gives each game other settings.
 
 
