@@ -1,7 +1,7 @@
 """Usage: framestep replay FOLDER_OR_FILE ... [--output=game.mp4] [--index=0]
 
-Plays every recorded game again, checks it against its recording, and prints its score. The exit status is 1 if a
-game fails or a file cannot be read. With --output, it writes one game as a video instead.
+Plays every recorded game again, checks it against its recording and its recipe, and prints its score. The exit status
+is 1 if a game fails or a file cannot be read. With --output, it writes one game as a video instead.
 """
 
 from __future__ import annotations
@@ -14,9 +14,11 @@ from absl import flags as absl_flags
 
 from .. import flags
 from .._internal import checks
+from ..agents.labels import printable
 from ..golden.configuration import describe_recipe
-from ..recordings import auditing, parallel, video
-from ..recordings.game import Game, search
+from ..recordings import export, verifying
+from ..recordings.game import Game, each_game, search
+from ..recordings.verifying import Verdict
 
 SHARED_FLAGS = ()
 
@@ -33,52 +35,74 @@ def main(arguments: list[str]) -> int:
     if flags.FLAGS.index is not None and flags.FLAGS.output is None:
         raise ValueError("--index chooses the game for a video: add --output=game.mp4")
     found = [search(path) for path in arguments]
-    games = [game for some, _ in found for game in some]
+    games = list({game.path.resolve(): game for some, _ in found for game in some}.values())
     games.sort(key=lambda game: not game.finished)  # A finished game then has the index that `load` gives it.
     problems = [problem for _, some in found for problem in some]
     if not games and not problems[1:]:
         raise ValueError(problems[0] if problems else f"found no recorded game in {', '.join(arguments)}")
     for problem in problems:
-        print(_printable(f"FAILED: {problem}"))
+        _say(f"FAILED: {problem}")
     if games and flags.FLAGS.output is not None:
         _film(games, flags.FLAGS.index, flags.FLAGS.output)
         return int(bool(problems))
-    return _verify(games, failures=len(problems))
+
+    verdicts = []
+    for index, verdict in enumerate(each_game(verifying.verify, games, flags.FLAGS.num_workers)):
+        verdicts.append(verdict)
+        _say(f"FAILED: {verdict.failure}" if verdict.failure else _line(index, games[index], verdict))
+    _say_means(games, verdicts)
+    failures = _say_total(verdicts, len(problems))
+    return int(bool(failures))
 
 
 def _film(games: list[Game], index: int | None, output: str) -> None:
     if index is None:
         index = games.index(max(games, key=lambda game: (game.finished, game.score)))
-    video.write(games[checks.integer("--index", index, 0, len(games) - 1)], output)
-    print(_printable(f"wrote {output}, of {_line(index, games[index])}"))
+    game = games[checks.integer("--index", index, 0, len(games) - 1)]
+    export.to_video(game, output)
+    _say(f"wrote {output}, of game {index}: {game.game}: score {game.score:.0f} in {game.frames} frames")
 
 
-def _verify(games: list[Game], failures: int) -> int:
-    scores, verified, changed = collections.defaultdict(list), 0, 0
-    for index, verdict in enumerate(parallel.each_game(auditing.audit, games, flags.FLAGS.num_workers)):
-        game, notes = games[index], "; ".join(verdict.notes)
-        line = _line(index, game) + (f" ({notes})" if notes else "") if verdict.verified else f"FAILED: {notes}"
-        tqdm.tqdm.write(_printable(line))
-        verified, failures = verified + verdict.verified, failures + (not verdict.verified)
-        changed += verdict.changed
-        if verdict.verified and game.finished:
-            scores[_protocol(game)].append(game.score)
-    for protocol, some in scores.items():
+def _line(index: int, game: Game, verdict: Verdict) -> str:
+    stop = [] if verdict.is_over else ["stopped before game over" if game.finished else "unfinished"]
+    notes = "; ".join([*stop, *verdict.changes])
+    result = f"score {verdict.score:.0f} in {game.frames} frames" + (f" ({notes})" if notes else "")
+    return f"game {index}: {_protocol(game, verdict)}: {result}"
+
+
+def _protocol(game: Game, verdict: Verdict) -> str:
+    """A recipe's name says little, since anyone can give any recipe any name."""
+    recipe = game.recipe
+    least, most = verifying.noop_frames(recipe, verdict.repeat, "FIRE" in game.action_meanings)
+    facts = [
+        f"frame skip {verdict.repeat}",
+        f"sticky actions {recipe.sticky_actions:g}",
+        f"{least} to {most} no-op frames" if most else "no no-ops",
+        f"frame limit {recipe.max_episode_frames}" if recipe.max_episode_frames else "no frame limit",
+        *(["the user's own stages"] if verdict.has_own_stages else []),
+    ]
+    return f"{game.game}, {describe_recipe(recipe)} ({', '.join(facts)})"
+
+
+def _say_means(games: list[Game], verdicts: list[Verdict]) -> None:
+    scores = collections.defaultdict(list)
+    for game, verdict in zip(games, verdicts, strict=True):
+        if game.finished and not (verdict.failure or verdict.changes):
+            scores[_protocol(game, verdict), game.recipe].append(verdict.score)
+    for (protocol, _), some in scores.items():
         if some[1:]:
-            print(_printable(f"{protocol}: mean score {statistics.fmean(some):.1f} over {len(some)} finished games"))
-    helped = f" ({changed} changed from outside the game)" if changed else ""
-    print(f"{verified} verified{helped}" + (f", {failures} FAILED" if failures else ""))
-    return int(bool(failures))
+            _say(f"{protocol}: mean score {statistics.fmean(some):.1f} over {len(some)} finished games")
 
 
-def _protocol(game: Game) -> str:
-    return f"{game.game}, {describe_recipe(game.recipe)}"
+def _say_total(verdicts: list[Verdict], num_unreadable: int) -> int:
+    """Returns the number of failures."""
+    verified = sum(not verdict.failure for verdict in verdicts)
+    changed, failures = sum(bool(verdict.changes) for verdict in verdicts), len(verdicts) - verified + num_unreadable
+    helped = f" ({changed} changed from outside the game, and in no mean)" if changed else ""
+    _say(f"{verified} verified{helped}" + (f", {failures} FAILED" if failures else ""))
+    return failures
 
 
-def _line(index: int, game: Game) -> str:
-    return f"game {index}: {_protocol(game)}: score {game.score:.0f} in {game.frames} frames"
-
-
-def _printable(line: str) -> str:
+def _say(line: str) -> None:
     """A stranger's file must not forge lines of the report, by a line break in its name or its recipe's."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+    tqdm.tqdm.write(printable(line))

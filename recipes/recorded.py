@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
+import random
 from typing import Any
 
 import dm_env
+import numpy as np
 
-from .. import environments
+from .. import environments, processors
 from .._internal import files
 from ..environments.recorder.recorder import Recorder, skipping_unrecorded_games
 from ..environments.recorder.tape import Setup
+from ..processors.stage import copied, is_built_in, stage_name, walk
+from ..processors.structures import map_structure
 from . import assembly, parts
-from .recipe import Recipe, has_code, without_code
-from .wrapper_declarations import Observe
+from .declarations import Observe
+from .recipe import Recipe
 
 __all__ = ["recorded", "skipping_unrecorded_games"]
+
+_TRIAL_FRAMES = 128
 
 
 def recorded(frames: dm_env.Environment, recipe: Recipe, folder: files.Path | None) -> dm_env.Environment:
@@ -29,12 +36,12 @@ def recorded(frames: dm_env.Environment, recipe: Recipe, folder: files.Path | No
 
 
 def _setup(frames: Any, recipe: Recipe) -> Setup:
-    if own := [wrapper for wrapper in recipe.wrappers or () if not parts.is_data(wrapper)]:
+    if own := [wrapper for wrapper in recipe.wrappers if not parts.is_data(wrapper)]:
         raise ValueError(
             f"record= cannot replay the recipe's own wrapper {getattr(own[0], '__name__', own[0])!s:.100}, which is "
             "code: write it as a stage, or take it out of the recipe and put it around the environment that records"
         )
-    observers = [isinstance(wrapper, Observe) for wrapper in recipe.wrappers or ()]
+    observers = [isinstance(wrapper, Observe) for wrapper in recipe.wrappers]
     if observers != sorted(observers):
         raise ValueError(
             "record= cannot replay what Observe adds during the no-ops and presses: put it last among the wrappers"
@@ -47,11 +54,43 @@ def _setup(frames: Any, recipe: Recipe) -> Setup:
             "record= needs an Atari game that is given by its name, since only such a game replays exactly: "
             "leave it out for a function that builds an environment"
         )
+    pipeline = recipe.processor()
+    _require_repeatable_steps(pipeline, frames.observation_spec())
     return Setup(
         game.game,
-        without_code(recipe).to_dict(),
-        has_code(recipe),
-        assembly.repeat_of(recipe.processor())[0],
+        recipe.without_code().to_dict(),
+        recipe.has_code(),
+        assembly.repeat_of(pipeline)[0],
         list(game.buttons.values()),
         game.ale.getInt("max_num_frames_per_episode"),
     )
+
+
+def _require_repeatable_steps(pipeline: processors.Sequential, observation_spec: Any) -> None:
+    """A recording holds frames, and the pipeline must make the same steps of them whenever it is given them."""
+    own = [stage_name(stage) for stage in walk(pipeline) if not is_built_in(stage)]
+    if not own:
+        return
+    blank, trial = map_structure(lambda spec: spec.generate_value(), observation_spec), copied(pipeline)
+    processors.reseed(trial, 0)
+    with contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        is_repeatable = _step_types(trial, blank) == _step_types(trial, blank)
+    if not is_repeatable:
+        raise ValueError(
+            f"record= cannot replay the stage {' or '.join(own)}, which made other steps of the same frames when it "
+            "was given them twice: repeat the actions in your agent or around the environment, or leave out record="
+        )
+
+
+def _step_types(pipeline: processors.Sequential, frame: Any) -> list[Any]:
+    """What comes out for each frame of an episode."""
+    outputs: list[Any] = []
+    with contextlib.suppress(Exception):  # A stage need not take blank frames.
+        pipeline.reset()
+        pipeline(dm_env.restart(frame))
+        while len(outputs) < _TRIAL_FRAMES and dm_env.StepType.LAST not in outputs[-1:]:
+            timestep = pipeline(dm_env.transition(0.0, frame))
+            outputs.append(timestep and timestep.step_type)
+    return outputs

@@ -1,23 +1,28 @@
-"""Recorded games: finding them in a folder, and their steps through a pipeline."""
+"""Recorded games: finding them in a folder, and playing them again."""
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import json
-import pathlib
-import warnings
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import ale_py
-import dm_env
+import tqdm
 
-from .. import recipes
-from .._internal import files
+from .. import processors, recipes
+from .._internal import checks, files, processes
+from ..environments import tally
 from ..environments.recorder.tape import SUFFIX, Tape, require_size
-from . import pipelines, playback
-from .pipelines import Pipeline
+from ..recipes import parts
+from . import playback
+
+Pipeline = recipes.Recipe | files.Path | Callable[[], processors.Processor] | None
+
+_FRAMES_WORTH_A_WORKER = 5_000  # Fewer are played in the time that a worker takes to start.
 
 
 class Game:
@@ -25,16 +30,17 @@ class Game:
 
     Attributes:
         game: The game's name.
-        score: The sum of its raw rewards, as the file states it. A replay to the end checks it.
         frames: Its emulator frames, with the no-ops and presses.
         finished: False if a reset or `close()` came before the game's end.
         recipe: The recipe that it was played under, without any stages of the user's own.
         action_meanings: The name of each action, which depends on the game and on the recipe's `full_action_space`.
+        seed: The seed with which a new environment plays this game first. None for a later game, or a random seed.
+        row: The cells of its row in a score file, by column, if `evaluate` has recorded it. Otherwise None.
         path: Its file.
     """
 
     def __init__(self, path: files.Path) -> None:
-        self.path = pathlib.Path(path)
+        self.path = files.user_path(path)
         try:
             if not self.path.is_file():  # Opening a pipe would wait for ever.
                 raise ValueError("is not a file")
@@ -46,49 +52,72 @@ class Game:
             self.recipe = _recipe(json.dumps(tape.setup.recipe))
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path} {error}") from error
-        self.game, self.score, self.frames = tape.setup.game, tape.score, len(tape.buttons)
-        self.finished, self._has_own_stages = tape.finished, tape.setup.own_stages
+        self.game, self.frames, self.finished = tape.setup.game, len(tape.buttons), tape.finished
+        self.seed, self.row = tape.seed, tape.row
         self.action_meanings = tuple(ale_py.Action(button).name for button in tape.setup.actions)
+        self._has_own_stages, self._score = tape.setup.own_stages, tape.score
+        if self._score is None and self.game not in tally.WRAPS_AT | tally.STOPS_AT:
+            self._score = tape.raw_return
 
-    def steps(self, pipeline: Pipeline = None) -> Iterator[tuple[dm_env.TimeStep, int | None]]:
+    @property
+    def score(self) -> float:
+        """The game's true score, as the file states it. If the file does not, the game is played once to find it."""
+        if self._score is None:
+            frames = play_back(self)
+            collections.deque(playback.steps(frames, frames), maxlen=0)
+            self._score = frames.tally.score
+        return self._score
+
+    def steps(self, pipeline: Pipeline = None, *, whole_games: bool = False) -> Iterator[playback.Step]:
         """Plays the game again, over all its lives. A replay that leaves the recording raises a `ValueError`.
 
         Args:
             pipeline: A recipe, its name, or a function that builds a processor. The same frames then go through those
-                stages, while no-ops, lives and the cap stay as recorded. By default it is what the agent saw.
+                stages, while no-ops, lives and the frame limit stay as recorded. By default it is what the agent saw.
+            whole_games: A lost life ends no episode, and the frames between lives go through the pipeline too.
 
         Returns:
             Each timestep, with the action that was taken on it. That is None after a LAST.
         """
-        return _steps(self, recipe_for(self, pipeline))
+        return _steps(self, recipe_for(self, pipeline), checks.boolean("whole_games", whole_games))
 
     def __repr__(self) -> str:
+        score = "" if self._score is None else f", score={self._score}"
         unfinished = "" if self.finished else ", finished=False"
-        return f"Game({self.game!r}, score={self.score}, frames={self.frames}{unfinished})"
+        return f"Game({self.game!r}{score}, frames={self.frames}{unfinished})"
 
 
-def load(path: files.Path, *, unfinished: bool = False) -> list[Game]:
-    """Reads recorded games, and runs no code. A damaged file among others is left out, with a warning.
+@functools.lru_cache(maxsize=16)
+def _recipe(text: str) -> recipes.Recipe:
+    """A folder's games mostly share one recipe."""
+    try:
+        return recipes.Recipe.from_dict(json.loads(text))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"has a recipe that this framestep cannot read ({error!s:.300})") from error
+
+
+def load(path: files.Path, *, unfinished: bool = False, skip_damaged: bool = False) -> list[Game]:
+    """Reads recorded games, and runs no code.
 
     Args:
         path: A folder, which is searched with its subfolders, or one game's file.
-        unfinished: Also gives the games that a reset or `close()` cut short. Their last frame becomes a truncation.
+        unfinished: Also gives the games that a reset or `close()` cut short. Their last step becomes a truncation.
+        skip_damaged: Leaves out the files that cannot be read. By default they raise a `ValueError`.
 
     Returns:
         The games, in the order of their files' names. For the games of one environment, that is the order of play.
     """
     games, problems = search(path)
-    if problems and not games:
-        others = f". The other {len(problems) - 1:,} files cannot be read either" if problems[1:] else ""
-        raise ValueError(problems[0] + others)
-    for problem in problems:
-        warnings.warn(f"left out a game: {problem}", stacklevel=2)
+    if problems and not skip_damaged:
+        others = f". {len(problems) - 1:,} more cannot be read either" if problems[1:] else ""
+        advice = f". To load the other {len(games):,}, pass skip_damaged=True" if games else ""
+        raise ValueError(problems[0] + others + advice)
     return [game for game in games if game.finished or unfinished]
 
 
 def search(path: files.Path) -> tuple[list[Game], list[str]]:
     """The games at `path`, and what is wrong with each file that cannot be read."""
-    path = pathlib.Path(path)
+    path = files.user_path(path)
     if not path.exists():
         raise FileNotFoundError(f"there is no {path}: name the folder that record= was given")
     games, problems = [], []
@@ -116,22 +145,44 @@ def recipe_for(game: Game, pipeline: Pipeline) -> recipes.Recipe:
             f"{game.path} was played through the user's own stages, which are code and are not stored: "
             "pass pipeline=, as a recipe or a function that builds them"
         )
-    return pipelines.as_recipe(pipeline, game.recipe)
+    if pipeline is None:
+        return game.recipe
+    if not isinstance(pipeline, str | os.PathLike | recipes.Recipe):
+        return recipes.Recipe(pipeline=pipeline, wrappers=playback.observers(game.recipe), observe=game.recipe.observe)
+    recipe = recipes.get(pipeline)
+    if not all(map(parts.is_data, recipe.wrappers)):
+        raise ValueError(f"{recipe.name} has the user's own wrappers, and a replay runs only stages: leave them out")
+    return recipe
 
 
-def playing(game: Game) -> contextlib.AbstractContextManager[playback.Playback]:
-    return playback.playing(Tape.unpack(game._packed), game.recipe, str(game.path))
+def tape_of(game: Game) -> Tape:
+    """A game keeps its file's content, which is far smaller."""
+    return Tape.unpack(game._packed)
 
 
-def _steps(game: Game, recipe: recipes.Recipe) -> Iterator[tuple[dm_env.TimeStep, int | None]]:
-    with playing(game) as frames:
-        yield from pipelines.steps(frames, pipelines.around(frames, recipe))
+def play_back(game: Game, whole_game: bool = False) -> playback.Playback:
+    return playback.Playback(tape_of(game), game.recipe, str(game.path), whole_game)
 
 
-@functools.lru_cache(maxsize=16)
-def _recipe(text: str) -> recipes.Recipe:
-    """A folder's games mostly share one recipe."""
-    try:
-        return recipes.Recipe.from_dict(json.loads(text))
-    except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError(f"has a recipe that this framestep cannot read ({error!s:.300})") from error
+def _steps(game: Game, recipe: recipes.Recipe, whole_game: bool) -> Iterator[playback.Step]:
+    frames = play_back(game, whole_game)
+    yield from playback.steps(frames, playback.with_pipeline(frames, recipe))
+
+
+def each_game(work: Callable[[Game], Any], games: Sequence[Game], num_workers: int | None) -> Iterator[Any]:
+    """Yields `work(game)` for each game in order, from workers if they are worth it."""
+    frames = sum(game.frames for game in games)
+    count = processes.worker_count(num_workers, len(games))
+    if num_workers is None:
+        count = min(count, frames // _FRAMES_WORTH_A_WORKER)
+        count = count if count > 1 else 0
+    results = processes.in_order(work, games, count, name=lambda game: str(game.path))
+    with contextlib.closing(results), progress_bar("replaying", frames) as bar:
+        for game, result in zip(games, results, strict=True):
+            bar.update(game.frames)
+            yield result
+
+
+def progress_bar(activity: str, frames: int) -> tqdm.tqdm:
+    """It shows only on a terminal."""
+    return tqdm.tqdm(desc=activity, total=frames, unit=" frames", unit_scale=True, leave=False, disable=None)

@@ -1,9 +1,10 @@
-"""A recorded game as an environment that gives every frame."""
+"""A recorded game as an environment that gives every frame, and any pipeline on those frames."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,45 +16,55 @@ from dm_env import specs
 from .. import environments, recipes
 from ..environments import Ending
 from ..environments.recorder.tape import Call, Check, Event, First, Last, Tape, fingerprint
+from ..environments.tally import Tally
+from ..environments.wrappers.observe import ObserveFrames
 from ..processors import picture_metadata
+from ..processors.stack import Resumed
+from ..processors.structures import map_structure
+from ..recipes import making
 
-# The console of the last finished replay, under its settings. Loading a ROM takes longer than a short game.
-_idle: dict[Any, environments.GymAtari] = {}
+Step = tuple[dm_env.TimeStep, int | None]  # A timestep, and the action that was taken on it.
 
 
-@contextlib.contextmanager
-def playing(tape: Tape, recipe: recipes.Recipe, name: str) -> Iterator[Playback]:
-    """`recipe` is the recorded one, and `name` stands for the game in errors."""
-    settings: dict[str, Any] = {
-        "game": tape.setup.game,
-        "sticky_actions": recipe.sticky_actions,
-        "max_episode_frames": tape.setup.ale_cap or None,
-    }
-    key = tuple(settings.values())
-    console = _idle.pop(key, None) or environments.GymAtari(seed=0, **settings)
-    yield Playback(console, tape, name)
-    _idle.clear()
-    _idle[key] = console
+class _RecordingEnds(Exception):
+    """An unfinished game has no further frame."""
 
 
 class Playback(dm_env.Environment):
     """Gives the (rgb, lives) timesteps that the recorded wrappers gave. It ignores the actions that it is given.
 
-    Call `find_episode` before each `reset`. An unfinished game's last frame becomes a truncation.
+    Call `find_episode` before each `reset`.
+
+    Args:
+        tape: The game.
+        recipe: The recorded one.
+        name: Stands for the game in errors.
+        whole_game: Makes one episode of all the frames after the opening.
+
+    Attributes:
+        console: The emulator that plays.
+        lives_lost: How often the lives have fallen so far.
     """
 
     noop_action = 0
 
-    def __init__(self, console: environments.GymAtari, tape: Tape, name: str) -> None:
-        self._console, self._emulator, self.ale = console, console.emulator, console.ale
-        self._tape, self.name = tape, name
-        self._events = collections.deque(_closed(tape))
+    def __init__(self, tape: Tape, recipe: recipes.Recipe, name: str, whole_game: bool = False) -> None:
+        self.console = environments.GymAtari(
+            tape.setup.game,
+            seed=0,
+            sticky_actions=recipe.sticky_actions,
+            full_action_space=recipe.full_action_space,
+            max_episode_frames=tape.setup.ale_cap or None,
+        )
+        self.tape, self.name, self.ale = tape, name, self.console.ale
+        self._events = collections.deque(_as_one_episode(tape) if whole_game else tape.events)
         self._lasts = collections.deque(event for event in self._events if isinstance(event, Last))
-        self._actions = {button: action for action, button in enumerate(tape.setup.actions)}
-        self.tally = environments.Tally()
+        # Wrappers rest the joystick even in a game that has no action for that.
+        self._actions = {0: 0} | {button: action for action, button in enumerate(tape.setup.actions)}
+        self.tally = Tally.of(self.ale)
         self.ending: Ending | None = None
         self._episode_start: int | None = None
-        self._steps = self._checked_steps = 0
+        self._steps = self._checked_steps = self.lives_lost = 0
 
         # The frames that some FIRST or LAST is pooled from, by their fingerprints, with how often each is yet needed.
         boundaries = (event for event in self._events if isinstance(event, First | Last))
@@ -62,7 +73,7 @@ class Playback(dm_env.Environment):
         with self._asking_ale():
             self.ale.saver.load(tape.start)
         self.lives = self.ale.lives()
-        first = self._emulator.picture()
+        first = self.console.emulator.picture()
         self._keep(first)
         self._keep(np.zeros_like(first))  # What a wrapper pools before it has enough frames.
 
@@ -76,10 +87,11 @@ class Playback(dm_env.Environment):
                 return True
             else:
                 self._take(self._events.popleft())
-        while self.tally.frames < len(self._tape.buttons):
+        while self.tally.frames < len(self.tape.buttons):
             self._play_frame()
-        if self.tally.score != self._tape.score:
-            raise self._drift(f"it scores {self.tally.score:.0f} in place of {self._tape.score:.0f}")
+        for played, stated in (self.tally.score, self.tape.score), (self.tally.raw_return, self.tape.raw_return):
+            if stated not in (None, played):
+                raise self._drift(f"it scores {played:.15g} in place of {stated:.15g}")
         return False
 
     def reset(self) -> dm_env.TimeStep:
@@ -88,43 +100,51 @@ class Playback(dm_env.Environment):
         return dm_env.restart((self._pooled(first), np.int32(first.lives)))
 
     @property
-    def methods_called(self) -> list[str]:
-        """The methods of `env.ale` that changed the game."""
-        return sorted({event.move[0] for event in self._tape.events if isinstance(event, Call)})
+    def is_cut_short(self) -> bool:
+        """Whether the recording ends before this episode does."""
+        return not self._lasts
 
     @property
     def next_action(self) -> int:
-        button = self._tape.buttons[self.tally.frames]
+        button = self.tape.buttons[self.tally.frames] if self.tally.frames < len(self.tape.buttons) else 0
         if button not in self._actions:
             raise ValueError(f"{self.name} is damaged: frame {self.tally.frames} has a button that is no action")
         return self._actions[button]
 
     def step(self, action: Any = None) -> dm_env.TimeStep:
-        while self._events[0].frame == self.tally.frames:
-            self._take(self._events.popleft())
-        if (self.tally.frames - (self._episode_start or 0)) % self._tape.setup.repeat == 0:
+        if self.tally.frames == len(self.tape.buttons):
+            raise _RecordingEnds
+        self._take_due(Event)
+        if (self.tally.frames - (self._episode_start or 0)) % self.tape.setup.repeat == 0:
             self._steps += 1
         reward, picture = self._play_frame()
-        while isinstance(self._events[0], Check) and self._events[0].frame == self.tally.frames:
-            self._take(self._events.popleft())
-        if self._lasts[0].frame > self.tally.frames:
+        self._take_due(Check)
+        if self.is_cut_short or self._lasts[0].frame > self.tally.frames:
             return dm_env.transition(reward, (picture, np.int32(self.lives)))
 
-        last = self._lasts[0]
-        self.ending = Ending(last.ending)
-        if (Ending.GAME_OVER in self.ending) != self.ale.game_over(with_truncation=False):
+        last, is_over = self._lasts[0], self.ale.game_over(with_truncation=False)
+        self.ending = Ending(last.ending) or Ending.of(game_over=is_over, cap=not is_over)
+        if (Ending.GAME_OVER in self.ending) != is_over:
             raise self._drift("the game ends on another frame")
         picture = self._pooled(last) if last.pictures else picture
-        return dm_env.truncation(reward, (picture, np.int32(self.lives)), last.discount)
+        return dm_env.truncation(reward, (picture, np.int32(self.lives)), 0.0 if self.ending.terminated else 1.0)
 
     def _play_frame(self) -> tuple[float, np.ndarray]:
-        picture, self.lives, reward, _ = self._emulator.play(self._tape.buttons[self.tally.frames])
-        self.tally.score += reward
+        picture, lives, reward, ending = self.console.emulator.play(self.tape.buttons[self.tally.frames])
+        self.lives_lost, self.lives = self.lives_lost + (lives < self.lives), lives
+        self.tally.add(reward)
         self.tally.frames += 1
+        if ending and self.tally.frames < len(self.tape.buttons):
+            raise self._drift("the game ends before its last frame")
         # Wrappers pool from an opening, or from the last two repeats of an episode.
-        if self._episode_start is None or self._lasts[0].frame - self.tally.frames <= 2 * self._tape.setup.repeat:
+        is_near_last = self._lasts and self._lasts[0].frame - self.tally.frames <= 2 * self.tape.setup.repeat
+        if self._episode_start is None or is_near_last:
             self._keep(picture)
         return reward, picture
+
+    def _take_due(self, kind: Any) -> None:
+        while self._events and self._events[0].frame == self.tally.frames and isinstance(self._events[0], kind):
+            self._take(self._events.popleft())
 
     def _take(self, event: Event) -> None:
         match event:
@@ -134,7 +154,7 @@ class Playback(dm_env.Environment):
                 with self._asking_ale():
                     move: Any = self.ale.saver.check_move(event.move)
                     self.ale.history.call(*move)
-            case Check() if event.checksum != self.ale.history.checksum():
+            case Check() if not self.ale.history.matches(event.checksum):
                 raise self._drift("its screen or RAM differs")
             case Check():
                 self._checked_steps = self._steps
@@ -159,7 +179,7 @@ class Playback(dm_env.Environment):
             raise ValueError(f"{self.name} cannot be replayed at step {self._steps}: {error}") from error
 
     def _drift(self, problem: str) -> ValueError:
-        recorded, installed = self._tape.start.ale_py, ale_py.__version__
+        recorded, installed = self.tape.start.ale_py, ale_py.__version__
         advice = "use the file as it was written" if recorded == installed else f"install ale-py=={recorded!s:.20}"
         return ValueError(
             f"the replay of {self.name} has left the recording by step {self._steps} (frame {self.tally.frames}): "
@@ -167,17 +187,83 @@ class Playback(dm_env.Environment):
         )
 
     def observation_spec(self) -> Any:
-        return self._console.observation_spec()
+        return self.console.observation_spec()
 
     def action_spec(self) -> specs.DiscreteArray:
-        return specs.DiscreteArray(len(self._tape.setup.actions), np.int32, "action")
+        return specs.DiscreteArray(len(self.tape.setup.actions), np.int32, "action")
 
 
-def _closed(tape: Tape) -> list[Event]:
-    """The events, with a LAST for an episode that was left open, unless it has no frame."""
-    end, boundary = len(tape.buttons), [event for event in tape.events if isinstance(event, First | Last)][-1]
-    if isinstance(boundary, Last):
-        return tape.events
-    if boundary.frame == end:
-        return [event for event in tape.events if event is not boundary]
-    return [*tape.events, Last(end, [], Ending.CAP.value, 1.0)]
+def _as_one_episode(tape: Tape) -> list[Event]:
+    """The game may have ended between two lives, so the ending is left empty, for the emulator to tell."""
+    first = tape.boundaries()[0]
+    events = [event for event in tape.events if event is first or not isinstance(event, First | Last)]
+    return [*events, Last(len(tape.buttons), [], 0)] if tape.finished else events
+
+
+def observers(recipe: recipes.Recipe) -> list[recipes.Observe]:
+    return [wrapper for wrapper in recipe.wrappers if isinstance(wrapper, recipes.Observe)]
+
+
+def with_pipeline(playback: Playback, recipe: recipes.Recipe) -> Any:
+    """The stages of `recipe`, and what it observes, on the playback's frames."""
+    frames: dm_env.Environment = playback
+    for observer in observers(recipe):
+        frames = ObserveFrames(frames, observer.names)
+    try:
+        return making.with_pipeline(_AsRecorded(frames, playback), recipe)
+    except (ValueError, TypeError) as error:  # The stages may be those of a damaged file.
+        raise ValueError(f"the pipeline does not fit the frames of {playback.name}: {error}") from error
+
+
+class _AsRecorded(environments.Wrapper):
+    """Gives each frame its own action, which under another repeat is not always that of the step."""
+
+    given_seed = 0  # Stages that draw random numbers draw the same ones in every replay.
+
+    def __init__(self, frames: dm_env.Environment, playback: Playback) -> None:
+        super().__init__(frames)
+        self._playback, self._has_begun = playback, False
+
+    def reset(self) -> dm_env.TimeStep:
+        first, resumed, self._has_begun = self.environment.reset(), self._has_begun, True
+        return Resumed(*first) if resumed else first
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self.environment.step(self._playback.next_action)
+
+
+def steps(playback: Playback, environment: dm_env.Environment) -> Iterator[Step]:
+    """All the steps of `environment`, which is the playback or lies around it."""
+    goes_on = playback.find_episode()
+    while goes_on:
+        episode = _episode(playback, environment)
+        for timestep, action in _truncated(episode) if playback.is_cut_short else episode:
+            if timestep.last():
+                break
+            yield timestep, action
+        else:
+            timestep = None
+        goes_on = playback.find_episode()  # First, so that the game's last timestep comes only after all its checks.
+        if timestep:
+            yield timestep, None
+
+
+def _episode(playback: Playback, environment: dm_env.Environment) -> Iterator[Step]:
+    timestep = dm_env.TimeStep(*environment.reset())
+    while not timestep.last():
+        action = playback.next_action
+        yield timestep, action
+        timestep = environment.step(action)
+    yield timestep, None
+
+
+def _truncated(episode: Iterator[Step]) -> Iterator[Step]:
+    """Makes a LAST of the last whole step. No stage sees it as one, so it keeps the reward and discount that it had."""
+    held = None
+    with contextlib.suppress(_RecordingEnds):
+        for timestep, action in episode:
+            if held:
+                yield held
+            held = map_structure(copy.copy, timestep), action  # A stage may write its next output into the same array.
+    if held and not held[0].first():
+        yield held[0]._replace(step_type=dm_env.StepType.LAST), None

@@ -1,4 +1,4 @@
-"""One recorded game, and its file. docs/recordings.md describes the format.
+"""One recorded game, and its file.
 
 A tape holds the emulator's start, the button of every frame, and events between the frames:
 
@@ -13,67 +13,84 @@ from __future__ import annotations
 import dataclasses
 import gzip
 import json
-import string
 import zlib
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
 from ..._internal import checks
+from ..._internal.migrations.recordings import migrated
 from ...processors import picture_metadata
 from ...processors.repeat import MAX_REPEATS
-from ..base import Ending
 from ..emulator.emulator import MAX_EPISODE_FRAMES
 from ..emulator.state_format import SavedGame, is_move
 from ..games import games
 
 SUFFIX = ".game.gz"
-FORMAT, VERSION = "framestep game", 1
+FORMAT, VERSION = "framestep game", 2
 MAX_FRAMES = 5_000_000  # 23 hours of play.
 MAX_BYTES = 32 << 20  # Of the file, and of its text.
-_LETTERS = string.ascii_lowercase[:18].encode()  # One for each of ALE's buttons.
-_BUTTONS = bytes(range(len(_LETTERS)))
 _FRAMES_OF_A_RESET = 100  # Roughly.
-_MAX_CRC = 2**32 - 1
-_MAX_SCORE = 2.0**53
+_NUM_BUTTONS, _FIRST_LETTER = 18, ord("a")
+
+_Frame = Annotated[int, Meta(ge=0, le=MAX_FRAMES)]
+_Checksum = Annotated[int, Meta(ge=0, lt=2**32)]
+_Score = Annotated[float, Meta(ge=-(2**53), le=2**53)]
+_Button = Annotated[int, Meta(ge=0, lt=_NUM_BUTTONS)]
+Row = dict[str, str | int | float | None]  # The cells of a score file's row, by column.
 
 
-class Setup(NamedTuple):
+class Setup(msgspec.Struct):
     """What all the games of one environment share."""
 
     game: str
     recipe: dict[str, Any]  # Without the user's own stages.
     own_stages: bool
-    repeat: int
-    actions: list[int]  # The button of each action.
-    ale_cap: int  # The cap that ALE itself kept, or 0.
+    repeat: Annotated[int, Meta(ge=1, le=MAX_REPEATS)]
+    actions: Annotated[list[_Button], Meta(min_length=1, max_length=_NUM_BUTTONS)]  # The button of each action.
+    ale_cap: Annotated[int, Meta(ge=0, le=MAX_EPISODE_FRAMES)]  # The frame limit that ALE itself kept, or 0.
 
 
-class First(NamedTuple):
-    frame: int
-    pictures: list[int]  # A wrapper may pool earlier frames into one picture. These are their fingerprints.
-    lives: int
+class _Event(msgspec.Struct, array_like=True, tag=str.lower, forbid_unknown_fields=True):
+    frame: _Frame
 
 
-class Last(NamedTuple):
-    frame: int
-    pictures: list[int]  # Empty if the picture is that of the frame itself.
-    ending: int
-    discount: float
+class First(_Event):
+    # A wrapper may pool earlier frames into one picture. These are their fingerprints.
+    pictures: Annotated[list[_Checksum], Meta(min_length=1, max_length=MAX_REPEATS)]
+    lives: Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 
 
-class Call(NamedTuple):
-    frame: int
+class Last(_Event):
+    pictures: Annotated[list[_Checksum], Meta(max_length=MAX_REPEATS)]  # Empty if it shows the frame itself.
+    ending: Annotated[int, Meta(ge=1, le=7)]  # The value of an `Ending`.
+
+
+class Call(_Event):
     move: list[Any]  # A call of one of `env.ale`'s methods.
 
 
-class Check(NamedTuple):
-    frame: int
-    checksum: int  # Of the screen and RAM.
+class Check(_Event):
+    checksum: _Checksum  # Of the screen and RAM.
 
 
 Event = First | Last | Call | Check
-_EVENTS: dict[str, Any] = {kind.__name__.lower(): kind for kind in (First, Last, Call, Check)}
+
+
+class _Play(msgspec.Struct):
+    """The fields of a file beside those of its `Setup`."""
+
+    finished: bool
+    score: _Score | None
+    raw_return: _Score | None
+    seed: Annotated[int, Meta(ge=0)] | None
+    row: Row | None
+    start: dict[str, Any]
+    events: list[Event]
+    buttons: Annotated[str, Meta(pattern=r"\A[a-r]*\Z")]
+    holds: list[Annotated[int, Meta(ge=1, le=MAX_FRAMES)]]
 
 
 def fingerprint(frame: np.ndarray) -> int:
@@ -83,65 +100,81 @@ def fingerprint(frame: np.ndarray) -> int:
 
 @dataclasses.dataclass
 class Tape:
+    """A game, up to its end or to the present.
+
+    Attributes:
+        seed: The seed of which this is the first game, if any.
+        score: The true score. None if only a replay can tell it.
+        raw_return: The sum of ALE's rewards, or None likewise.
+        row: What `evaluate` has written about the game.
+    """
+
     setup: Setup
     start: SavedGame
+    seed: int | None
     buttons: bytearray = dataclasses.field(default_factory=bytearray)
     events: list[Event] = dataclasses.field(default_factory=list)
-    score: float = 0.0
     finished: bool = False
+    score: float | None = None
+    raw_return: float | None = None
+    row: Row | None = None
 
     def has_steps(self) -> bool:
         return any(isinstance(event, First) and event.frame < len(self.buttons) for event in self.events)
 
-    def _frames_to_replay(self) -> int:
-        moves = [*self.start.moves, *(event.move for event in self.events if isinstance(event, Call))]
-        return len(self.buttons) + len(moves) + _FRAMES_OF_A_RESET * moves.count(["reset_game"])
+    def boundaries(self) -> list[First | Last]:
+        """Each episode's First and Last in turn. In an unfinished game the final Last may be missing."""
+        return [event for event in self.events if isinstance(event, First | Last)]
+
+    def calls(self) -> list[list[Any]]:
+        return [event.move for event in self.events if isinstance(event, Call)]
+
+    def _require_length(self) -> None:
+        moves = [*self.start.moves, *self.calls()]
+        _require_frames(len(self.buttons) + len(moves) + _FRAMES_OF_A_RESET * moves.count(["reset_game"]))
 
     def pack(self) -> bytes:
         """The content of the game's file."""
+        self._require_length()
         padded = np.frombuffer(b"\xff" + self.buttons + b"\xff", np.uint8)
         [changes] = (padded[1:] != padded[:-1]).nonzero()
-        fields = {
-            "format": FORMAT,
-            "version": VERSION,
-            **self.setup._asdict(),
-            "finished": self.finished,
-            "score": self.score,
-            "start": self.start.as_state(),
-            "events": [[type(event).__name__.lower(), *event] for event in self.events],
-            "buttons": (padded[1:][changes[:-1]] + _LETTERS[0]).tobytes().decode(),
-            "holds": (changes[1:] - changes[:-1]).tolist(),
-        }
-        text = json.dumps(fields, separators=(",", ":")).encode()
-        if self._frames_to_replay() > MAX_FRAMES or len(text) > MAX_BYTES:
-            raise ValueError(f"it is past the limit of {MAX_FRAMES:,} frames or {MAX_BYTES >> 20} MiB")
+        play = _Play(
+            self.finished,
+            self.score,
+            self.raw_return,
+            self.seed,
+            self.row,
+            self.start.as_state(),
+            self.events,
+            buttons=(padded[1:][changes[:-1]] + _FIRST_LETTER).tobytes().decode(),
+            holds=(changes[1:] - changes[:-1]).tolist(),
+        )
+        fields = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(self.setup), **msgspec.to_builtins(play)}
+        text = json.dumps(fields, separators=(",", ":")).encode()  # msgspec would write an infinite setting as null.
+        require_size(len(text))
         return gzip.compress(text, compresslevel=1, mtime=0)
 
     @classmethod
     def unpack(cls, packed: bytes) -> Tape:
         """Reverses `pack`, and checks every value. The ValueError's text goes on from the name of the file."""
-        fields = _read_json(packed)
-        if not isinstance(fields, dict) or fields.get("format") != FORMAT:
-            raise ValueError("is not a recorded game")
-        if type(version := fields.get("version")) is not int or version != VERSION:
-            raise ValueError(f"has format version {version!r:.40}, not {VERSION}: upgrade framestep")
+        fields = migrated(_read_fields(packed))
         try:
-            buttons = _read_buttons(fields["buttons"], fields["holds"])
-            tape = cls(
-                _read_setup(fields),
-                _read_start(fields["start"]),
-                buttons,
-                _read_events(fields["events"], len(buttons)),
-                _number("score", fields["score"], -_MAX_SCORE, _MAX_SCORE),
-                _typed("finished", fields["finished"], bool),
-            )
-        except KeyError as error:
-            raise ValueError(f"is damaged (it lacks {error})") from error
-        except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+            setup, play = msgspec.convert(fields, Setup), msgspec.convert(fields, _Play)
+            checks.choice("game", setup.game, games())
+            start, num_frames = SavedGame.from_state(play.start), sum(play.holds)
+            _check_fit(play, start, num_frames)
+        except (msgspec.ValidationError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
             raise ValueError(f"is damaged ({error!s:.300})") from error
-        if tape._frames_to_replay() > MAX_FRAMES:
-            raise ValueError(f"is past the limit of {MAX_FRAMES:,} frames, with those of its calls")
+        _require_frames(num_frames)
+        buttons = bytearray(np.repeat(np.frombuffer(play.buttons.encode(), np.uint8) - _FIRST_LETTER, play.holds).data)
+        tape = cls(setup, start, play.seed, buttons, play.events, play.finished, play.score, play.raw_return, play.row)
+        tape._require_length()
         return tape
+
+
+def with_row(packed: bytes, row: Row) -> bytes:
+    """The content of a game's file, which now names the row of a score file that the game has earned."""
+    return dataclasses.replace(Tape.unpack(packed), row=row).pack()
 
 
 def require_size(num_bytes: int) -> None:
@@ -149,7 +182,12 @@ def require_size(num_bytes: int) -> None:
         raise ValueError(f"is past the limit of {MAX_BYTES >> 20} MiB for a recorded game")
 
 
-def _read_json(packed: bytes) -> Any:
+def _require_frames(num_frames: int) -> None:
+    if num_frames > MAX_FRAMES:
+        raise ValueError(f"is past the limit of {MAX_FRAMES:,} frames for a recorded game")
+
+
+def _read_fields(packed: bytes) -> dict[str, Any]:
     inflater = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
     try:
         text = inflater.decompress(packed, MAX_BYTES + 1)
@@ -159,82 +197,31 @@ def _read_json(packed: bytes) -> Any:
     if not inflater.eof or inflater.unused_data:
         raise ValueError("has other bytes after its end" if inflater.eof else "is cut off")
     try:
-        return json.loads(text)
+        fields = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"is not a recorded game ({error})") from error
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        raise ValueError("is not a recorded game")
+    if type(version := fields.get("version")) is not int or not 1 <= version <= VERSION:
+        raise ValueError(f"has format version {version!r:.40}, not {VERSION}: upgrade framestep")
+    return fields
 
 
-def _typed(name: str, value: Any, kind: type) -> Any:
-    if type(value) is not kind:
-        raise ValueError(f"{name} must be a {kind.__name__}, got {value!r:.100}")
-    return value
-
-
-def _number(name: str, value: Any, least: float, most: float) -> float:
-    if type(value) not in (int, float) or not least <= value <= most:
-        raise ValueError(f"{name} must be a number from {least:g} to {most:g}, got {value!r:.100}")
-    return float(value)
-
-
-def _integers(name: str, values: Any, longest: int, least: int, most: int) -> list[int]:
-    if not 1 <= len(_typed(name, values, list)) <= longest:
-        raise ValueError(f"{name} must have from 1 to {longest:,} entries, got {len(values):,}")
-    if set(map(type, values)) != {int} or min(values) < least or max(values) > most:
-        raise ValueError(f"{name} must be whole numbers from {least} to {most:,}")
-    return values
-
-
-def _read_setup(fields: dict[str, Any]) -> Setup:
-    return Setup(
-        checks.choice("game", fields["game"], games()),
-        _typed("recipe", fields["recipe"], dict),
-        _typed("own_stages", fields["own_stages"], bool),
-        checks.integer("repeat", fields["repeat"], 1, MAX_REPEATS),
-        _integers("actions", fields["actions"], len(_BUTTONS), 0, _BUTTONS[-1]),
-        checks.integer("ale_cap", fields["ale_cap"], 0, MAX_EPISODE_FRAMES),
-    )
-
-
-def _read_start(state: Any) -> SavedGame:
-    start = SavedGame.from_state(_typed("start", state, dict))
+def _check_fit(play: _Play, start: SavedGame, num_frames: int) -> None:
+    """What the types of the fields do not say."""
     if start.moves[-1:] != [["reset_game"]]:
         raise ValueError("its start is not that of a game")
-    return start
-
-
-def _read_buttons(text: Any, holds: Any) -> bytearray:
-    letters = _typed("buttons", text, str).encode()
-    if letters.translate(None, _LETTERS) or len(letters) != len(_typed("holds", holds, list)):
-        raise ValueError("buttons must have one letter from a to r for each of the holds")
-    if holds and sum(_integers("holds", holds, MAX_FRAMES, 1, MAX_FRAMES)) > MAX_FRAMES:
-        raise ValueError(f"it has {sum(holds):,} frames, past the limit of {MAX_FRAMES:,}")
-    return bytearray(np.repeat(np.frombuffer(letters, np.uint8) - _LETTERS[0], holds).data)
-
-
-def _read_events(rows: Any, num_frames: int) -> list[Event]:
-    events: list[Event] = []
-    episode_start = None
-    for kind, *values in _typed("events", rows, list):
-        event = _EVENTS[checks.choice("event", kind, _EVENTS)](*values)
-        checks.integer("an event's frame", event.frame, events[-1].frame if events else 0, num_frames)
+    if len(play.buttons) != len(play.holds):
+        raise ValueError(f"it has {len(play.buttons):,} buttons for {len(play.holds):,} holds")
+    frame, episode_start = 0, None
+    for event in play.events:
+        frame = checks.integer("an event's frame", event.frame, frame, num_frames)
         match event:
-            case First():
-                _integers("pictures", event.pictures, MAX_REPEATS, 0, _MAX_CRC)
-                checks.integer("lives", event.lives, -(2**31), 2**31 - 1)
-                if episode_start is not None:
-                    raise ValueError(f"an episode begins at frame {event.frame} inside another")
-                episode_start = event.frame
-            case Last():
-                if event.pictures != []:
-                    _integers("pictures", event.pictures, MAX_REPEATS, 0, _MAX_CRC)
-                checks.integer("ending", event.ending, 1, sum(ending.value for ending in Ending))
-                _number("discount", event.discount, 0, 1)
-                if episode_start in (None, event.frame):
-                    raise ValueError(f"an episode ends at frame {event.frame} before it has begun")
-                episode_start = None
-            case Call() if isinstance(event.move, int) or not is_move(event.move):
+            case First() if episode_start is not None:
+                raise ValueError(f"an episode begins at frame {frame} inside another")
+            case Last() if episode_start in (None, frame):
+                raise ValueError(f"an episode ends at frame {frame} before it has begun")
+            case First() | Last():
+                episode_start = frame if isinstance(event, First) else None
+            case Call() if not is_move(event.move):
                 raise ValueError(f"{event.move!r:.100} is not a call that ALE takes")
-            case Check():
-                checks.integer("a checksum", event.checksum, 0, _MAX_CRC)
-        events.append(event)
-    return events

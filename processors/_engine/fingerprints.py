@@ -11,7 +11,7 @@ FINGERPRINTS = {
     "environments.emulator.screen": 0x5DD1BB3A,
     "environments.gym_atari": 0xCC0AABF6,
     "environments.processed": 0x58BF8A42,
-    "environments.recorder.recorder": 0x8BB9B9BF,
+    "environments.recorder.recorder": 0xB44539ED,
     "environments.tally": 0x848329D6,
     "environments.wrappers.base": 0x79DD7A01,
     "environments.wrappers.frame_cap": 0x1EE9678E,

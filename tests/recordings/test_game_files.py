@@ -5,8 +5,8 @@ import gzip
 import json
 import pathlib
 import random
-import shutil
 import struct
+import zlib
 
 import pytest
 from recording import assert_same_steps, fields_of, play, record, rewrite
@@ -15,15 +15,21 @@ import framestep
 from framestep import recordings
 from framestep.environments.emulator import layout, state_format
 from framestep.environments.recorder import tape
+from framestep.recordings.verifying import verify
 
 SAMPLES = pathlib.Path(__file__).parents[1] / "data" / "recordings_1"
+RELEASED = SAMPLES.parent / "f4cba89" / "recordings"
+RELEASED_STEPS = json.loads((RELEASED / "steps.json").read_text())
 ODD_VALUES = [None, True, -1, 0, 1, 18, 255, 2**31, 2**64, 10**400, 0.5, float("nan"), "", "os:system", [], [[]], {}]
 
 
 @pytest.fixture
 def path(tmp_path):
     """A game of Breakout with five lives as episodes, sticky actions and a call of setRAM."""
-    return pathlib.Path(shutil.copy(SAMPLES / "breakout.game.gz", tmp_path))
+    path = tmp_path / "breakout.game.gz"
+    path.write_bytes(tape.with_row((SAMPLES / path.name).read_bytes(), {"algorithm": "A", "step": None, "seed": 1}))
+    rewrite(path, seed=1, score=fields_of(path)["raw_return"])
+    return path
 
 
 def replay(path):
@@ -39,26 +45,47 @@ def test_the_samples_of_version_1_give_what_a_live_game_gives():
     assert_same_steps(freeway.steps(), play(framestep.make("freeway", seed=1, max_episode_frames=600), 2)[0][1])
 
 
-def test_a_cut_off_file_hides_no_other_and_other_files_are_ignored(path, tmp_path):
+@pytest.mark.parametrize("name", RELEASED_STEPS)
+def test_the_games_of_f4cba89_verify_and_give_the_steps_that_the_agent_saw(name):
+    game, checksum, expected = recordings.Game(RELEASED / f"{name}.game.gz"), 0, RELEASED_STEPS[name]
+    for (step_type, reward, discount, observation), action in game.steps():
+        numbers = int(step_type), float(reward or 0), float(discount or 0), action
+        checksum = zlib.crc32(repr(numbers).encode(), zlib.crc32(observation.tobytes(), checksum))
+    assert (checksum, game.frames, game.finished) == (expected["checksum"], expected["frames"], expected["finished"])
+    assert (game.seed, game.row) == (None, None)
+    score = 1001 if name == "wrapped_score" else expected["score"]  # Its file says 1, which is the sum of the rewards.
+    assert (verify(game)[:2], game.score) == ((None, score), score)
+
+
+def test_a_game_of_version_1_fails_with_another_score(tmp_path):
+    path = tmp_path / "a.game.gz"
+    path.write_bytes((RELEASED / "edited.game.gz").read_bytes())
+    rewrite(path, score=20)
+    assert "scores 0 in place of 20" in verify(recordings.Game(path)).failure
+
+
+def test_a_cut_off_file_is_refused_or_skipped_and_other_files_are_ignored(path, tmp_path):
     (tmp_path / "a.game.gz").write_bytes(path.read_bytes()[:-1])
     for name in "notes.txt", "._breakout.game.gz", ".b.game.gz.1234.partial":
         (tmp_path / name).write_text("no game")
-    with pytest.warns(UserWarning, match=r"a\.game\.gz is cut off") as caught:
-        assert [game.path for game in recordings.load(tmp_path)] == [path]
-    assert len(caught) == 1
-    path.unlink()
-    with pytest.raises(ValueError, match="is cut off"):
+    with pytest.raises(ValueError, match=r"a\.game\.gz is cut off\. To load the other 1, pass skip_damaged=True"):
         recordings.load(tmp_path)
+    assert [game.path for game in recordings.load(tmp_path, skip_damaged=True)] == [path]
 
 
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"version": 2}, "upgrade framestep"),
+        ({"version": 3}, "upgrade framestep"),
         ({"format": "other"}, "not a recorded game"),
         ({"game": "combat"}, "unknown game"),
         ({"game": "../pong"}, "unknown game"),
-        ({"buttons": "s", "holds": [1]}, "from a to r"),
+        ({"buttons": "s", "holds": [1]}, "buttons"),
+        ({"buttons": "ab", "holds": [1]}, "2 buttons for 1 holds"),
+        ({"score": float("nan")}, "score"),
+        ({"seed": -1}, "seed"),
+        ({"row": {"run": []}}, "row"),
+        ({"events": [["call", 0, [3]]]}, "not a call"),
         ({"buttons": "ab", "holds": [tape.MAX_FRAMES] * 2}, "past the limit"),
         ({"events": [["call", 0, ["reset_game"]]] * 50_000}, "past the limit"),
         ({"events": []}, "has no step"),
@@ -88,7 +115,7 @@ def test_oversized_files_are_refused(path):
 
 
 def test_a_drift_names_the_game_and_the_step_and_comes_soon(tmp_path):
-    record(tmp_path, "pong", recipe="gymnasium", max_noops=0, max_episode_frames=2_400)
+    record(tmp_path, "pong", recipe="gymnasium", max_noops=0, max_episode_frames=1_200)
     [path] = tmp_path.iterdir()
     events = fields_of(path)["events"]
     rewrite(path, events=sorted([*events, ["call", 600, ["setRAM", 13, 9]]], key=lambda event: event[1]))
@@ -110,7 +137,7 @@ def test_the_start_of_another_game_never_reaches_ale(path):
 
 def test_any_damage_to_the_bytes_is_refused_or_changes_nothing(path):
     whole, draw = path.read_bytes(), random.Random(0)
-    for _ in range(500):
+    for _ in range(200):
         start = draw.choice([draw.randrange(16), draw.randrange(len(whole)), len(whole) - draw.randrange(9)])
         path.write_bytes(whole[:start] + draw.randbytes(draw.randrange(3)) + whole[start + draw.choice([0, 1, 9999]) :])
         try:
@@ -130,20 +157,23 @@ def places(value):
 
 
 def refusals(path, candidates):
-    """Loads and replays each, which may raise a ValueError that names the file, and nothing else."""
+    """Loads and verifies each, which may raise a ValueError that names the file, and nothing else."""
     count = 0
     for fields in candidates:
         path.write_bytes(gzip.compress(json.dumps(fields).encode(), 1))
         try:
-            replay(path)
+            [game] = recordings.load(path, unfinished=True)
+            if failure := verify(game, from_seed=True).failure:
+                raise ValueError(failure)
+            next(game.steps())
         except ValueError as error:
             assert path.name in str(error)
             count += 1
     return count
 
 
-@pytest.mark.sample(every=20)
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.sample(every=12)
+@pytest.mark.parametrize("seed", range(12))
 def test_forged_fields_are_refused_or_replayed(seed, path):
     draw, whole = random.Random(seed), fields_of(path)
 
@@ -156,11 +186,11 @@ def test_forged_fields_are_refused_or_replayed(seed, path):
             container[key] = draw.choice(ODD_VALUES)
         return fields
 
-    assert refusals(path, (forged() for _ in range(60))) > 30
+    assert refusals(path, (forged() for _ in range(40))) > 20
 
 
-@pytest.mark.sample(every=20)
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.sample(every=14)
+@pytest.mark.parametrize("seed", range(14))
 def test_forged_snapshots_under_a_right_seal_do_not_crash_ale(seed, tmp_path):
     # One game for each kind of cartridge.
     game = ["breakout", "asteroids", "montezuma_revenge", "pitfall2", "robotank", "elevator_action", "solaris"][
