@@ -124,6 +124,11 @@ def seeding(seed: int | None) -> contextlib.AbstractContextManager[int | None]:
     return contextlib.nullcontext(_seed.get()) if seed is None else _handing_down(checks.seed(seed))
 
 
+def given_seed() -> int | None:
+    """The seed of the `set_state` that is running."""
+    return _seed.get()
+
+
 @contextlib.contextmanager
 def _handing_down(seed: int | None) -> Iterator[int | None]:
     token = _seed.set(seed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dm_env
@@ -47,12 +47,17 @@ class Ending(enum.Flag):
         return self is not Ending.LIFE_LOST
 
 
-def layers(environment: Any) -> Iterator[Any]:
-    """`environment` and all that is inside it, from the outside in, through both kinds of wrapper and the adapters."""
+def layers(environment: Any, inner: Sequence[str] = ("environment", "env")) -> Iterator[Any]:
+    """`environment` and all that is inside it, from the outside in, through both kinds of wrapper and the adapters.
+
+    `inner` names the attributes in which a wrapper may keep what it wraps. Of a vector's list, the first counts.
+    """
     while hasattr(environment, "step"):
         yield environment
         attributes = getattr(environment, "__dict__", {})  # Some wrappers forward whatever they lack.
-        environment = attributes.get("environment", attributes.get("env"))
+        environment = next((attributes[name] for name in inner if attributes.get(name) is not None), None)
+        if isinstance(environment, list | tuple) and environment:
+            environment = environment[0]
 
 
 def ending_of(environment: dm_env.Environment, last: dm_env.TimeStep) -> Ending:

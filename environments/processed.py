@@ -102,18 +102,18 @@ class ProcessedEnvironment(EpisodeWrapper):
     def _describe(self) -> str:
         return "ProcessedEnvironment"
 
-    def get_state(self) -> dict[str, Any]:
+    def _save(self) -> dict[str, Any]:
         if self._in_step:
             raise RuntimeError(
                 "the environment cannot be saved here, since a step was interrupted, or a reset, as by Ctrl-C: "
                 "let a signal handler only set a flag, and save between steps"
             )
-        return super().get_state() | {"pipeline": self._pipeline.get_state()}
+        return super()._save() | {"pipeline": self._pipeline.get_state()}
 
-    def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
+    def _restore(self, state: Any) -> dm_env.TimeStep | None:
         state = states.current(self._describe(), state)
         with self._pipeline.saver.restoring(state.get("pipeline")):
-            timestep = super().set_state(state, seed=seed)
+            timestep = super()._restore(state)
         self._in_step = False
         self._played.observations = ()
         return timestep

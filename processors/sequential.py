@@ -50,11 +50,14 @@ class Sequential(Composite, Sequence[Processor]):
         _check_order(stages)
         self._stages = stages
         flat = [part for stage in stages for part in flatten(stage)]
-        self.fused, self.saver = Fused(_with_undoing(flat)), Saver(flat)
+        self.fused = Fused(_with_undoing(flat))
+        self.saver: Saver = Saver([stage.saver if type(stage) is Sequential else stage for stage in stages])
 
     def __call__(self, timestep: TimeStep) -> TimeStep | None:
         if not isinstance(timestep, TimeStep):
             raise inputs.not_a_timestep(self, timestep)
+        if self.saver.awaits_example:
+            self.saver.note(timestep.observation)
         return self.fused.run(timestep)
 
     def reset(self) -> None:
@@ -68,8 +71,7 @@ class Sequential(Composite, Sequence[Processor]):
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Goes on from what `get_state` of an equal pipeline gave. A refused state changes nothing."""
-        with self.saver.restoring(state):
-            pass
+        self.saver.set_state(state)
 
     def insert_before(self, name: Name, *stages: Processor) -> Sequential:
         """A new pipeline with `stages` in front of the named stage."""

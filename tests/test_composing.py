@@ -86,7 +86,7 @@ def test_a_saved_state_goes_on_alike(recipe):
 def test_a_golden_file_verifies_and_names_a_changed_stage(recipe, tmp_path):
     path = tmp_path / "golden.json"
     golden.record(path, recipe=recipe, steps=3)
-    if recipes.recipe.has_code(recipe):
+    if recipe.has_code():
         with pytest.raises(ValueError, match="holds no code"):
             golden.verify(path)
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import types
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -11,10 +12,15 @@ import dm_env
 import numpy as np
 
 from ..._internal import states
+from ..._internal.memory import Memory, is_ours, saves_by_hand
+from ..._internal.migrations.states import OWN_WRAPPER
+from ...processors.structures import map_structure
+from ...processors.trials import Trial
 from ..adapters.from_gymnasium import FromGymnasium
 from ..adapters.spaces import action_in_spec
 from ..base import Ending, ending_of
 from ..tally import Tally
+from ..trials import OnStandIn
 
 
 def state_of(environment: Any) -> dict[str, Any]:
@@ -42,6 +48,65 @@ def _taking_seed(set_state: Callable[..., Any]) -> Callable[..., Any]:
     return with_seed
 
 
+def _then_noting_what_it_holds(initialize: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialize)
+    def initialized(self: Any, *arguments: Any, **settings: Any) -> None:
+        initialize(self, *arguments, **settings)
+        self._keeper = _Keeper.of(self)
+
+    return initialized
+
+
+def _noting_its_timestep(kind: type, name: str) -> Callable[..., Any]:
+    own = vars(kind).get(name)
+
+    @functools.wraps(getattr(kind, name))
+    def noting(self: Any, *arguments: Any, **settings: Any) -> Any:
+        method = getattr(super(kind, self), name) if own is None else own.__get__(self)  # type: ignore[arg-type]
+        timestep = method(*arguments, **settings)
+        if self._keeper:
+            self._keeper.latest = timestep
+        return timestep
+
+    return noting
+
+
+class _Keeper:
+    """Saves a user's wrapper that has no `get_state`: what it has changed, and the timestep that it last gave."""
+
+    @classmethod
+    def of(cls, wrapper: Wrapper) -> _Keeper | None:
+        return None if is_ours(type(wrapper)) or saves_by_hand(wrapper) else cls(wrapper)
+
+    def __init__(self, wrapper: Wrapper) -> None:
+        self._kind = OWN_WRAPPER + type(wrapper).__name__
+        self._memory, self._trial = Memory(wrapper, self._kind), Trial("wrapper")
+        self.latest: Any = None
+
+    def save(self, wrapper: Wrapper, inner: Any) -> dict[str, Any]:
+        def example() -> Any:
+            return map_structure(lambda spec: spec.generate_value(), wrapper.environment.observation_spec())
+
+        changes, latest = self._memory.get_state(), states.encode(self.latest)
+        trial = self._trial.record(lambda: OnStandIn(wrapper), example)
+        return states.stamp(self._kind, inner=inner, changes=changes, latest=latest, trial=trial)
+
+    def restore(self, wrapper: Wrapper, state: Any, restore_inner: Callable[[Any], Any]) -> dm_env.TimeStep | None:
+        before = self._memory.get_state()
+        try:
+            with states.reading(self._kind, state) as state:
+                self._trial.check(state["trial"], lambda: OnStandIn(wrapper))
+                latest, inner = states.decode(state["latest"]), state["inner"]
+                if state["changes"] is not None:
+                    self._memory.set_state(state["changes"])
+            timestep = restore_inner(inner)
+        except BaseException:
+            self._memory.set_state(before)
+            raise
+        self.latest = latest
+        return timestep and (latest or timestep)
+
+
 class Forwarded:
     """An attribute of the inner environment. Unlike a property, a subclass can set one of its own in its place."""
 
@@ -58,20 +123,28 @@ class Forwarded:
 class Wrapper(dm_env.Environment):
     """The base of wrappers: it forwards every call to `environment`. Subclass it, and override `step` or `reset`.
 
-    A step after LAST starts the inner environment's next episode without calling this one's `reset`. A subclass with
-    state of its own extends `get_state()` and `set_state(state)`, and need not pass on the latter's `seed`.
+    A step after LAST starts the inner environment's next episode without calling this one's `reset`. A state holds
+    whatever attributes a subclass has changed since it was built, and its generators. One that holds anything more
+    extends `get_state()` and `set_state(state)`, and need not pass on the latter's `seed`.
 
     Args:
         environment: Any dm_env environment.
     """
 
     state_attributes: ClassVar[tuple[str, ...]] = ()
+    _keeper: _Keeper | None = None
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
         own = vars(cls).get("set_state")
         if inspect.isfunction(own) and "seed" not in inspect.signature(own).parameters:
             cls.set_state = _taking_seed(own)  # type: ignore[method-assign]
+        if not is_ours(cls):
+            if "__init__" in vars(cls):
+                cls.__init__ = _then_noting_what_it_holds(cls.__init__)  # type: ignore[method-assign]
+            if "reset" in vars(cls) or "step" in vars(cls):
+                for name in "reset", "step":
+                    setattr(cls, name, _noting_its_timestep(cls, name))
 
     def __init__(self, environment: dm_env.Environment) -> None:
         if not all(hasattr(environment, name) for name in ("reset", "step", "observation_spec")):
@@ -80,6 +153,7 @@ class Wrapper(dm_env.Environment):
                 "Adapt a Gymnasium one with environments.FromGymnasium"
             )
         self.environment = environment
+        self._keeper = _Keeper.of(self)
 
     ending: Any = Forwarded()
     tally: Any = Forwarded()
@@ -128,8 +202,7 @@ class Wrapper(dm_env.Environment):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold and later releases read."""
-        inner = self._saved_inside()
-        return states.save(self, self._describe(), inner) if self.state_attributes else inner.get_state()
+        return self._keeper.save(self, self._save()) if self._keeper else self._save()
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         """Goes on from a saved state.
@@ -141,11 +214,18 @@ class Wrapper(dm_env.Environment):
         Returns:
             The last timestep given before the state was saved, or None if there was none.
         """
-        with states.seeding(seed) as seed:
-            if not self.state_attributes:
-                return self._saved_inside().set_state(state)
-            timestep = states.restore(self, self._describe(), state, self._saved_inside())
-        if seed is not None:
+        with states.seeding(seed):
+            return self._keeper.restore(self, state, self._restore) if self._keeper else self._restore(state)
+
+    def _save(self) -> dict[str, Any]:
+        inner = self._saved_inside()
+        return states.save(self, self._describe(), inner) if self.state_attributes else inner.get_state()
+
+    def _restore(self, state: Any) -> dm_env.TimeStep | None:
+        if not self.state_attributes:
+            return self._saved_inside().set_state(state)
+        timestep = states.restore(self, self._describe(), state, self._saved_inside())
+        if (seed := states.given_seed()) is not None:
             self._seed(seed)
         return self._restored(timestep)
 
@@ -245,6 +325,18 @@ class _Counted(Wrapper):
 
     def _describe(self) -> str:
         return "a tally"
+
+    def _saved_inside(self) -> Any:
+        game, seed = super()._saved_inside(), states.given_seed()
+        if seed is not None and "seed" in inspect.signature(game.set_state).parameters:
+            seeded = functools.partial(game.set_state, seed=seed)
+            return types.SimpleNamespace(get_state=game.get_state, set_state=seeded)
+        if seed is not None and hasattr(game, "reseed") and self.ale is None:
+            raise ValueError(
+                f"seed={seed} cannot reach the generator of {type(game).__name__}: "
+                "give its set_state the argument `seed`, or restore without one"
+            )
+        return game
 
     def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
         self._takes_action = timestep is None or not timestep.last()

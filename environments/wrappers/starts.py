@@ -143,6 +143,8 @@ class RandomNoopsEnvironmentWrapper(_Opening):
                 f"use_np_random needs an environment with `np_random`, which {type(environment).__name__} lacks: "
                 "derive your wrappers from environments.Wrapper, which forwards it"
             )
+        if use_np_random and checks.seed(seed) not in (None, self.given_seed):
+            raise ValueError(f"seed={seed} has no effect with use_np_random: give the seed to the environment")
         self._seed(seed)
 
     def _seed(self, seed: int | None) -> None:

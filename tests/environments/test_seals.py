@@ -65,7 +65,7 @@ def test_any_changed_value_is_refused_and_changes_nothing(case):
 def test_a_state_that_is_damaged_in_place_after_a_restore_is_refused():
     env, state = saved_and_played_on("own_moves")
     env.set_state(state)
-    state["own"]["recording"]["$plain"]["moves"][-1][1] += 1  # The button of an `act`.
+    state["inner"]["moves"][-1][1] += 1  # The button of an `act`.
     with pytest.raises(ValueError, match="fails its checksum"):
         env.set_state(state)
 

@@ -95,7 +95,7 @@ def test_a_refused_state_changes_nothing():
 
     def damaged(**changes):
         state = stored(sound)
-        state["inner"]["inner"]["inner"]["own"]["recording"]["$plain"].update(changes)
+        state["inner"]["inner"]["inner"]["inner"].update(changes)
         return state
 
     env = framestep.make("pong", seed=1)
@@ -107,7 +107,7 @@ def test_a_refused_state_changes_nothing():
         (state_of(sticky_actions=0.25), "sticky_actions=0.25"),
         (state_of(num_stacked_frames=2), "num_frames=2"),
         (state_of(max_noops=0), "does not fit"),
-        (sound | {"version": 4}, "upgrade framestep"),
+        (sound | {"version": 5}, "upgrade framestep"),
         (damaged(snapshot="AAAA"), "damaged"),
         (damaged(moves=[99]), "damaged"),
         (damaged(check=1), "damaged"),
@@ -170,7 +170,7 @@ def test_a_stage_of_ones_own_is_put_back_when_the_game_refuses():
     env = environments.ProcessedEnvironment(environments.GymAtari("pong", 1), Seen())
     env.reset()
     state = env.get_state()
-    state["inner"]["own"]["recording"]["$plain"]["check"] += 1
+    state["inner"]["inner"]["check"] += 1
     env.step(0)
     with pytest.raises(ValueError, match="damaged"):
         env.set_state(state)

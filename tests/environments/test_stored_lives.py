@@ -34,7 +34,7 @@ def test_a_state_from_around_a_lost_life_goes_on_alike(row):
 
 
 def test_every_named_rule_has_a_stored_state():
-    assert {row["rule"] for row in rows("lives.jsonl")} == set(recipes.wrapper_declarations.LIFE_RULES)
+    assert {row["rule"] for row in rows("lives.jsonl")} == set(recipes.declarations.LIFE_RULES)
 
 
 @pytest.mark.parametrize("row", rows("caps.jsonl"), ids=lambda row: f"{row['recipe']}, step {row['steps']}")

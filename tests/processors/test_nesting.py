@@ -5,7 +5,6 @@ import itertools
 import json
 import pickle
 import tracemalloc
-import warnings
 
 import dm_env
 import numpy as np
@@ -103,17 +102,18 @@ def test_a_state_refused_after_on_key_changes_nothing_inside():
     assert pipeline.get_state() == before != empty
 
 
-@pytest.mark.parametrize(
-    "around", [p.MapObservation, lambda f: f, lambda f: p.EachFrame([f]), lambda f: p.OnKey("a", p.MapObservation(f))]
-)
-def test_a_state_of_other_code_warns(around):
-    state = json.loads(json.dumps(p.Sequential(around(lambda x: x + 1)).get_state()))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        p.Sequential(around(lambda y: y + 1)).set_state(state)
-    with pytest.warns(UserWarning, match="<lambda>.* had other code") as caught:
-        p.Sequential(around(lambda x: x + 2)).set_state(state)
-    assert len(caught) == 1
+@pytest.mark.parametrize("around", [p.MapObservation, lambda f: p.EachFrame([p.MapObservation(f)])])
+def test_a_pipeline_alone_refuses_a_state_of_other_code(around):
+    def build(function):
+        first = p.ActionRepeat() if type(around(function)) is p.EachFrame else p.SignReward()
+        return p.Sequential(p.SelectPicture(), p.OnKey("screen", first, around(function)))
+
+    pipeline = build(lambda x: x + 1)
+    pipeline(next(timesteps()))
+    state = json.loads(json.dumps(pipeline.get_state()))
+    build(lambda y: 1 + y).set_state(state)
+    with pytest.raises(ValueError, match="<lambda>.* did something else"):
+        build(lambda x: x + 2).set_state(state)
 
 
 def test_specs_of_dictionaries():

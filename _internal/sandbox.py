@@ -1,0 +1,130 @@
+"""Running a copy of a user's code without a trace.
+
+A copy shares its functions and classes with the original, and so their closures, globals and class attributes.
+"""
+
+# ruff: noqa: NPY002
+from __future__ import annotations
+
+import collections
+import contextlib
+import copy
+import dis
+import functools
+import random
+import sys
+import types
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import memory
+
+_MAX_ARRAY_BYTES = 1 << 22
+
+
+def reached_from(*parts: Any) -> list[Any]:
+    """The objects that the parts' own code can get at. The search stops at libraries and at other environments."""
+    found, seen = list(parts), set(map(id, parts))
+    for index, value in enumerate(found):
+        if index >= len(parts) and isinstance(value, memory.GAMES):
+            continue
+        for inner in _held_by(value):
+            if id(inner) not in seen and not isinstance(inner, int | float | str) and len(found) < memory.MAX_OBJECTS:
+                seen.add(id(inner))
+                found.append(inner)
+    return found
+
+
+def _held_by(value: Any) -> Iterable[Any]:
+    if isinstance(value, functools.partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, types.MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, tuple | list | collections.deque):
+        return value
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, types.FunctionType):  # A wrapper's methods are inside functions of ours.
+        own = (value.__closure__, value.__defaults__, value.__kwdefaults__) if _is_users(value) else ()
+        return *own, vars(value), *_variables(value).values()
+    return *_variables(value).values(), *(value.__bases__ if isinstance(value, type) else [type(value)])
+
+
+def _variables(value: Any) -> dict[str, Any]:
+    """What code can assign to: a function's globals, a cell's content, or the attributes of a class or an object."""
+    if isinstance(value, types.FunctionType):
+        names = _global_names(value.__code__) if _is_users(value) else ()
+        return {name: value.__globals__[name] for name in names if name in value.__globals__}
+    if isinstance(value, types.CellType):
+        with contextlib.suppress(ValueError):  # It is still empty.
+            return {"cell_contents": value.cell_contents}
+    kind = value if isinstance(value, type) else type(value)
+    is_open = _is_users(kind) or (kind is not value and (memory.is_ours(kind) or kind is types.SimpleNamespace))
+    return dict(getattr(value, "__dict__", {})) if is_open else {}
+
+
+def _global_names(code: types.CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname.endswith("_GLOBAL"):
+            yield instruction.argval
+        elif isinstance(instruction.argval, types.CodeType):
+            yield from _global_names(instruction.argval)
+
+
+def _is_users(code: Any) -> bool:
+    module = code.__globals__.get("__name__") if isinstance(code, types.FunctionType) else code.__module__
+    package, file = str(module).partition(".")[0], str(getattr(sys.modules.get(module), "__file__", ""))
+    return not (package in sys.stdlib_module_names or package == __name__.partition(".")[0] or "-packages" in file)
+
+
+@contextlib.contextmanager
+def without_trace(objects: Iterable[Any]) -> Iterator[None]:
+    """Afterwards `objects` and the process's generators are as before. Warnings are not shown."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state(legacy=False))
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
+        for value in objects:
+            if isinstance(value, memory.GENERATORS):
+                stack.callback(memory.with_state, value, memory.generator_state(value))
+            elif isinstance(value, memory.CONTAINERS):
+                stack.callback(_put_back_items, value, copy.copy(value))
+            elif isinstance(value, np.ndarray) and value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
+                stack.callback(np.copyto, value, value.copy())
+            elif not isinstance(value, memory.GAMES):
+                stack.callback(_put_back_variables, value, _variables(value))
+        yield
+
+
+def _put_back_items(container: Any, before: Any) -> None:
+    now, then = (list(each.values() if isinstance(each, dict) else each) for each in (container, before))
+    if list(map(id, now)) != list(map(id, then)):
+        memory.refill(container, before)
+
+
+def _put_back_variables(holder: Any, before: dict[str, Any]) -> None:
+    now = _variables(holder)
+    for name in (name for name, value in before.items() if name not in now or now[name] is not value):
+        if isinstance(holder, types.FunctionType):
+            holder.__globals__[name] = before[name]
+        else:
+            (type if isinstance(holder, type) else object).__setattr__(holder, name, before[name])
+
+
+def seed_generators(objects: Iterable[Any] = ()) -> None:
+    """Seeds the process's generators, and any among `objects`, with 0."""
+    random.seed(0)
+    np.random.seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(0)
+    for value in objects:
+        if isinstance(value, np.random.Generator):
+            value.bit_generator.state = type(value.bit_generator)(0).state
+        elif isinstance(value, memory.GENERATORS):
+            value.seed(0)

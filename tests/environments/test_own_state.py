@@ -1,0 +1,375 @@
+"""Users' stages and wrappers: each is saved exactly or refused by name, and a state knows when their code differs."""
+
+# ruff: noqa: NPY002
+import collections
+import copy
+import dataclasses
+import functools
+import itertools
+import json
+import queue
+import random
+import threading
+
+import dm_env
+import numpy as np
+import pytest
+import stored_states
+from support import digest, play, run_python
+
+from framestep import environments, processors
+from framestep.environments import trials
+from framestep.processors import MapObservation, Sequential
+
+
+class Game(stored_states.Counter):
+    """Small frames, and an end every now and then."""
+
+    def step(self, action):
+        timestep = super().step(action)
+        return dm_env.termination(1.0, timestep.observation) if self.count % 23 == 0 else timestep
+
+    def _picture(self):
+        return np.arange(self.count, self.count + 48).astype(np.uint8).reshape(6, 8)
+
+    def observation_spec(self):
+        return dm_env.specs.Array((6, 8), np.uint8)
+
+
+def with_stage(stage):
+    return environments.ProcessedEnvironment(Game(), Sequential(stage, processors.FrameStack(2)))
+
+
+def moved(timestep, by):
+    return timestep._replace(observation=timestep.observation + np.uint8(by))
+
+
+class Noise:
+    def reseed(self, seed):
+        self.seed, self.random = seed, np.random.default_rng(seed)
+
+    def __call__(self, timestep):
+        return moved(timestep, self.random.integers(9))
+
+
+class OtherGenerators:
+    __slots__ = ("legacy", "several")
+
+    def __init__(self):
+        self.legacy, self.several = np.random.RandomState(), [random.Random(), np.random.Generator(np.random.SFC64())]
+
+    def __call__(self, timestep):
+        return moved(timestep, self.legacy.randint(9) + self.several[0].randrange(9) + self.several[1].integers(9))
+
+
+@dataclasses.dataclass
+class Mean:
+    total: float = 0.0
+
+
+class Statistics:
+    """It remembers across episodes, in a helper, a Counter and an attribute that comes late."""
+
+    def __init__(self):
+        self.mean, self.seen = Mean(), collections.Counter()
+
+    def __call__(self, timestep):
+        self.mean.total += float(timestep.observation.mean())
+        self.seen[int(timestep.observation[0, 0]) % 5] += 1
+        if timestep.last():
+            self.ended = True
+        return moved(timestep, int(self.mean.total) % 7 + self.seen[2] % 9 + hasattr(self, "ended"))
+
+
+class NoisyStack(processors.FrameStack):
+    def __init__(self):
+        super().__init__(2)
+        self.random = np.random.default_rng()
+
+    def __call__(self, timestep):
+        return moved(super().__call__(timestep), self.random.integers(9))
+
+
+class Pipeline(Sequential):
+    def __init__(self):
+        super().__init__(Noise(), Statistics())
+
+
+class Flicker:
+    def __init__(self):
+        self.count = 0
+
+    def __call__(self, picture):
+        self.count += 1
+        return picture * np.uint8(self.count % 3)
+
+
+class Delay(environments.Wrapper):
+    def __init__(self, environment, by=2):
+        super().__init__(environment)
+        self.actions, self.random = collections.deque([0] * by, maxlen=by + 1), np.random.default_rng()
+
+    def step(self, action):
+        self.actions.append(action)
+        return moved(super().step(self.actions.popleft()), self.random.integers(9))
+
+
+class Divide(environments.Wrapper):
+    def __init__(self, environment, by=2, label=""):
+        super().__init__(environment)
+        self.by, self.label = by, label
+
+    def step(self, action):
+        timestep = super().step(action)
+        return timestep._replace(observation=timestep.observation // self.by)
+
+
+class NoisyCap(environments.FrameCap):
+    def __init__(self, environment):
+        super().__init__(environment, 7)
+        self.random = random.Random()
+
+    def step(self, action):
+        return super().step(self.random.randrange(3))
+
+
+SAVED = {
+    "reseed": lambda: with_stage(Noise()),
+    "unseeded generators": lambda: with_stage(OtherGenerators()),
+    "helpers": lambda: with_stage(Statistics()),
+    "subclass of a stack": lambda: with_stage(NoisyStack()),
+    "subclass of Sequential": lambda: with_stage(Pipeline()),
+    "object in MapObservation": lambda: with_stage(MapObservation(Flicker())),
+    "on a key": lambda: with_stage(
+        Sequential(MapObservation(lambda x: {"a": x}), processors.OnKey("a", Noise()), processors.Select("a"))
+    ),
+    "queue outside": lambda: Delay(with_stage(processors.SignReward())),
+    "queue inside": lambda: environments.FrameCap(Delay(Game()), 9),
+    "settings": lambda: Divide(Game(), label=str(random.random())),
+    "subclass of a cap": lambda: NoisyCap(Game()),
+}
+
+
+@pytest.mark.parametrize("case", SAVED)
+def test_a_part_without_get_state_goes_on_exactly(case):
+    env, other = SAVED[case](), SAVED[case]()
+    early = env.get_state()
+    expected_early = play(env, 9)
+    latest = play(env, 30, seed=1)[-1]
+    state, twin = json.loads(json.dumps(env.get_state())), copy.deepcopy(env)
+    expected = play(env, 40)
+    assert play(twin, 40) == expected
+    for each in env, other, twin:
+        assert digest(each.set_state(state)) == latest
+        assert play(each, 40) == expected
+    other.set_state(early)
+    assert play(other, 9) == expected_early
+
+
+def counting_closure():
+    count = 0
+
+    def stage(timestep):
+        nonlocal count
+        count += 1
+        return moved(timestep, count % 7)
+
+    return stage
+
+
+SHARED = np.random.default_rng(1)
+
+
+def global_noise(timestep):
+    return moved(timestep, SHARED.integers(9))
+
+
+def noise_from(generator, timestep):
+    return moved(timestep, generator.integers(9))
+
+
+class Holding(environments.Wrapper):
+    def __init__(self, environment, held):
+        super().__init__(environment)
+        self.held = held
+
+
+class Remembering(environments.Wrapper):
+    def step(self, action):
+        self.held = Mean(action)
+        return super().step(action)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: with_stage(counting_closure()), "the stage stage cannot be saved.*closure"),
+        (lambda: with_stage(global_noise), "the stage global_noise cannot be saved"),
+        (lambda: with_stage(functools.partial(noise_from, np.random.default_rng())), "partial cannot be saved"),
+        (lambda: Holding(Game(), queue.Queue()), "the wrapper Holding cannot be saved, since self.held holds a Queue"),
+        (lambda: Holding(Game(), itertools.cycle([1, 2])), "self.held holds a cycle"),
+        (lambda: Holding(Game(), (n for n in range(3))), "self.held holds a generator"),
+        (lambda: Remembering(Game()), "Remembering cannot be saved, since self.held holds a Mean.*get_state"),
+    ],
+)
+def test_a_part_that_cannot_be_saved_is_named(build, message):
+    env = build()
+    play(env, 3)
+    with pytest.raises(TypeError, match=message):
+        env.get_state()
+
+
+def test_what_is_no_state_does_not_stop_a_save(tmp_path):
+    with open(tmp_path / "log", "w") as file:
+        for held in file, threading.Lock(), tmp_path, np.flipud, Game(), np.ones((3, 3)):
+            env = Holding(Game(), held)
+            play(env, 3)
+            env.set_state(env.get_state())
+            assert env.held is held
+
+
+def test_a_trial_leaves_no_trace():
+    calls, env = [], with_stage(counting_closure())
+
+    def logged(timestep):
+        calls.append(timestep)
+        return moved(timestep, np.random.randint(9) + random.randrange(9))
+
+    logging = with_stage(logged)
+    play(logging, 3)
+    before = len(calls), digest(np.random.get_state()), random.getstate()
+    with_stage(MapObservation(np.flipud)).get_state()
+    logging.set_state(logging.get_state())
+    assert (len(calls), digest(np.random.get_state()), random.getstate()) == before
+
+    twin = with_stage(counting_closure())
+    assert play(env, 3) == play(twin, 3)
+    with pytest.raises(TypeError):
+        env.get_state()
+    assert play(env, 9) == play(twin, 9)
+
+
+class Floor:
+    def __init__(self, k):
+        self.k = k
+
+    def __call__(self, timestep):
+        return timestep._replace(observation=timestep.observation // self.k)
+
+
+@pytest.mark.parametrize(
+    ("build", "name"),
+    [
+        (lambda k: with_stage(MapObservation(lambda x: x // k)), r"stage MapObservation\(<lambda>\)"),
+        (lambda k: with_stage(Sequential(Noise(), Floor(k), Statistics())), "stage Floor"),
+        (lambda k: with_stage(MapObservation(functools.partial(np.roll, shift=k))), "stage MapObservation"),
+        (lambda k: with_stage(lambda t: t if t.first() else t._replace(reward=t.reward / k)), "stage <lambda>"),
+        (lambda k: environments.FrameCap(Divide(Game(), k), 9), "wrapper Divide"),
+    ],
+)
+def test_a_state_of_other_code_is_refused_and_changes_nothing(build, name):
+    env, other = build(2), build(8)
+    play(env, 5)
+    play(other, 3)
+    state, before = json.loads(json.dumps(env.get_state())), other.get_state()
+    with pytest.raises(ValueError, match=f"{name}.* did something else"):
+        other.set_state(state)
+    assert other.get_state() == before
+    build(2).set_state(state)
+
+
+def test_other_code_that_does_the_same_is_taken_and_runs_only_once():
+    class Counted:
+        calls = itertools.count()
+
+        def __call__(self, picture):
+            next(self.calls)
+            return picture >> 1
+
+    Counted.__name__ = "<lambda>"
+    env, other = with_stage(MapObservation(lambda x: x // 2)), with_stage(MapObservation(Counted()))
+    play(env, 5)
+    other.set_state(env.get_state())
+    other.get_state()
+    calls = next(Counted.calls)
+    for _ in range(3):
+        env.step(0)
+        other.set_state(env.get_state())
+        other.get_state()
+    assert next(Counted.calls) == calls + 1
+
+
+def test_code_that_cannot_run_on_noise_is_not_refused():
+    class PaidByRam(environments.Wrapper):
+        def step(self, action):
+            return super().step(action)._replace(reward=float(self.ale.getRAM().sum()))
+
+    def build(seed):
+        game = environments.GymAtari("pong", seed)
+
+        def marked(timestep):
+            return timestep._replace(reward=game.ale.getFrameNumber())
+
+        return environments.ProcessedEnvironment(PaidByRam(game), Sequential(processors.SelectPicture(), marked))
+
+    env, other = build(1), build(2)
+    play(env, 5)
+    other.set_state(env.get_state())
+    assert play(other, 5) == play(env, 5)
+
+
+def test_a_seed_reaches_a_foreign_game_or_is_refused():
+    class Seeded(Game):
+        def set_state(self, state, seed=None):
+            return super().set_state(state if seed is None else {"count": seed})
+
+    env = environments.FrameCap(Seeded(), 9)
+    env.set_state(env.get_state(), seed=5)
+    assert env.environment.count == 5
+    env = environments.FrameCap(Game(), 9)
+    with pytest.raises(ValueError, match="seed=5 cannot reach the generator of Game"):
+        env.set_state(env.get_state(), seed=5)
+
+
+def test_a_fingerprint_follows_what_the_code_does():
+    class BonusAtEnd(environments.Wrapper):
+        bonus = 1
+
+        def step(self, action):
+            timestep = super().step(action)
+            return timestep._replace(reward=self.bonus) if timestep.last() and timestep.discount else timestep
+
+    class Larger(BonusAtEnd):
+        bonus = 2
+
+    builds = [
+        *(SAVED[case] for case in ("reseed", "unseeded generators", "queue inside")),
+        lambda: with_stage(Floor(2)),
+        lambda: with_stage(Floor(8)),
+        lambda: BonusAtEnd(Game()),
+        lambda: Larger(Game()),
+    ]
+    prints = list(map(trials.fingerprint, builds))
+    assert len({*prints} - {None}) == len(builds)
+    assert trials.fingerprint(lambda: with_stage(MapObservation(lambda x: x >> 1))) == prints[-4]
+    assert trials.fingerprint(lambda: with_stage(lambda t: moved(t, np.random.default_rng().integers(9)))) is None
+
+
+@pytest.mark.sweep
+def test_a_recipes_own_parts_go_on_in_another_process(tmp_path):
+    script = """
+import json, sys, framestep, numpy as np, stored_states
+from framestep.environments import trials
+recipe = framestep.recipes.get("sb3").with_wrappers(stored_states.Doubled)
+recipe = recipe.insert_after("Resize", framestep.processors.MapObservation(lambda x: x // 2))
+env = framestep.make("qbert", recipe=recipe, seed=int(sys.argv[2]))
+if sys.argv[2] == "1":
+    stored_states.play(env, 30)
+    json.dump(env.get_state(), open(sys.argv[1], "w"))
+else:
+    env.set_state(json.load(open(sys.argv[1])))
+print(stored_states.play(env, 30), trials.fingerprint(lambda: framestep.make("qbert", recipe=recipe, seed=0)))
+"""
+    script = f"import sys; sys.path.insert(0, {stored_states.__file__.rpartition('/')[0]!r})\n{script}"
+    first, second = (run_python(script, tmp_path / "state.json", seed).stdout for seed in ("1", "2"))
+    assert first == second and len(first.split()[1]) == 16
