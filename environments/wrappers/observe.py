@@ -33,7 +33,7 @@ class Observe(Wrapper):
             "ram", the console's 128 bytes; and "lives".
     """
 
-    state_attributes = ("_action",)
+    state_attributes = ("action",)
 
     def __init__(self, environment: dm_env.Environment, names: str | Iterable[str]) -> None:
         super().__init__(counted(environment))
@@ -45,7 +45,7 @@ class Observe(Wrapper):
         action, reward = self.action_spec(), self.reward_spec()
         self._action_type, self._reward_type = action.dtype.type, reward.dtype.type
         self._action_is_array = action.shape != ()
-        self._no_action = self._action = np.zeros(action.shape, action.dtype)[()]
+        self._no_action = self.action = np.zeros(action.shape, action.dtype)[()]
         self._no_reward = np.zeros(reward.shape, reward.dtype)[()]
 
     def reset(self) -> dm_env.TimeStep:
@@ -60,8 +60,8 @@ class Observe(Wrapper):
         if "action" in self.names:
             if step_type == FIRST:
                 action = self._no_action
-            self._action = np.array(action, self._action_type) if self._action_is_array else self._action_type(action)
-            entries["action"] = self._action
+            self.action = np.array(action, self._action_type) if self._action_is_array else self._action_type(action)
+            entries["action"] = self.action
         if "reward" in self.names:
             entries["reward"] = self._reward_type(self._no_reward if step_type == FIRST else reward)
         if "ram" in self.names:
@@ -86,7 +86,7 @@ class Observe(Wrapper):
         return repr(self)
 
     def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
-        return timestep and self._observe(timestep, self._action)
+        return timestep and self._observe(timestep, self.action)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(name for name in NAMES if name in self.names)})"

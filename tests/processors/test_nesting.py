@@ -112,7 +112,7 @@ def test_a_pipeline_alone_refuses_a_state_of_other_code(around):
     pipeline(next(timesteps()))
     state = json.loads(json.dumps(pipeline.get_state()))
     build(lambda y: 1 + y).set_state(state)
-    with pytest.raises(ValueError, match="<lambda>.* did something else"):
+    with pytest.raises(ValueError, match=r"<lambda>.* did something else"):
         build(lambda x: x + 2).set_state(state)
 
 

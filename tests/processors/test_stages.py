@@ -147,13 +147,15 @@ def test_specs_are_derived_without_touching_the_processor():
     assert scaled == specs.BoundedArray((84, 84, 4), np.float32, 0, 1)
 
 
-def test_a_users_state_is_saved_or_the_stage_is_named():
-    saved, restored = p.Sequential(SavedCounter()), p.Sequential(SavedCounter())
+@pytest.mark.parametrize("kind", [SavedCounter, Counter])
+def test_a_users_state_is_saved(kind):
+    saved, restored = p.Sequential(kind()), p.Sequential(p.Sequential(kind()))
     saved(dm_env.restart(0))
     restored.set_state(json.loads(json.dumps(saved.get_state())))
     assert restored(dm_env.transition(0, 0)).reward == 2
-    with pytest.raises(TypeError, match="stage Counter has reset"):
-        p.Sequential(halve, p.Sequential(Counter())).get_state()
+
+
+def test_a_state_of_other_stages_is_refused():
     with pytest.raises(ValueError, match="does not fit"):
         p.atari(num_stacked_frames=3).set_state(p.atari().get_state())
 
