@@ -5,7 +5,10 @@ ALE has made since, and "next_libc++" is that with the `std::mt19937` of LLVM's 
 """
 
 import functools
+import gzip
 import itertools
+import json
+import pathlib
 import random
 import struct
 import warnings
@@ -162,3 +165,15 @@ def test_an_unknown_move_is_refused_even_under_a_good_seal(move):
     state = state_format.states.stamp("the emulator", **saved._asdict() | {"snapshot": "", "moves": [move]})
     with pytest.raises(ValueError, match="unknown move"):
         emulator.set_state(state)
+
+
+@pytest.mark.parametrize("version", ["0.11.2", "0.12.1"])
+def test_a_state_saved_right_after_ales_own_restore_opens_in_any_ale_py(version):
+    """The older one then shows the earlier RAM, so the two states have different checksums."""
+    path = pathlib.Path(__file__).parents[1] / f"data/f4cba89/restored_through_ale_{version}.json.gz"
+    stored = json.loads(gzip.decompress(path.read_bytes()))
+    env = environments.GymAtari("breakout", 2, sticky_actions=0.25)
+    env.set_state(stored["state"])
+    for _ in range(20):
+        env.step(3)
+    assert env.ale.getRAM().tolist() == stored["ram_later"]
