@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import dm_env
@@ -17,6 +18,9 @@ from .tally import Tally
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
 __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
+
+# Each frame needs these, and both are slow to get anew.
+_MID, _as_int32 = StepType.MID, functools.lru_cache(256)(np.int32)
 
 
 class GymAtari(dm_env.Environment):
@@ -65,7 +69,7 @@ class GymAtari(dm_env.Environment):
         self.running, self.ending, self.tally = True, None, Tally(game=self.game)
         self.latest, self.lives = (StepType.FIRST, None, None), self.ale.lives()
         self.latest_frame = self.emulator.picture()
-        return dm_env.restart((self.latest_frame, np.int32(self.lives)))
+        return dm_env.restart((self.latest_frame, _as_int32(self.lives)))
 
     def step(self, action: Any) -> dm_env.TimeStep:
         if not self.running:
@@ -75,11 +79,11 @@ class GymAtari(dm_env.Environment):
             self.tally.add(reward)
         self.tally.frames += 1
         if ending is None:
-            self.latest = StepType.MID, reward, 1.0
+            self.latest = _MID, reward, 1.0
         else:
             self.running, self.ending = False, ending
             self.latest = StepType.LAST, reward, 0.0 if ending.terminated else 1.0
-        return dm_env.TimeStep(*self.latest, (self.latest_frame, np.int32(self.lives)))
+        return dm_env.TimeStep(*self.latest, (self.latest_frame, _as_int32(self.lives)))
 
     def button_of(self, action: Any) -> int:
         """ALE's own number for an index into this game's actions."""
@@ -130,7 +134,7 @@ class GymAtari(dm_env.Environment):
             self.emulator.np_random, _ = self.emulator.derived_from(seed)
         self.running, self.lives = self.latest is not None and self.ending is None, self.ale.lives()
         self.latest_frame = self.latest and self.emulator.picture()
-        return self.latest and dm_env.TimeStep(*self.latest, (self.latest_frame, np.int32(self.lives)))
+        return self.latest and dm_env.TimeStep(*self.latest, (self.latest_frame, _as_int32(self.lives)))
 
     def __repr__(self) -> str:
         return f"GymAtari({self.game!r}, {self.emulator.settings})"

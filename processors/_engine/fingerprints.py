@@ -9,7 +9,7 @@ FINGERPRINTS = {
     "environments.emulator.emulator": 0x3A8ADFB4,
     "environments.emulator.history": 0x63A9F12F,
     "environments.emulator.screen": 0x5DD1BB3A,
-    "environments.gym_atari": 0xCC0AABF6,
+    "environments.gym_atari": 0x224D2461,
     "environments.processed": 0x2BAE2B8F,
     "environments.recorder.recorder": 0xB44539ED,
     "environments.tally": 0x848329D6,

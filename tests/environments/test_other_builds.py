@@ -91,6 +91,7 @@ def test_a_change_of_layout_is_noticed():
             layout.Layout(bytes(longer))
 
 
+@pytest.mark.sweep
 def test_an_unknown_layout_gets_one_warning_and_whole_games_are_replayed(monkeypatch):
     make = functools.partial(environments.GymAtari, "breakout", sticky_actions=0.5, max_episode_frames=200)
     expected = play(make(1), 350)

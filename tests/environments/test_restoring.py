@@ -8,7 +8,7 @@ import ale_py
 import numpy as np
 import pytest
 import restoring
-from support import assert_same_timestep, run_python
+from support import assert_same_timestep
 
 import framestep
 from framestep import environments
@@ -71,6 +71,18 @@ def test_a_frame_that_draws_nothing_shows_the_same_old_picture():
         assert tuple(restoring.observe(other, other.step(0)) for _ in range(2)) == seen[start : start + 2]
 
 
+@pytest.mark.sweep
+def test_adventure_places_its_objects_alike_after_a_restore():
+    """Its reset draws from the sticky actions' generator, also where no action sticks."""
+    env, other = pair("adventure", mode=2)
+    env.reset()
+    play(env, 10)
+    assert_goes_on_alike(env, other, 2)
+    env.reset(), other.reset()
+    assert play(other, 5) == play(env, 5)
+
+
+@pytest.mark.sweep
 def test_miniature_golf_keeps_its_count_of_strokes():
     env, other = pair("miniature_golf")
     play(env, 80)
@@ -177,6 +189,7 @@ def test_a_change_that_was_not_recorded_is_noticed_and_kept():
     assert_goes_on_alike(env, other)
 
 
+@pytest.mark.sweep
 def test_the_winner_of_reverse_checkers_is_known_in_an_emulator_that_was_never_reset():
     env, other = pair("video_checkers", mode=11)
     env.reset()
@@ -209,12 +222,6 @@ def test_a_state_that_another_ale_py_saved_names_it(change, message):
     assert play(env, 20) == play(other, 20)
 
 
-@pytest.mark.sweep
-def test_an_emulator_is_freed_quietly_at_exit():
-    result = run_python("import framestep\nenv = framestep.make('pong')\nenv.reset()\nenv.step(0)\nenv.get_state()")
-    assert (result.returncode, result.stderr) == (0, "")
-
-
 def interrupt(work, line):
     """Raises KeyboardInterrupt at the `line`-th line of framestep that `work` runs. False if it ends sooner."""
     remaining = [line]
@@ -244,7 +251,8 @@ def test_after_ctrl_c_in_a_step_a_state_loads_or_saving_says_why_not(processed):
     if processed:
         env, other = (environments.ProcessedEnvironment(game, framestep.processors.atari()) for game in (env, other))
     env.reset()
-    env.step(1)
+    for _ in range(8):  # A state of the first frames would replay the slow reset.
+        env.step(1)
     start, expected, outcomes, line = env.get_state(), env.step(2), set(), 0
     env.set_state(start)
     while line < 150 and interrupt(lambda: env.step(2), line):
@@ -275,7 +283,8 @@ def test_after_ctrl_c_in_a_step_a_state_loads_or_saving_says_why_not(processed):
 def test_after_ctrl_c_in_a_reset_a_state_loads_or_saving_says_why_not(make, seed):
     env, other = make(), make()
     env.reset()
-    env.step(1)
+    for _ in range(8):
+        env.step(1)
     start, outcomes, line = env.get_state(), set(), 0
     while interrupt(lambda: env.reset(**seed), line):
         try:

@@ -16,8 +16,7 @@ import framestep
 from framestep import environments
 from framestep.environments.emulator import console, history, snapshots
 
-# Each has something that ALE's snapshot leaves out, or a reset that draws random numbers.
-PECULIAR = ("adventure", "berzerk", "double_dunk", "qbert", "video_checkers")
+PECULIAR = ("berzerk", "qbert")  # Their loads draw random numbers, or leave a frame unfinished.
 ROUND = int(os.environ.get("SEEDING_ROUND", 0))  # Another number gives each game other settings.
 
 
@@ -96,6 +95,7 @@ def test_a_new_seed_gives_the_run_of_a_load(game, loads):
     assert len(loads) == (4 if game == "double_dunk" and settings["sticky_actions"] else 1)
 
 
+@pytest.mark.sweep
 def test_before_its_reset_a_seeded_console_is_that_of_a_load():
     reference = plain("tetris", 5, 0.25)
     expected = reference.getScreenRGB(), reference.getRAM(), run(reference, 10)
@@ -123,6 +123,7 @@ def test_a_state_is_the_same_whether_the_game_was_loaded_or_not(loads):
     assert len(loads) == 2
 
 
+@pytest.mark.sweep
 def test_a_setting_made_through_ale_counts_from_the_next_seed_and_reaches_no_other_environment():
     env = environments.GymAtari("breakout", 1)
     env.ale.setInt("frame_skip", 3)
@@ -152,6 +153,7 @@ def test_a_console_is_taken_over_only_once_nothing_refers_to_it(loads):
     assert len(loads) == 2
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("recipe", ["dqn_zoo", "sb3", "dreamerv3"])
 def test_environments_made_in_turn_load_once(recipe, loads):
     gc.disable()  # A reference cycle would keep a console in use.
@@ -193,5 +195,8 @@ for game, mode, cap in (*caps, ("adventure", 2, 1), ("berzerk", 9, 1)):
     env.reset()
     assert env.step(0).last()
 env.get_state()
+import framestep
+env = framestep.make("double_dunk")
+env.reset(), env.step(0), env.get_state()
 """)
     assert (result.returncode, result.stderr) == (0, "")

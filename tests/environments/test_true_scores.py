@@ -133,6 +133,7 @@ def test_a_state_keeps_the_true_score(saved_at):
     assert (other.tally.score, other.tally.raw_return) == (1_000_000, 0)
 
 
+@pytest.mark.sweep
 def test_evaluate_writes_the_true_score(tmp_path):
     class Driver:
         def reset(self):
