@@ -1,7 +1,7 @@
 """absl flags that choose a game and a recipe. Importing this module defines them.
 
-A script that defines one of these names itself, before or after the import, keeps its own flag. docs/flags.md says
-when the value of that flag overrides the recipe.
+A script that defines one of these names itself, before or after the import, keeps its own flag, whose value
+overrides the recipe all the same. Only its default yields to a `--recipe` that was given.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ from absl import flags as absl_flags
 
 from . import processors, recipes
 from ._internal import checks
-from .environments.sources import game_label
+from .environments.sources import game_label, is_function
 from .environments.wrappers.starts import MAX_NOOPS
+from .recipes import fitting
 from .recipes.recipe import SETTINGS
 
 __all__ = ["FLAGS", "RECIPE_FLAGS", "given_overrides", "preprocessor_builder", "recipe_from_flags"]
@@ -23,20 +24,23 @@ __all__ = ["FLAGS", "RECIPE_FLAGS", "given_overrides", "preprocessor_builder", "
 FLAGS = absl_flags.FLAGS
 
 _OURS: dict[str, absl_flags.Flag] = {}
-_DEFAULTS: dict[str, Any] = {}
 _DEFAULT_RECIPE = recipes.get("dqn_zoo")
 _SIDES = ("environment_height", "environment_width")
-# A script's own flag of one of these names overrides the recipe. With any other name it may mean something else.
-_TAKEN_FROM_SCRIPTS = {
-    *("recipe", *_SIDES, "num_action_repeats", "num_pooled_frames", "num_stacked_frames", "additional_discount"),
-    *("max_abs_reward", "zero_discount_on_life_loss", "grayscaling", "layout", "min_noops", "max_noops"),
-    *("sticky_actions", "max_episode_frames", "full_action_space", "mode", "difficulty", "episodic_life", "fire_reset"),
-}
+# A script's flag of one of these names may mean something else, as in --mode=train.
+_EVERYDAY_WORDS = ("mode", "difficulty", "layout", "observe", "seeding")
 
 
 class _LowerCaseParser(absl_flags.ArgumentParser):
     def parse(self, argument: Any) -> str:
         return str(argument).lower()
+
+
+class _BooleanParser(absl_flags.BooleanParser):
+    def parse(self, argument: Any) -> bool:
+        try:
+            return super().parse(argument)
+        except ValueError:
+            raise ValueError("write true or false") from None
 
 
 class _FieldParser(absl_flags.ArgumentParser):
@@ -57,6 +61,8 @@ class _FieldParser(absl_flags.ArgumentParser):
         if not self._kind.startswith("tuple"):
             return self._one.parse(argument)
         items = argument if isinstance(argument, tuple | list) else str(argument).replace(",", " ").split()
+        if not is_none and "..." not in self._kind and len(items) != 2:
+            raise ValueError("write two numbers with a comma between them, as in 64,96")
         return () if is_none else tuple(map(self._one.parse, items))
 
     def flag_type(self) -> str:
@@ -69,6 +75,12 @@ class _Serializer(absl_flags.ArgumentSerializer):
 
 
 class _Flag(absl_flags.Flag):
+    num_defaults = 0  # The first is ours. A script's `set_default` counts even if it sets the same value.
+
+    def _set_default(self, value: Any) -> None:
+        super()._set_default(value)
+        self.num_defaults += 1
+
     def serialize(self) -> str:
         """Writes only given flags to a flag file. A default that was read back would override the recipe."""
         if self.name == "recipe":  # absl itself leaves out the flags whose value is None.
@@ -77,22 +89,16 @@ class _Flag(absl_flags.Flag):
         return super().serialize() if self.name not in RECIPE_FLAGS or _is_given(self) else ""
 
 
-class _BooleanFlag(_Flag, absl_flags.BooleanFlag):
-    pass
-
-
-def _is_given(flag: absl_flags.Flag) -> bool:
-    return not flag.using_default_value or flag.value != _DEFAULTS.get(flag.name, flag.value)
+def _is_given(flag: Any) -> bool:
+    return not flag.using_default_value or flag.num_defaults > 1 or flag.value != flag.default
 
 
 def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[Any], object] | None = None) -> None:
-    flag: absl_flags.Flag
-    if parser is bool:
-        flag = _BooleanFlag(name, default, text, allow_override=True)
-    else:
-        flag = _Flag(parser, _Serializer(), name, default, text, allow_override=True)
-    _OURS[name], _DEFAULTS[name] = flag, default
+    is_boolean = isinstance(parser, _BooleanParser)
+    _OURS[name] = flag = _Flag(parser, _Serializer(), name, default, text, boolean=is_boolean, allow_override=True)
     if name in FLAGS:
+        if type(FLAGS[name]).__module__ == __name__:  # This module was reloaded, as in a notebook.
+            _OURS[name] = FLAGS[name]
         return
     absl_flags.DEFINE_flag(flag, module_name=__name__)
 
@@ -109,12 +115,12 @@ def _define(name: str, parser: Any, default: Any, text: str, check: Callable[[An
 
 def _define_field(field: dataclasses.Field[Any]) -> None:
     name, choices = field.name, field.metadata["choices"]
-    text = field.metadata["help"] + (f" Choose from: {', '.join(choices)}." if choices else "")
+    text = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices and name != "observe" else "")
     # A recipe with these settings accepts any valid value. `recipe_from_flags` checks it against the chosen recipe.
     lenient: dict[str, Any] = {"max_noops": MAX_NOOPS, "grayscaling": False}
     _define(
         name,
-        bool if field.type == "bool" else _FieldParser(field),
+        _BooleanParser() if field.type == "bool" else _FieldParser(field),
         getattr(_DEFAULT_RECIPE, name),
         text,
         lambda value: recipes.Recipe(**lenient | {name: value}),
@@ -130,17 +136,17 @@ def _check_recipe(recipe: str) -> None:
 _TEXT: absl_flags.ArgumentParser[str] = absl_flags.ArgumentParser()
 _INTEGER, _FLOAT = absl_flags.IntegerParser(), absl_flags.FloatParser()
 
-_define("environment_name", _TEXT, "pong", "The game, such as pong or MsPacman, or module:function.", game_label)
+_define("environment_name", _TEXT, "pong", "The game, such as pong or ALE/Pong-v5, or module:function.", game_label)
 _define("seed", _INTEGER, 1, "Seeds the game, the no-op starts and the agent.", checks.seed)
 _define(
     "recipe",
     _TEXT,
     _DEFAULT_RECIPE.name,
-    f"The protocol: module:name, a .json file, or one of {', '.join(recipes.names())}.",
+    "The preprocessing: a name from `framestep recipes`, a .json file or module:name.",
     _check_recipe,
 )
 for _name, _side in zip(_SIDES, ("Height", "Width"), strict=True):
-    _define(_name, _INTEGER, 84, f"{_side} of the resized picture.", lambda side: processors.Resize((side, side)))
+    _define(_name, _INTEGER, 84, f"{_side} of the resized image.", lambda side: processors.Resize((side, side)))
 for _field in SETTINGS.values():
     _define_field(_field)
 
@@ -148,21 +154,27 @@ RECIPE_FLAGS = tuple(name for name in _OURS if name not in ("environment_name", 
 
 
 def _given() -> dict[str, Any]:
+    if not FLAGS.is_parsed():
+        raise absl_flags.UnparsedFlagAccessError(
+            "the flags are not parsed yet. A script starts with absl.app.run(main). In pytest or a notebook, add "
+            'framestep.flags.FLAGS(["program"]) first, with any flags behind that name'
+        )
     given = {}
     names_recipe = not FLAGS["recipe"].using_default_value
     for name in RECIPE_FLAGS:
         flag, ours = FLAGS[name], _OURS[name]
-        value = getattr(FLAGS, name)  # Raises absl's own error before the flags are parsed.
         if flag is ours:
             if _is_given(flag):
-                given[name] = value
-        elif name not in _TAKEN_FROM_SCRIPTS or (names_recipe and flag.using_default_value):
-            continue
-        elif value is not None or name == "max_abs_reward":
+                given[name] = flag.value
+        elif not (names_recipe and flag.using_default_value) and (flag.value is not None or name == "max_abs_reward"):
             try:
-                given[name] = ours.parser.parse(value)
-            except (TypeError, ValueError):
-                continue  # The script means something else by this name.
+                given[name] = ours.parser.parse(flag.value)
+            except (TypeError, ValueError) as error:
+                if not flag.using_default_value and name not in _EVERYDAY_WORDS:
+                    raise ValueError(
+                        f"the script's own --{name}={flag.value} cannot apply to the recipe: {error}. If it means "
+                        "something else, rename that flag"
+                    ) from error
     return given
 
 
@@ -181,10 +193,15 @@ def given_overrides() -> dict[str, Any]:
 
 
 def recipe_from_flags() -> recipes.Recipe:
-    """The recipe that `--recipe` names, with the other given flags applied."""
-    return recipes.get(_given().get("recipe", _DEFAULT_RECIPE), **given_overrides())
+    """The recipe that `--recipe` names, with the other given flags and the sticky actions of a Gymnasium id."""
+    recipe, game = _named_recipe(), FLAGS["environment_name"]
+    return fitting.to_id(recipe, game.value) if game is _OURS[game.name] and not is_function(game.value) else recipe
 
 
 def preprocessor_builder() -> processors.Sequential:
     """A new pipeline from the flags, for an agent to hold. Without any flags it equals `processors.atari()`."""
-    return recipe_from_flags().processor()
+    return _named_recipe().processor()
+
+
+def _named_recipe() -> recipes.Recipe:
+    return recipes.get(_given().get("recipe", _DEFAULT_RECIPE), **given_overrides())

@@ -24,9 +24,7 @@ SHARED_FLAGS = ("environment_name", "seed", *flags.RECIPE_FLAGS)
 
 def define_flags() -> None:
     absl_flags.DEFINE_integer("num_episodes", 1, "Whole games to play.", lower_bound=1, upper_bound=10**9)
-    absl_flags.DEFINE_string(
-        "record", None, "A folder for a recording of each game, which `framestep replay` verifies."
-    )
+    absl_flags.DEFINE_string("record", None, "A folder for recordings of the games.")
 
 
 def main(arguments: list[str]) -> int:
@@ -34,7 +32,7 @@ def main(arguments: list[str]) -> int:
     recipe, seed, num_episodes = flags.recipe_from_flags(), flags.FLAGS.seed, flags.FLAGS.num_episodes
     game, variant = game_label(flags.FLAGS.environment_name), processors.kernel_variant()
     with (
-        make(game, recipe=recipe, seed=seed, record=flags.FLAGS.record) as environment,
+        make(flags.FLAGS.environment_name, recipe=recipe, seed=seed, record=flags.FLAGS.record) as environment,
         tqdm.tqdm(desc=f"{game}, {recipe.name}", unit=" steps", leave=False) as progress,
     ):
         steps = 0

@@ -8,15 +8,17 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import dm_env
+from dm_env import specs
 
 from .. import environments, processors
 from .._internal import states
 from ..environments import sources
+from ..environments.base import closed_on_error, layers
 from ..environments.wrappers.base import state_of
 from ..environments.wrappers.lives import MarkResumed
 from ..processors.specs import map_structure
 from ..processors.stage import copied, is_built_in, stage_name, walk
-from . import own_games, parts
+from . import fitting, parts
 from .declarations import Context, Fire, Lives, Noops
 
 if TYPE_CHECKING:
@@ -27,10 +29,29 @@ if TYPE_CHECKING:
 _IN_USE: weakref.WeakValueDictionary[int, dm_env.Environment] = weakref.WeakValueDictionary()
 
 
-def load_game(recipe: Recipe, game: sources.Game, seed: int | None) -> dm_env.Environment:
-    """The game, with the cap if that counts from its reset."""
+def build_frames(recipe: Recipe, game: sources.Game, seed: int | None) -> tuple[Recipe, dm_env.Environment]:
+    """The recipe as it is really played, and the game inside that recipe's wrappers."""
     if sources.is_function(game):
-        return own_games.build(recipe, game, seed)
+        with closed_on_error(sources.build(game)) as environment:
+            return around_own(recipe, environment, seed)
+    recipe = fitting.to_id(recipe, game)  # type: ignore[arg-type]
+    return recipe, add_wrappers(recipe, _load_game(recipe, game, seed), recipe.processor(), seed)
+
+
+def around_own(recipe: Recipe, environment: Any, seed: int | None = None) -> tuple[Recipe, dm_env.Environment]:
+    """`build_frames` for a Gymnasium or dm_env environment that the user has built."""
+    pipeline = recipe.processor()
+    frames = sources.frames_of(environment, allow_frameskip=repeat_of(pipeline)[0] == 1)
+    recipe = fitting.to_environment(recipe, frames)
+    if seed is not None:
+        frames.reseed(seed)
+    if recipe.max_episode_frames is not None and recipe.cap_from == "reset":
+        frames = environments.FrameCap(frames, recipe.max_episode_frames, counts_reset=recipe.cap_counts_reset)
+    return recipe, add_wrappers(recipe, frames, pipeline, seed)
+
+
+def _load_game(recipe: Recipe, game: sources.Game, seed: int | None) -> dm_env.Environment:
+    """The game, with the cap if that counts from its reset."""
     cap = recipe.max_episode_frames if recipe.cap_from == "reset" else None
     emulator = environments.GymAtari(
         game,  # type: ignore[arg-type]
@@ -57,7 +78,7 @@ def add_wrappers(
             environment = wrapper.wrap(environment, Context(repeat, fire, seed))
         else:
             environment = _with_own_wrapper(wrapper, environment)
-    if _count_repeats(recipe.wrappers):
+    if _count_repeats(recipe.wrappers) or any(getattr(layer, "_frameskip", 1) != 1 for layer in layers(environment)):
         _refuse_unstated_repeat(pipeline, environment.observation_spec())
     if recipe.max_episode_frames is not None and recipe.cap_from == "first":
         environment = environments.FrameCap(environment, recipe.max_episode_frames)
@@ -66,11 +87,21 @@ def add_wrappers(
     return environment
 
 
-def add_pipeline(recipe: Recipe, frames: dm_env.Environment, pipeline: processors.Sequential) -> Any:
-    """Puts `pipeline` around `frames`, which has the recipe's wrappers already, and `observe` around that."""
+def with_pipeline(frames: Any, recipe: Recipe) -> Any:
+    """Puts the recipe's pipeline around `frames`, which has its wrappers already, and `observe` around that."""
+    pipeline = recipe.processor()
     if any(id(stage) in _IN_USE for stage in walk(pipeline)):
         pipeline = copied(pipeline)
-    environment = environments.ProcessedEnvironment(frames, pipeline)
+    try:
+        environment = environments.ProcessedEnvironment(frames, pipeline)
+    except ValueError as error:
+        match frames.observation_spec():
+            case (specs.Array(shape=() | (_,)), _):
+                raise ValueError(
+                    f"{error}. This game gives no images: put gymnasium.wrappers.AddRenderObservation around it, "
+                    "or list stages that take what it gives"
+                ) from error
+        raise
     stateful = (stage for stage in walk(pipeline) if hasattr(stage, "reset") or not is_built_in(stage))
     _IN_USE.update({id(stage): environment for stage in stateful if not inspect.isfunction(stage)})
     return environments.Observe(environment, recipe.observe) if recipe.observe else environment
@@ -105,7 +136,7 @@ def _refuse_unstated_repeat(pipeline: processors.Sequential, observation_spec: A
     processors.reseed(trial, 0)
     if trial(dm_env.restart(blank)) is not None and trial(dm_env.transition(0.0, blank)) is None:
         raise ValueError(
-            f"the stage {' or '.join(map(stage_name, own))} repeats actions, and the recipe's wrappers must know for "
+            f"the stage {' or '.join(map(stage_name, own))} repeats actions, and the recipe must know for "
             "how long: give it the attributes num_repeats and num_kept_frames, as ActionRepeat has them"
         )
 

@@ -179,15 +179,15 @@ IRIS = Recipe(
 )
 
 # The better known come first, since `compare` names the first of several that match.
-GROUPS = (
-    (DQN_ZOO, GYMNASIUM, SB3, DOPAMINE, ENVPOOL, ALE_VECTOR),
-    (DEMON_ATTACK, ATLANTIS, PACMAN, DQN_LIGHT),
-    (CLEANRL, ENVPOOL_LIVES, TIANSHOU, RLLIB, ACME, BBF),
-    (DREAMERV3, DREAMERV3_100K, DIAMOND, IRIS),
-    (RAINBOW, SPR, SEED_RL),
+_IN_ORDER = (
+    DQN_ZOO, GYMNASIUM, SB3, DOPAMINE, ENVPOOL, ALE_VECTOR,
+    DEMON_ATTACK, ATLANTIS, PACMAN, DQN_LIGHT,
+    CLEANRL, ENVPOOL_LIVES, TIANSHOU, RLLIB, ACME, BBF,
+    DREAMERV3, DREAMERV3_100K, DIAMOND, IRIS,
+    RAINBOW, SPR, SEED_RL,
 )
 # fmt: on
-BUILT_IN = {recipe.name: recipe for group in GROUPS for recipe in group}
+BUILT_IN = {recipe.name: recipe.as_built_in() for recipe in _IN_ORDER}
 _REGISTERED: dict[str, Recipe] = {}
 
 

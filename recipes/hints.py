@@ -13,13 +13,20 @@ _OUR_NAMES = {
     **dict.fromkeys(["stack_num", "stack_size", "n_stack", "frame_stack", "framestack"], "num_stacked_frames"),
     **dict.fromkeys(["screen_size", "img_height", "img_width"], "resize_shape"),
     **dict.fromkeys(["gray_scale", "grayscale", "grayscale_obs"], "grayscaling"),
-    **dict.fromkeys(["max_num_frames_per_episode", "max_episode_steps"], "max_episode_frames"),
-    **dict.fromkeys(["reward_clip", "clip_reward", "clip_rewards", "reward_clipping"], "max_abs_reward"),
-    **dict.fromkeys(["terminal_on_life_loss", "episode_life"], "episodic_life"),
+    "max_num_frames_per_episode": "max_episode_frames",
+    "episode_life": "episodic_life",
     "noop_max": "max_noops",
     "use_fire_reset": "fire_reset",
 }
 _HINTS = {theirs: f"In framestep it is called {ours!r}" for theirs, ours in _OUR_NAMES.items()} | {
+    **dict.fromkeys(
+        ["reward_clip", "clip_reward", "clip_rewards", "reward_clipping"],
+        "For the reward's sign pass reward_rule='sign', and to clip it max_abs_reward=1. "
+        "For EnvPool's episodic_life=True, reward_clip=True, take recipe='envpool_lives'",
+    ),
+    "terminal_on_life_loss": "Stable-Baselines3's option of that name is episodic_life. Gymnasium's is not: it starts "
+    "a new game after a lost life, whereas episodic_life=True goes on in the same game",
+    "max_episode_steps": "max_episode_frames limits a game's frames, of which a step usually has four",
     "obs_type": "For colour, pass grayscaling=False. For the console's RAM beside the image, pass observe=('ram',). "
     "For RAM alone, use recipes.Observe('ram') and Select('ram')",
 }

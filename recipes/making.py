@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import os
-import warnings
 from typing import Any
 
 import gymnasium
-from dm_env import specs
 from gymnasium import wrappers
 
 from .. import environments, processors, registration
@@ -16,7 +14,8 @@ from .._internal import checks, files, imports, patches
 from ..environments import sources
 from ..environments.base import closed_on_error
 from ..environments.sources import Game
-from . import assembly, own_games
+from . import assembly, fitting
+from .assembly import with_pipeline
 from .catalog import get
 from .recipe import Recipe
 from .recorded import recorded
@@ -37,8 +36,8 @@ def make(
     """Builds a game as a dm_env environment.
 
     Args:
-        game: An Atari game's name or id, or a function that builds a Gymnasium or dm_env environment, also as
-            `module:function`.
+        game: An Atari game's name, a Gymnasium id, which brings its sticky actions, or a function that builds a
+            Gymnasium or dm_env environment, which keeps its own settings. A function may be `module:function`.
         recipe: A recipe, or its name.
         seed: Seeds the game and its no-op starts. None takes a random seed.
         record: A folder, which gets a small file for each whole game. `framestep.recordings.load` reads them.
@@ -49,9 +48,25 @@ def make(
     """
     if "render_mode" in overrides:
         raise ValueError(f"make has no render_mode={overrides['render_mode']!r}: call render(), or use make_gymnasium")
-    recipe = get(recipe, **overrides)
-    with closed_on_error(recorded(recipe.environment(game, seed), recipe, record)) as frames:
-        return with_pipeline(frames, recipe)
+    return _build(game, get(recipe, **overrides), seed, record)[1]
+
+
+def _build(game: Game, recipe: Recipe, seed: int | None, record: files.Path | None) -> tuple[Recipe, Any]:
+    played, frames = assembly.build_frames(recipe, game, seed)
+    with closed_on_error(recorded(frames, played, record)) as frames:
+        return played, with_pipeline(frames, played)
+
+
+def as_played(game: Game, recipe: str | Recipe = "dqn_zoo", **overrides: Any) -> Recipe:
+    """The recipe that `make` really plays, with the settings of a Gymnasium id or of the user's own environment.
+
+    A function is called for that, and its environment is closed again.
+    """
+    chosen = get(recipe, **overrides)
+    if not sources.is_function(game):
+        return fitting.to_id(chosen, game)  # type: ignore[arg-type]
+    with contextlib.closing(sources.build(game)) as environment:
+        return fitting.to_environment(chosen, sources.frames_of(environment, allow_frameskip=True))
 
 
 def make_gymnasium(
@@ -79,13 +94,12 @@ def make_gymnasium(
         imports.require("pygame", extra="window")
     options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
     options["render_mode"] = render_mode and "rgb_array"
-    with closed_on_error(make(game, recipe=chosen, record=record)) as environment:
+    played, environment = _build(game, chosen, None, record)
+    with closed_on_error(environment):
         env = environments.ToGymnasium(environment, **options)
-    if record is not None:
-        options["record"] = os.fspath(record)
-    env.metadata["render_fps"] = steps_per_second(chosen)
-    spec = registration.spec_of(game)
-    env.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, **for_spec(chosen, recipe, overrides), **options})
+    env.metadata["render_fps"] = _steps_per_second(chosen)
+    spec = registration.spec_of(game)  # It has the game's name alone, so what an id stands for goes into the recipe.
+    env.spec = dataclasses.replace(spec, kwargs={**spec.kwargs, **_for_spec(played, recipe, overrides), **options})
     return _RENDERING_WRAPPERS[render_mode](env) if render_mode in _RENDERING_WRAPPERS else env
 
 
@@ -93,17 +107,14 @@ def make_gymnasium(
 vars(make_gymnasium)["metadata"] = {**environments.ToGymnasium.metadata, "render_modes": _RENDER_MODES}
 
 
-_ADDED_BY_MAKE = (wrappers.PassiveEnvChecker, wrappers.OrderEnforcing, wrappers.TimeLimit)
-
-
 class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """Applies a recipe to `env`, so that the wrappers inside it see every frame, raw rewards and whole games.
 
-    `env` keeps its own settings, and one warning names those that differ from the recipe's. The other arguments are
-    those of `make_gymnasium`.
+    `env` keeps its own sticky actions, action set, mode and frame limit. The other arguments are those of
+    `make_gymnasium`.
 
     Args:
-        env: A Gymnasium environment that skips no frames, such as `BreakoutNoFrameskip-v4`.
+        env: A Gymnasium environment such as `BreakoutNoFrameskip-v4`. It may skip frames only if the recipe does not.
     """
 
     def __init__(
@@ -121,17 +132,15 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
             raise ValueError("wrap cannot record, since it does not hold the emulator: use make_gymnasium(record=...)")
         chosen = unseeded(recipe, overrides)
         options: dict[str, Any] = {"episode_statistics": episode_statistics, "ram": ram}
-        gymnasium.utils.RecordConstructorArgs.__init__(self, **for_spec(chosen, recipe, overrides), **options)
         gymnasium.Wrapper.__init__(self, env)
-        self._source = sources.frames_of(env)
-        frames = assembly.add_wrappers(chosen, own_games.fit(chosen, self._source), chosen.processor())
-        self.environment = with_pipeline(frames, chosen)
-        self._cap, self._warn_of_cap = chosen.max_episode_frames, _has_users_wrapper(env)
+        played, frames = assembly.around_own(chosen, env)
+        gymnasium.utils.RecordConstructorArgs.__init__(self, **_for_spec(played, recipe, overrides), **options)
+        self.environment = with_pipeline(frames, played)
         self._adapter = environments.ToGymnasium(self.environment, **options)
         self.observation_space = self._adapter.observation_space
         if self._adapter.action_space != env.action_space:  # They start at 0 now, or a wrapper has changed them.
             self.action_space = self._adapter.action_space
-        self.metadata = {**env.metadata, "render_fps": steps_per_second(chosen)}
+        self.metadata = {**env.metadata, "render_fps": _steps_per_second(chosen)}
 
     @property
     def processor(self) -> processors.Processor:
@@ -142,15 +151,7 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         return self._adapter.reset(seed=seed, options=options)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        result = self._adapter.step(action)
-        if result[3] and self._warn_of_cap and self._source.ending is None:
-            self._warn_of_cap = False
-            warnings.warn(
-                "the recipe's cap has ended a game, which a Monitor or another wrapper inside `wrap` cannot know and "
-                f"will not log. Pass max_num_frames_per_episode={self._cap} to gymnasium.make too",
-                stacklevel=2,
-            )
-        return result
+        return self._adapter.step(action)
 
     def render(self) -> Any:
         return self.environment.render()
@@ -160,36 +161,18 @@ class RecipeWrapper(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 wrap = RecipeWrapper
 
 
-def _has_users_wrapper(env: gymnasium.Env) -> bool:
-    while isinstance(env, _ADDED_BY_MAKE):
-        env = env.env
-    return isinstance(env, gymnasium.Wrapper)
-
-
-def with_pipeline(frames: Any, recipe: Recipe) -> Any:
-    """Puts the recipe's pipeline around `frames`, which has the recipe's wrappers already."""
-    try:
-        return assembly.add_pipeline(recipe, frames, recipe.processor())
-    except ValueError as error:
-        match frames.observation_spec():
-            case (specs.Array(shape=() | (_,)), _):
-                raise ValueError(
-                    f"{error}. This game gives no pictures: put gymnasium.wrappers.AddRenderObservation around it, "
-                    "or list stages that take what it gives"
-                ) from error
-        raise
-
-
-def steps_per_second(recipe: Recipe) -> int:
+def _steps_per_second(recipe: Recipe) -> int:
     """The rate at which a game's steps play at the console's speed."""
     return max(1, round(_FRAMES_PER_SECOND / assembly.repeat_of(recipe.processor())[0]))
 
 
-def for_spec(chosen: Recipe, recipe: Any, overrides: dict[str, Any]) -> dict[str, Any]:
+def _for_spec(chosen: Recipe, recipe: Any, overrides: dict[str, Any]) -> dict[str, Any]:
     """The arguments that give the `chosen` recipe again, as data where possible, since a spec goes through JSON."""
     if not chosen.has_code():
         return {"recipe": chosen.to_dict()}
-    return {"recipe": recipe, **overrides} if isinstance(recipe, str) and ":" in recipe else {"recipe": chosen}
+    if isinstance(recipe, str) and ":" in recipe:
+        return {"recipe": recipe, **overrides, **chosen.differences(get(recipe, **overrides))}
+    return {"recipe": chosen}
 
 
 def unseeded(recipe: str | Recipe, overrides: dict[str, Any]) -> Recipe:

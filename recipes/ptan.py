@@ -12,14 +12,14 @@ import gymnasium
 from .._internal import checks
 from ..environments.emulator.emulator import MAX_EPISODE_FRAMES
 from ..processors import repeat, stack
-from . import catalog
+from .catalog import get
 from .making import wrap
 from .recipe import Recipe
 
 
 def wrap_demon_attack_test(env: gymnasium.Env, stack_frames: int = 4) -> gymnasium.Wrapper:
     """Applies the `demon_attack` recipe, with whole games and raw rewards, to a game that skips no frames."""
-    return _wrap(env, catalog.DEMON_ATTACK, stack_frames)
+    return _wrap(env, get("demon_attack"), stack_frames)
 
 
 def wrap_atlantis(
@@ -31,7 +31,7 @@ def wrap_atlantis(
         episodic_life: Whether a lost life ends the episode.
         reward_reshaping: Whether each reward is replaced by its sign.
     """
-    recipe = _with_rewards(catalog.ATLANTIS, "reward_reshaping", reward_reshaping)
+    recipe = _with_rewards(get("atlantis"), "reward_reshaping", reward_reshaping)
     return _wrap(env, recipe, stack_frames, episodic_life=episodic_life)
 
 
@@ -49,7 +49,7 @@ def wrap_pacman(
         reward_reshaping: Whether rewards follow the recipe's table. Otherwise they are raw.
         recolor_eatable_ghosts: Whether the blue ghosts are turned black.
     """
-    recipe = _with_rewards(catalog.PACMAN, "reward_reshaping", reward_reshaping)
+    recipe = _with_rewards(get("pacman"), "reward_reshaping", reward_reshaping)
     return _wrap(env, recipe, stack_frames, episodic_life=episodic_life, recolor_eatable_ghosts=recolor_eatable_ghosts)
 
 
@@ -73,10 +73,10 @@ def wrap_dqn_light(
         max_episode_steps = checks.integer("max_episode_steps", max_episode_steps, 1, MAX_EPISODE_FRAMES)
     return _wrap(
         env,
-        _with_rewards(catalog.DQN_LIGHT, "reward_clipping", reward_clipping),
+        _with_rewards(get("dqn_light"), "reward_clipping", reward_clipping),
         stack_frames,
         num_action_repeats=checks.integer("skip", skip, 1, repeat.MAX_REPEATS),
-        max_episode_frames=max_episode_steps,
+        cap=max_episode_steps,
         episodic_life=episodic_life,
     )
 
@@ -85,7 +85,9 @@ def _with_rewards(recipe: Recipe, argument: str, reshaped: bool) -> Recipe:
     return recipe if checks.boolean(argument, reshaped) else recipe.replace(reward_rule=None)
 
 
-def _wrap(env: gymnasium.Env, recipe: Recipe, stack_frames: int, **overrides: Any) -> gymnasium.Wrapper:
-    overrides.setdefault("max_episode_frames", None)  # The given environment keeps whatever cap it has.
+def _wrap(
+    env: gymnasium.Env, recipe: Recipe, stack_frames: int, cap: int | None = None, **overrides: Any
+) -> gymnasium.Wrapper:
+    recipe = recipe.with_differences({"max_episode_frames": cap})  # The environment keeps a lower cap of its own.
     stack_frames = checks.integer("stack_frames", stack_frames, 1, stack.MAX_STACKED_FRAMES)
     return wrap(env, recipe=recipe, num_stacked_frames=stack_frames, **overrides)

@@ -13,7 +13,6 @@ import dm_env
 from .. import processors
 from .._internal import checks, files
 from .._internal.migrations import recipes as migrations
-from ..environments.base import closed_on_error
 from ..environments.emulator.emulator import MAX_EPISODE_FRAMES, SEEDINGS
 from ..environments.sources import Game
 from ..environments.wrappers.observe import NAMES, checked_names
@@ -62,14 +61,14 @@ class Recipe:
     cap_from: str = setting("reset", "Where the frame limit counts from.", ("reset", "first"), ["max_episode_frames"])
     seeding: str = setting("gymnasium", "How the seed reaches the game and the no-ops.", SEEDINGS)
     cap_counts_reset: bool = setting(True, "Counts ALE's own reset towards the limit.", needs=["max_episode_frames"])
-    observe: tuple[str, ...] = setting((), "Entries beside the image, between commas.", NAMES)
+    observe: tuple[str, ...] = setting((), f"Adds entries beside the image: any of {','.join(NAMES)}.", NAMES)
     rule_for_lives: str = "repeat"  # The `life_check` that `episodic_life=True` takes.
     wrappers: tuple[Any, ...] = ()
     stages: tuple[Any, ...] = tuple(filter(None, USUAL.places()))
     pipeline: Callable[[], processors.Processor] | None = None
 
     def __init__(self, name: str = "custom", **settings: Any) -> None:
-        vars(self).update({field.name: field.default for field in dataclasses.fields(Recipe)})
+        vars(self).update({field.name: field.default for field in dataclasses.fields(Recipe)}, _origins={})
         self._apply({"name": name} | settings)
 
     def replace(self, **overrides: Any) -> Recipe:
@@ -83,9 +82,12 @@ class Recipe:
             implied["reward_rule"] = None
         if self.pipeline is None and overrides.get("reward_rule") is not None:
             implied["max_abs_reward"] = None
-        recipe = self.with_differences(overrides | {name: implied[name] for name in implied if name not in overrides})
+        implied = {name: value for name, value in implied.items() if name not in overrides}
+        recipe = self.with_differences(overrides | implied)
         _require_effect(recipe, overrides)
         _require_nothing_broken(self, recipe, overrides)
+        named = [*overrides, *(WRAPPER_SETTINGS if overrides.get("wrappers") else ())]
+        vars(recipe)["_origins"] = recipe._origins | dict.fromkeys(named, "override")
         return recipe
 
     def with_differences(self, differences: Mapping[str, Any]) -> Recipe:
@@ -98,6 +100,7 @@ class Recipe:
         given = {name: _checked(name, value) for name, value in settings.items() if not _is_left_out(name, value)}
         own = vars(self)
         own.update({name: value for name, value in given.items() if name in own})
+        own["_origins"] = {name: origin for name, origin in self._origins.items() if name not in given}
         of_wrappers = {name: value for name, value in given.items() if name in WRAPPER_SETTINGS}
         of_stages = {name: value for name, value in given.items() if name in STAGE_SETTINGS}
         if self.pipeline is not None and (name := next(iter(of_stages or given.keys() & {"stages"}), None)):
@@ -109,6 +112,16 @@ class Recipe:
         own["wrappers"] = parts.listed("wrappers", wrappers_with(self.wrappers, of_wrappers))
         own["stages"] = parts.listed("stages", stages_with(self.stages, of_stages))
         check_order(self.wrappers)
+
+    def origin_of(self, name: str) -> str:
+        """Whether a setting is "built-in", "declared" or an "override". It decides against a game's own settings."""
+        return self._origins.get(name, "declared")
+
+    def as_built_in(self) -> Recipe:
+        """A copy of which the user has named no setting."""
+        recipe = copy.copy(self)
+        vars(recipe)["_origins"] = dict.fromkeys(SETTINGS, "built-in")
+        return recipe
 
     def __getattr__(self, name: str) -> Any:
         """Reads a setting, such as `resize_shape`, from the lists."""
@@ -169,8 +182,7 @@ class Recipe:
         Returns:
             An environment that gives every frame, as (frame, lives).
         """
-        with closed_on_error(assembly.load_game(self, game, seed)) as frames:
-            return assembly.add_wrappers(self, frames, self.processor(), seed)
+        return assembly.build_frames(self, game, seed)[1]
 
     def has_code(self) -> bool:
         """Whether the pipeline, a stage or a wrapper is the user's own."""

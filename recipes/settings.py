@@ -45,7 +45,9 @@ class WrapperSettings:
     fire_counts_as_noop: bool = setting(False, "Plays one no-op fewer with FIRE.", needs=["fire_reset", "max_noops"])
     episodic_life: bool = setting(False, "Ends the episode when a life is lost.")
     life_check: str = setting(
-        "repeat", f"{', '.join(LIFE_RULES)}, or CHECKED,COMPARED_WITH,THEN.", needs=["episodic_life"]
+        "repeat",
+        f"The rule for lives: {', '.join(LIFE_RULES)}, or CHECKED,COMPARED_WITH,THEN.",
+        needs=["episodic_life"],
     )
 
     @classmethod

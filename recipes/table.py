@@ -1,16 +1,21 @@
-"""How recipes differ, as a table made from their declarations."""
+"""Markdown tables made from the recipes' declarations: what each gives an agent, and how some differ."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from dm_env import specs
+
+from .. import processors
 from ..processors.stage import stage_name, walk
-from .catalog import get, names
+from .catalog import BUILT_IN, get
 from .declarations import Noops
 from .parts import is_declared
 from .recipe import SETTINGS, Recipe
 
+_FRAME = specs.Array((210, 160, 3), np.uint8), specs.Array((), np.int32)
 _PICTURE_WORDS = {
     "MaxPool": "pool",
     "EmulatorGrayscale": "gray",
@@ -41,7 +46,7 @@ def _own_parts(recipe: Recipe) -> tuple[str, ...]:
     return tuple(stage_name(part) for part in listed if not is_declared(part))
 
 
-_OTHER_ROWS = {"noop unit": _noop_unit, "picture": _picture, "newest first": _is_newest_first, "your own": _own_parts}
+_OTHER_ROWS = {"noop unit": _noop_unit, "image": _picture, "newest first": _is_newest_first, "your own": _own_parts}
 
 
 def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
@@ -56,14 +61,44 @@ def differences(recipes: Sequence[Recipe]) -> dict[str, list[Any]]:
     return differing or {name: [getattr(recipe, name) for recipe in recipes] for name in sorted(lists)}
 
 
-def table(recipes: Sequence[str | Recipe] = ()) -> str:
-    """A Markdown table, padded to read well as text, of the settings in which `recipes` differ."""
-    chosen = [get(recipe) for recipe in recipes or names()]
-    rows = [["", *(recipe.name for recipe in chosen)]]
-    rows += [[field, *map(_cell, values)] for field, values in differences(chosen).items()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+def table(recipes: Sequence[str | Recipe]) -> str:
+    """The settings in which `recipes` differ."""
+    chosen = [get(recipe) for recipe in recipes]
+    rows = [[name, *map(_cell, values)] for name, values in differences(chosen).items()]
+    return _markdown(["", *(recipe.name for recipe in chosen)], rows)
+
+
+def overview() -> str:
+    """What each built-in recipe gives an agent."""
+    rows = [_summary(recipe) for recipe in BUILT_IN.values()]
+    return _markdown(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _summary(recipe: Recipe) -> dict[str, str]:
+    observation = processors.output_spec(recipe.processor(), _FRAME)
+    bounds = f" {observation.minimum:.2g} to {observation.maximum:.2g}" if observation.dtype.kind == "f" else ""
+    rewards = {None: "clipped" if recipe.max_abs_reward else "raw", "sign": "sign"}.get(recipe.reward_rule, "shaped")
+    lost_life = (
+        "ends the episode" if recipe.episodic_life else "discount 0" if recipe.zero_discount_on_life_loss else "-"
+    )
+    noops = f"{recipe.min_noops}-{recipe.max_noops}{' steps' * (_noop_unit(recipe) == 'repeat')}"
+    return {
+        "Recipe": recipe.name,
+        "Shape": str(observation.shape),
+        "Type": f"{observation.dtype}{bounds}",
+        "Rewards": rewards,
+        "Sticky actions": _cell(recipe.sticky_actions),
+        "Lost life": lost_life,
+        "No-ops": noops if recipe.max_noops else "-",
+        "FIRE": _cell(recipe.fire_reset),
+    }
+
+
+def _markdown(header: list[str], rows: list[list[str]]) -> str:
+    """It is padded, to read well as text too."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def _cell(value: Any) -> str:

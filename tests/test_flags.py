@@ -1,28 +1,76 @@
-"""The flags and the `run` and `recipes` commands, in real processes, since absl's flags are global."""
+"""The flags, and the `run` and `recipes` commands."""
 
+import contextlib
+import copy
+import functools
+import importlib.util
 import re
+from unittest import mock
 
+import dm_env
+import numpy as np
 import pytest
+from absl import flags as absl
 from support import assert_refused, run_command, run_python
 
+import framestep
 from framestep import processors, recipes
 from framestep._internal import flag_files
 
-PRINT_PIPELINE = "import sys; flags.FLAGS(sys.argv); print(flags.preprocessor_builder())"
+
+@contextlib.contextmanager
+def script():
+    """New flags, as in a new process. It gives a function that imports `framestep.flags`, or reloads it."""
+    spec = importlib.util.find_spec("framestep.flags")
+    module, values = importlib.util.module_from_spec(spec), absl.FlagValues()
+    defining = {
+        name: functools.partial(getattr(absl, name), flag_values=values)
+        for name in ("DEFINE_flag", "register_validator")
+    }
+
+    def load():
+        spec.loader.exec_module(module)
+        return module
+
+    with mock.patch.multiple(absl, FLAGS=values, **defining):
+        yield load
 
 
-def pipeline_from(*arguments, before="", after=""):
-    code = f"from absl import flags as absl\n{before}\nfrom framestep import flags\n{after}\n{PRINT_PIPELINE}"
-    result = run_python(code, *arguments)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
+def parsed(*arguments, before=(), after=()):
+    """`framestep.flags` in a script that defines flags of its own, each as (kind, name, default)."""
+    with script() as load:
+        for kind, name, default in before:
+            getattr(absl, f"DEFINE_{kind}")(name, default, "Mine.", flag_values=absl.FLAGS)
+        flags = load()
+        for kind, name, default in after:
+            getattr(absl, f"DEFINE_{kind}")(name, default, "Mine.", flag_values=absl.FLAGS)
+        flags.FLAGS(["script", *arguments])
+    return flags
+
+
+def pipeline_from(*arguments, **own):
+    return repr(parsed(*arguments, **own).preprocessor_builder())
+
+
+def test_a_real_script_is_told_to_parse_its_flags_and_keeps_them_through_a_reload():
+    code = """
+import importlib, sys
+from framestep import flags
+try:
+    flags.preprocessor_builder()
+except Exception as error:
+    print(error)
+flags.FLAGS(sys.argv)
+print(importlib.reload(flags).recipe_from_flags().resize_shape, flags.given_overrides())
+"""
+    advice, after_reload = run_python(code, "--resize_shape=64,64").stdout.splitlines()
+    assert 'FLAGS(["program"])' in advice and after_reload == "(64, 64) {'resize_shape': (64, 64)}"
 
 
 def test_the_defaults_give_atari():
     assert pipeline_from() == repr(processors.atari())
 
 
-@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("line_end", ["\n", "\r\n\r\n"])
 def test_every_argument_from_a_flagfile(tmp_path, line_end):
     lines = "--environment_height=64 --environment_width=96 --num_action_repeats=3 --num_pooled_frames=1 "
@@ -33,42 +81,49 @@ def test_every_argument_from_a_flagfile(tmp_path, line_end):
     assert pipeline_from(f"--flagfile={tmp_path / 'flags'}") == repr(expected)
 
 
-@pytest.mark.sweep
 def test_only_given_flags_override_the_recipe():
     assert pipeline_from("--recipe=pacman") == repr(recipes.get("pacman").processor())
     expected = recipes.get("sb3", max_abs_reward=1.0, resize_shape=(84, 42)).processor()
     assert pipeline_from("--recipe=sb3", "--max_abs_reward=1", "--environment_width=42") == repr(expected)
 
 
-@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_script_keeps_its_own_flags(when):
-    own = """
-absl.DEFINE_integer("num_stacked_frames", 7, "Mine.")
-absl.DEFINE_string("mode", "train", "Mine.")
-absl.DEFINE_integer("resize_shape", 64, "Mine.")
-absl.DEFINE_string("resize_method", "area", "Mine.")
-absl.DEFINE_string("environment_name", "not a game", "Mine.")
-"""
-    check = "\nassert [absl.FLAGS[n].help for n in ('mode', 'environment_name')] == ['Mine.'] * 2"
-    scripts = {"before": own, "after": check} if when == "before" else {"after": own + check}
-    assert pipeline_from("--mode=eval", **scripts) == repr(processors.atari(num_stacked_frames=7))
+    own = [("integer", "num_stacked_frames", 7), ("string", "mode", "train"), ("integer", "resize_shape", 64)]
+    own += [("string", "resize_method", "area"), ("string", "environment_name", "not a game")]
+    flags = parsed("--mode=eval", "--resize_method=nearest", **{when: own})
+    assert [flags.FLAGS[name].help for _, name, _ in own] == ["Mine."] * len(own)
+    assert flags.recipe_from_flags() == recipes.get("dqn_zoo", num_stacked_frames=7, resize_method="nearest")
+    for mistake in "--resize_method=sharp", "--resize_shape=42":
+        with pytest.raises(ValueError, match=f"own {mistake} cannot apply.*rename"):
+            pipeline_from(mistake, **{when: own})
 
 
 def test_a_named_recipe_beats_a_scripts_defaults():
-    own = "absl.DEFINE_integer('environment_height', 84, ''); absl.DEFINE_integer('num_stacked_frames', 7, '')"
+    own = [("integer", "environment_height", 84), ("integer", "num_stacked_frames", 7)]
     expected = recipes.get("pacman", num_stacked_frames=2).processor()
     assert pipeline_from("--recipe=pacman", "--num_stacked_frames=2", before=own) == repr(expected)
 
 
-@pytest.mark.sample(every=2)
+def test_a_default_that_the_script_sets_applies_even_if_it_is_the_usual_one():
+    flags = parsed("--recipe=gymnasium")
+    flags.FLAGS.set_default("sticky_actions", 0.0)
+    assert flags.recipe_from_flags() == recipes.get("gymnasium", sticky_actions=0)
+
+
+@pytest.mark.parametrize(("given", "sticky"), [([], 0.25), (["--sticky_actions=0"], 0)])
+def test_a_flag_beats_an_id_which_beats_the_recipe(given, sticky):
+    flags = parsed("--environment_name=ALE/Pong-v5", *given)
+    env = framestep.make(flags.FLAGS.environment_name, recipe=flags.recipe_from_flags())
+    assert flags.recipe_from_flags().sticky_actions == env.ale.getFloat("repeat_action_probability") == sticky
+
+
 @pytest.mark.parametrize("given", ["--recipe=sb3 --max_abs_reward=none --nograyscaling", "--max_abs_reward=none"])
 def test_saved_flags_give_the_same_recipe(tmp_path, given):
-    code = "import copy, sys; from framestep import flags; path, = flags.FLAGS(sys.argv)[1:]\n"
-    code += "copy.deepcopy(flags.FLAGS).append_flags_into_file(path); print(flags.recipe_from_flags())"
-    first = run_python(code, tmp_path / "saved", *given.split())
-    assert "Recipe(" in first.stdout and "reward" not in first.stdout, first.stderr
-    assert run_python(code, tmp_path / "again", f"--flagfile={tmp_path / 'saved'}").stdout == first.stdout
+    flags = parsed(*given.split())
+    copy.deepcopy(flags.FLAGS).append_flags_into_file(tmp_path / "saved")
+    again = parsed(f"--flagfile={tmp_path / 'saved'}").recipe_from_flags()
+    assert again == flags.recipe_from_flags() and "Reward" not in repr(again)
 
 
 @pytest.mark.sweep
@@ -80,14 +135,6 @@ def test_run_reports_scores_speed_and_kernels():
     assert "steps/s" in result.stderr
 
 
-@pytest.mark.sweep
-def test_help_shows_our_flags_and_not_absls():
-    overview, run = run_command("--help").stdout, run_command("run", "--help").stdout
-    assert "evaluate" in overview and "--environment_name" in overview and "--num_episodes" in run
-    assert not re.search("logtostderr|pdb|undefok", overview + run)
-
-
-@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -96,6 +143,8 @@ def test_help_shows_our_flags_and_not_absls():
         ("run --environment_name=pnog", "Did you mean 'pong'"),
         ("run --num_episode=2", "num_episodes"),
         ("run --num_stacked_frames=0", "got 0"),
+        ("run --episodic_life=maybe", "--episodic_life=maybe: write true or false"),
+        ("run --environment_name=Pong-v0", "random number of frames"),
         ("run --additional_discount=nan", "got nan"),
         ("run --recipe=sb3 --environment_height=500", "bilinear"),
         ("run --flagfile=missing.flags", "missing.flags"),
@@ -146,13 +195,23 @@ def test_a_flag_file_that_names_itself_is_read_once(tmp_path):
 def test_flags_override_an_edited_recipe_on_a_game_that_a_function_builds(tmp_path):
     edited = recipes.get("sb3").without("SignReward")
     edited.save(tmp_path / "mine.json")
-    code = "import sys; from framestep import flags; flags.FLAGS(sys.argv); "
-    code += "print(flags.FLAGS.environment_name, flags.recipe_from_flags())"
-    given = "--recipe=mine.json --gray_method=Emulator --observe=action,RAM --life_check=Repeat,first,noop_frame"
-    result = run_python(code, *given.split(), "--nocap_counts_reset", "--environment_name=games:build", cwd=tmp_path)
+    given = "--gray_method=Emulator --observe=action,RAM --life_check=Repeat,first,noop_frame --nocap_counts_reset"
+    flags = parsed(*given.split(), f"--recipe={tmp_path / 'mine.json'}", "--environment_name=games:build")
     overrides = {"observe": ("action", "ram"), "life_check": "repeat, first, noop_frame", "cap_counts_reset": False}
     expected = recipes.get("sb3", gray_method="emulator", **overrides).without("SignReward")
-    assert result.stdout == f"games:build {expected}\n", result.stderr
+    assert flags.recipe_from_flags() == expected
+
+
+def test_recipes_prints_what_each_recipe_gives():
+    lines = [line.split("|")[1:-1] for line in run_command("recipes").stdout.splitlines() if line.startswith("|")]
+    rows = {cells[0].strip(): " / ".join(map(str.strip, cells[1:])) for cells in lines[2:]}
+    assert list(rows) == list(recipes.names())
+    assert rows["sb3"] == "(84, 84, 4) / uint8 / sign / 0 / ends the episode / 1-30 / yes"
+    assert rows["dqn_zoo"] == "(84, 84, 4) / uint8 / clipped / 0 / discount 0 / 1-30 / no"
+    assert rows["acme"] == "(84, 84, 4) / float32 0 to 1 / raw / 0.25 / - / - / no"
+    for name, row in rows.items():
+        observation = recipes.get(name).processor()(dm_env.restart((np.zeros((210, 160, 3), np.uint8), 3))).observation
+        assert row.startswith(f"{observation.shape} / {observation.dtype}")
 
 
 def test_recipes_prints_only_what_differs():

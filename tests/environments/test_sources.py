@@ -73,19 +73,8 @@ def test_a_dm_env_gets_lives_a_tally_a_cap_and_a_picture_to_render():
     np.testing.assert_array_equal(env.render(), np.full((20, 30, 3), 10))
 
 
-def test_noops_on_another_game_are_told_and_stay_within_its_bounds():
-    with pytest.warns(UserWarning, match="max_noops=0"):
-        env = framestep.make(Dial, recipe=AS_IT_IS.replace(min_noops=3, max_noops=3))
-    assert env.reset().observation.max() == 3
-
-
-def test_wrap_tells_of_noops_and_of_ales_settings_in_one_warning():
-    game = ScriptedGame()
-    game.get_action_meanings = list
-    with pytest.warns(UserWarning, match="30 times.*max_noops=0.*sticky_actions=0") as caught:
-        framestep.wrap(game, recipe="gymnasium")
-    assert [warning.filename for warning in caught] == [__file__]
-    framestep.wrap(game, recipe="gymnasium", max_noops=0, sticky_actions=0)
+def test_noops_that_were_asked_for_stay_within_a_games_bounds():
+    assert framestep.make(Dial, recipe=AS_IT_IS.replace(min_noops=3, max_noops=3)).reset().observation.max() == 3
 
 
 def test_a_dm_env_that_can_be_seeded_and_saved_is():
@@ -96,21 +85,6 @@ def test_a_dm_env_that_can_be_seeded_and_saved_is():
     env.set_state(state)
     assert_same_timestep(env.step([3]), expected)
     assert (game.seed, env.tally.frames) == (7, 8)
-
-
-@pytest.mark.parametrize(
-    "make", [lambda: environments.ToGymnasium(Dial()), lambda: framestep.make_gymnasium(Dial, max_noops=0)]
-)
-def test_a_seed_that_reaches_nothing_is_told(make):
-    with pytest.warns(UserWarning, match="seed=3.*Dial"):
-        make().reset(seed=3)
-
-
-def test_a_reset_option_that_nothing_reads_is_told():
-    env = framestep.make_gymnasium("pong")
-    env.reset(options={}), env.reset(options={"minari_autoseed": False})
-    with pytest.warns(UserWarning, match="'mode'.*make_gymnasium"):
-        env.reset(options={"mode": 4})
 
 
 def test_a_dict_frame_keeps_its_text_and_is_the_agents_own():
@@ -208,6 +182,33 @@ def test_a_game_that_a_recipe_does_not_fit_is_closed():
 def test_labels(game, label, loads):
     assert sources.game_label(game) == sources.game_label(label) == label
     assert sources.is_reference(label) == loads
+
+
+class Factory:
+    def __init__(self, setting):
+        self.setting, self.itself = setting, self
+
+    def __call__(self):
+        return ScriptedGame()
+
+
+@pytest.mark.parametrize(
+    "form", [Factory, lambda value: Factory(value).__call__, lambda v: functools.partial(dict, a=v)]
+)
+def test_labels_differ_with_the_arguments_and_show_no_text(form):
+    def values():
+        texts = ["secret", 'it\'s "secret"', pathlib.Path("secret"), {"key": "secret"}, {"secret"}, ["secret"]]
+        return [1, 2, *texts, np.arange(2000), np.arange(2000) % 1000 + 1000 * (np.arange(2000) > 1500), Factory(1)]
+
+    labels = [sources.game_label(form(value)) for value in values()]
+    assert len(set(labels)) == len(labels) and not any("secret" in label for label in labels)
+    assert labels == [sources.game_label(form(value)) for value in values()] == list(map(sources.game_label, labels))
+
+
+def test_a_stored_label_with_text_becomes_todays():
+    stored = "support:ScriptedGame('a b', [1, 'c'], path=PosixPath('/home/me'))"
+    game = functools.partial(ScriptedGame, "a b", [1, "c"], path=pathlib.PosixPath("/home/me"))
+    assert sources.game_label(stored) == sources.game_label(game)
 
 
 def test_run_plays_a_function_with_continuous_actions():

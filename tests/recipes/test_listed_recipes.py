@@ -81,7 +81,8 @@ def test_overrides_edit_the_lists(name, overrides, shown, gone):
         ("spr", {"life_check": "repeat, first, stale_picture"}, "use checked='frame'"),
         ("sb3", {"merge_channels": True}, "merge_channels does nothing"),
         ("sb3", {"repeat_action_probability": 0.25}, "called 'sticky_actions'"),
-        ("sb3", {"reward_clip": True}, "called 'max_abs_reward'"),
+        ("sb3", {"reward_clip": True}, "reward_rule='sign'.*max_abs_reward=1.*envpool_lives"),
+        ("gymnasium", {"terminal_on_life_loss": True}, "Gymnasium's is not: it starts a new game"),
         ("sb3", {"wrappers": ["Noops"]}, r"entry 1 of wrappers.*Noops\(1, 30\)"),
     ],
 )

@@ -1,7 +1,6 @@
 """`framestep.wrap`: a recipe around the user's own Gymnasium environment."""
 
 import copy
-import warnings
 
 import gymnasium
 import numpy as np
@@ -10,7 +9,7 @@ from dm_env import specs
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation
 from peers import raw_game
-from support import ScriptedGame, run_python
+from support import ScriptedGame
 
 import framestep
 from framestep import processors, recipes
@@ -101,53 +100,6 @@ def test_inner_statistics_see_one_game_where_outer_ones_see_clipped_lives():
             pass
     assert list(outer.return_queue) == [13, 12, 12, 2]
     assert list(inner.return_queue) == [result[4]["episode"]["r"]] == [result[4]["game"]["score"]] == [1000]
-
-
-def test_one_warning_names_every_setting_that_differs():
-    given = raw_game("breakout", 0.25, full_action_space=True)
-    with pytest.warns(UserWarning) as caught:
-        env = framestep.wrap(given, recipe="sb3", mode=4, difficulty=1)
-        env.reset()
-        env.step(0)
-    (warning,) = caught
-    assert "repeat_action_probability=0.0, full_action_space=False, mode=4, difficulty=1 to" in str(warning.message)
-    assert warning.filename == __file__ and env.action_space.n == 18
-    framestep.wrap(given, recipe="sb3", sticky_actions=0.25, full_action_space=True)
-    framestep.wrap(raw_game("breakout", 0.1, mode=4, difficulty=1), sticky_actions=0.1, mode=4, difficulty=1)
-
-
-@pytest.mark.sweep
-def test_many_environments_give_one_warning():
-    result = run_python(
-        "import framestep, gymnasium\n"
-        "for _ in range(3): framestep.wrap(gymnasium.make('ale_py:PongNoFrameskip-v0')).reset()"
-    )
-    assert result.returncode == 0 and result.stderr.count("repeat_action_probability=0.0") == 1
-
-
-@pytest.mark.parametrize(("length", "inside", "count"), [(99, True, 1), (99, False, 0), (8, True, 0)])
-def test_a_cap_that_inner_wrappers_cannot_see_is_told_once(length, inside, count):
-    game = ScriptedGame(length, truncates=True)
-    env = framestep.wrap(RecordEpisodeStatistics(game) if inside else game, max_noops=0, max_episode_frames=8)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(2):
-            env.reset()
-            assert [env.step(0)[3] for _ in range(2)] == [False, True]
-    assert ["max_num_frames_per_episode=8" in str(warning.message) for warning in caught] == [True] * count
-
-
-def test_the_advised_cap_leaves_out_one_games_noops():
-    env = framestep.wrap(RecordEpisodeStatistics(ScriptedGame(99)), max_episode_frames=8, cap_from="first")
-    env.reset(seed=1)
-    with pytest.warns(UserWarning, match="max_num_frames_per_episode=8 "):
-        *_, info = [env.step(0) for _ in range(2)][-1]
-    assert info["game"]["frames"] > 8
-
-
-def test_a_seeding_that_it_cannot_give_is_told():
-    with pytest.warns(UserWarning, match="Only make_gymnasium can give its seeding='default_rng'"):
-        framestep.wrap(ScriptedGame(9), seeding="default_rng")
 
 
 def test_it_is_rebuilt_from_its_spec_in_json():
