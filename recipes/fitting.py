@@ -9,8 +9,8 @@ import gymnasium
 from dm_env import specs
 
 from .. import environments
-from ..environments import games
 from ..environments.base import layers
+from ..environments.games import settings_of
 
 if TYPE_CHECKING:
     from .recipe import Recipe
@@ -21,7 +21,7 @@ _IN_GYMNASIUM = {"sticky_actions": "repeat_action_probability"}
 
 def to_id(recipe: Recipe, name: str) -> Recipe:
     """`recipe` with the settings that a Gymnasium id stands for. An override beats them."""
-    of_id = {key: value for key, value in games.settings_of(name).items() if recipe.origin_of(key) != "override"}
+    of_id = {key: value for key, value in settings_of(name).items() if recipe.origin_of(key) != "override"}
     return recipe.with_differences(of_id) if of_id else recipe
 
 

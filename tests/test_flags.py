@@ -63,7 +63,9 @@ except Exception as error:
 flags.FLAGS(sys.argv)
 print(importlib.reload(flags).recipe_from_flags().resize_shape, flags.given_overrides())
 """
-    advice, after_reload = run_python(code, "--resize_shape=64,64").stdout.splitlines()
+    result = run_python(code, "--resize_shape=64,64")
+    assert result.returncode == 0, result.stderr
+    advice, after_reload = result.stdout.splitlines()
     assert 'FLAGS(["program"])' in advice and after_reload == "(64, 64) {'resize_shape': (64, 64)}"
 
 

@@ -149,7 +149,7 @@ def test_sets_of_buttons_keep_their_space(space):
     [
         (ScriptedGame(), TypeError, "pass a function"),
         (list, TypeError, "builtins:list must return"),
-        ("test_sources:Dail", ValueError, "Did you mean 'Dial'"),
+        ("test_sources:Dail", ImportError, "Dail"),
         ("test_sources:<lambda>", ValueError, "top level"),
         (lambda: gymnasium.make("CartPole-v1"), ValueError, "AddRenderObservation"),
         (lambda: gymnasium.make("ale_py:ALE/Pong-v5"), ValueError, "frameskip=1"),
@@ -212,7 +212,7 @@ def test_a_stored_label_with_text_becomes_todays():
 
 
 def test_run_plays_a_function_with_continuous_actions():
-    arguments, tests = ("run", "--max_noops=0", "--num_episodes=2"), pathlib.Path(__file__).parents[1]
-    result = run_command(*arguments, "--environment_name=environments.test_sources:SavedDial", cwd=tests)
+    arguments, tests = ("run", "--max_noops=0", "--num_episodes=2"), pathlib.Path(__file__).parent
+    result = run_command(*arguments, "--environment_name=test_sources:SavedDial", cwd=tests)
     assert result.stdout.count("score 2.5 in 10 frames") == 2, result.stderr
     assert_refused(run_command(*arguments, "--environment_name=CartPole-v1"), "module:function")

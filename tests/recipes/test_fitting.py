@@ -118,7 +118,7 @@ def test_an_environments_cap_counts_unless_the_user_names_a_lower_one(limit, rec
     assert as_played(build, recipe).max_episode_frames == cap
     env = framestep.wrap(build(), recipe=recipe, max_noops=0)
     env.reset()
-    assert [step for step in range(1, 4) if env.step(0)[3]][:1] == ([cap // 4] if cap <= 12 else [])
+    assert next((step for step in range(1, 4) if env.step(0)[3]), None) == (cap // 4 if cap <= 12 else None)
 
 
 def test_another_game_has_none_of_ales_settings():

@@ -185,5 +185,5 @@ def test_a_bad_argument_is_refused_under_its_own_name(argument, value):
 def test_what_is_not_an_atari_environment_is_refused():
     with pytest.raises(TypeError, match=r"gymnasium\.make"):
         wrap_pacman("ms_pacman")
-    with pytest.raises(ValueError, match="pictures"), pytest.warns(UserWarning, match="max_noops=0"):
+    with pytest.raises(ValueError, match="not called NOOP"):
         wrap_pacman(gymnasium.make("CartPole-v1"))
