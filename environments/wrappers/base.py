@@ -14,11 +14,13 @@ import numpy as np
 from ..._internal import states
 from ..._internal.memory import Memory, is_ours, saves_by_hand
 from ..._internal.migrations.states import OWN_WRAPPER
+from ...processors.handover import handed_on
+from ...processors.stack import Resumed
 from ...processors.structures import map_structure
 from ...processors.trials import Trial
 from ..adapters.from_gymnasium import FromGymnasium
 from ..adapters.spaces import action_in_spec
-from ..base import Ending, ending_of
+from ..base import Ending, ending_of, layers
 from ..tally import Tally
 from ..trials import OnStandIn
 
@@ -258,7 +260,7 @@ class EpisodeWrapper(Wrapper):
 
     def __init__(self, environment: dm_env.Environment) -> None:
         super().__init__(environment)
-        self.inner = counted(environment)
+        self.inner = _handed_over(counted(environment))
         self.running = False
         self.latest: dm_env.TimeStep | None = None
 
@@ -341,6 +343,33 @@ class _Counted(Wrapper):
     def _restored(self, timestep: dm_env.TimeStep | None) -> dm_env.TimeStep | None:
         self._takes_action = timestep is None or not timestep.last()
         return timestep
+
+
+class _HandedOver(Wrapper):
+    """Stands around users' wrappers, and gives back what their copy of a built-in part's timestep has lost."""
+
+    def __init__(self, environment: dm_env.Environment, source: Any) -> None:
+        super().__init__(environment)
+        self._source = source
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._handed_on(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._handed_on(self.environment.step(action))
+
+    def _handed_on(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        if not isinstance(self._source, EpisodeWrapper):
+            return handed_on(timestep, self._source.latest_frame, resumed=False)
+        given = self._source.latest
+        return handed_on(timestep, given.observation, type(given) is Resumed) if given else timestep
+
+
+def _handed_over(environment: Any) -> Any:
+    for layer in layers(environment):
+        if isinstance(layer, EpisodeWrapper) or "latest_frame" in getattr(layer, "__dict__", ()):
+            return environment if layer is environment else _HandedOver(environment, layer)
+    return environment
 
 
 def counted(environment: Any) -> Any:

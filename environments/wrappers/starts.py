@@ -14,7 +14,7 @@ import numpy as np
 from ..._internal import checks
 from ...processors import picture_metadata
 from ...processors.repeat import MAX_REPEATS
-from ..base import ending_of
+from ..base import ending_of, layers
 from .base import EpisodeWrapper
 
 MAX_NOOPS = 100_000
@@ -66,21 +66,23 @@ def hold(
 
 def reopen(environment: Any, latest: Any) -> dm_env.TimeStep:
     """Plays the no-ops and presses of the wrappers in `environment` again, in the game that is running."""
-    return (
-        environment.reopen(latest) if hasattr(environment, "reopen") else latest._replace(step_type=dm_env.StepType.MID)
-    )
+    opening = next((layer for layer in layers(environment) if isinstance(layer, _Opening)), None)
+    if opening is None:
+        return latest._replace(step_type=dm_env.StepType.MID)
+    opening.resumes_after = opening.latest or latest
+    return environment.reset()  # So a user's wrapper on the way sees the new episode start.
 
 
 class _Opening(EpisodeWrapper):
     """The base of wrappers that play some frames before an episode's first timestep."""
 
-    def reset(self) -> dm_env.TimeStep:
-        self.running = False
-        return self._open(self.inner.reset())
+    def __init__(self, environment: dm_env.Environment) -> None:
+        super().__init__(environment)
+        self.resumes_after: dm_env.TimeStep | None = None  # If set, the next reset stays in the running game.
 
-    def reopen(self, latest: dm_env.TimeStep) -> dm_env.TimeStep:
-        """Plays the opening again in the running game, after the episode that ended with `latest`."""
-        return self._open(reopen(self.inner, latest))
+    def reset(self) -> dm_env.TimeStep:
+        latest, self.resumes_after, self.running = self.resumes_after, None, False
+        return self._open(self.inner.reset() if latest is None else reopen(self.inner, latest))
 
     def _open(self, start: dm_env.TimeStep) -> dm_env.TimeStep:
         for attempt in range(MAX_START_ATTEMPTS):
