@@ -114,7 +114,7 @@ class Episode:
     def outcome(self) -> Outcome:
         half, recording = len(self._checksums) // 2, None
         if self._folder:
-            path = min(pathlib.Path(self._folder).iterdir())
+            path = max(pathlib.Path(self._folder).iterdir())  # A planner's trials come before it.
             recording = path.name, path.read_bytes()
         return Outcome(self._referee.result, Checksum(half, self._checksums[half], self._checksums[-1]), recording)
 

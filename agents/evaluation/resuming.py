@@ -183,7 +183,7 @@ class Scores:
             row = rows[entry, job.seed, job.episode] = Row(*job[:3], *result, *entry.names, self.step, checksum)
             if record and recording:  # First, so that no score lacks its recording.
                 with files.atomic_write(record / recording[0]) as file:
-                    file.write(recording[1])
+                    file.write(tape.with_row(recording[1], row.cells()))
         try:
             self.own |= rows
             score_file.write(self.path, [*self.others, *self.own.values()])
@@ -214,4 +214,4 @@ def _adopted(names: Names, version: int, game: str, entry: Entry) -> Names:
 def _recorded_rows(folder: pathlib.Path) -> set[tuple[object, ...]]:
     if not any(folder.glob(f"*{tape.SUFFIX}")):
         return set()
-    return {score_file.key_of(game.row) for game in recordings.load(folder) if hasattr(game, "row")}
+    return {score_file.key_of(game.row) for game in recordings.load(folder, skip_damaged=True) if game.row}
