@@ -16,7 +16,7 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from .. import flags, golden
+from .. import flags, golden, recipes
 from .._internal import checks, imports
 from ..environments.sources import is_reference
 from ..golden.configuration import configure
@@ -63,9 +63,9 @@ def _record(paths: list[str]) -> int:
 
 def _verify(paths: list[str]) -> int:
     given = flags.FLAGS
-    # Only what is the user's own code is named again.
-    game = given.environment_name if paths and is_reference(given.environment_name) else None
-    recipe = flags.recipe_from_flags() if paths and is_reference(given.recipe) else None
+    # Only the game and the user's own code are named again.
+    game = given.environment_name if paths and given["environment_name"].present else None
+    recipe = recipes.get(given.recipe) if paths and is_reference(given.recipe) else None
     code = {"environment_name": game is not None, "recipe": recipe is not None}
     for name in (*SHARED_FLAGS, "steps", "overwrite"):
         if given[name].present and not code.get(name):

@@ -25,13 +25,6 @@ class KeepMotion:
     def reset(self) -> None:
         self._before = None
 
-    # These two are needed only to save a pipeline in mid-episode.
-    def get_state(self) -> np.ndarray | None:
-        return self._before
-
-    def set_state(self, state: np.ndarray | None) -> None:
-        self._before = state
-
 
 def main() -> None:
     plain = recipes.get("dqn_zoo")

@@ -1,7 +1,7 @@
 """Regression tests that name the cause of a change, and pictures of what the agent sees."""
 
+from .checksums import fingerprint
 from .comparing import Comparison, compare
-from .hashing import fingerprint
 from .showing import show
 from .verifying import Verdict, record, verify, verify_installation
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+import hashlib
 import itertools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import dm_env
 
+from .. import processors, recipes
+from ..processors import synthetic
 from ..processors._engine.kernels import definitions_only
-from . import hashing, synthetic
-from .configuration import Configuration
+from .configuration import Configuration, without_episodes
 from .tracer import Traced, Tracer
 
 # A layer is the raw frames, one stage or the output. This names the raw layer of each input.
@@ -39,7 +43,7 @@ def trace(configuration: Configuration, name: str, like: Trace | None = None) ->
     """
     lengths = [row.frames for row in like] if like else None
     with definitions_only():
-        tracer = Tracer(configuration.processor(), hashing.checksum)
+        tracer = Tracer(configuration.processor(), synthetic.checksum)
         taken = (_take_synthetic if name == "synthetic" else _take_game)(configuration, tracer, lengths)
         ends = outputs(configuration, name, [count for count, _ in taken])
     return [Row(count, end.scalars, (*kept, *end.checksums)) for (count, kept), end in zip(taken, ends, strict=True)]
@@ -79,6 +83,32 @@ def _take_game(configuration: Configuration, tracer: Tracer, lengths: Sequence[i
 def _row(frames: int, results: Iterable[dm_env.TimeStep | None]) -> Row:
     total, scalars = 0, ("-", "-", "-")
     for result in results:
-        total = hashing.checksum(result, total)
-        scalars = scalars if result is None else hashing.scalars(result)
+        total = synthetic.checksum(result, total)
+        scalars = scalars if result is None else synthetic.scalars(result)
     return Row(frames, scalars, (total,))
+
+
+@definitions_only()
+def fingerprint(processor: processors.Processor | recipes.Recipe) -> str:
+    """A SHA-256 of everything that a copy of the processor makes of the synthetic frames, the same on every machine.
+
+    A recipe stands for its processor. The frames then have the form that its wrappers give to Pong's.
+    """
+    spec: Any = synthetic.ATARI_SPEC
+    if isinstance(processor, recipes.Recipe):
+        if (bare := without_episodes(processor)).wrappers:
+            with bare.environment("pong") as frames:
+                spec = frames.observation_spec()
+        processor = processor.processor()
+    pipeline = copy.deepcopy(processors.Sequential(processor))
+    pipeline.reset()
+    processors.reseed(pipeline, 0)
+    total = hashlib.sha256()
+    for timestep in synthetic.timesteps(spec):
+        output = pipeline(timestep)
+        if output is None:
+            total.update(b"-\n")
+        else:
+            observation = hashlib.sha256(b"".join(synthetic.chunks(output.observation))).hexdigest()
+            total.update(f"{' '.join(synthetic.scalars(output))} {observation}\n".encode())
+    return total.hexdigest()

@@ -14,10 +14,12 @@ import numpy as np
 from .. import processors, recipes
 from .._internal import checks
 from .._internal.files import Path
+from ..environments.games import settings_of
 from ..environments.sources import Game, game_label, is_function
+from ..processors import synthetic
 from ..recipes import assembly
 from ..recipes.table import differences, table
-from . import drawing, pixels, playing, recognition, synthetic
+from . import drawing, pixels, playing, recognition
 from .configuration import MAX_STEPS, describe_recipe, without_episodes
 from .differences import excused_pictures, first_difference
 from .drawing import Card
@@ -80,8 +82,10 @@ def compare(
     """
     path = None if output is None else drawing.output_path(output, ".png")
     seed, steps = checks.integer("seed", seed, 0), checks.integer("steps", steps, 1, MAX_STEPS)
-    game = game if game is None or callable(game) else game_label(game)
-    sides = [_side(side, overrides) for side in ([one] if other is None else [one, other])]
+    of_the_id: dict[str, Any] = {}
+    if isinstance(game, str) and not is_function(game):
+        game, of_the_id = game_label(game), settings_of(game)
+    sides = [_side(side, of_the_id | overrides) for side in ([one] if other is None else [one, other])]
     builders = [side for side in sides if callable(side)]
     if not builders:
         if other is None:
@@ -99,7 +103,7 @@ def compare(
         )
     game = known_game or _DEFAULT_GAME
     if other is None:
-        played.append(recognition.nearest(played[0], game, seed, overrides).run)
+        played.append(recognition.nearest(played[0], game, seed, of_the_id | overrides).run)
     for index, side in enumerate(sides):
         if not callable(side):
             played.insert(index, playing.play_recipe(side, game, seed, steps))

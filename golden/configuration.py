@@ -13,11 +13,11 @@ import dm_env
 
 from .. import processors, recipes
 from .._internal import checks
-from ..environments.sources import Game, game_label
+from ..environments.sources import Game, game_label, is_function
+from ..processors import synthetic
 from ..recipes import parts
 from ..recipes.catalog import BUILT_IN, built_in_base
-from ..recipes.making import make
-from . import synthetic
+from ..recipes.making import as_played, make
 from .tracer import layers_of
 
 MAX_STEPS = 10_000
@@ -57,6 +57,11 @@ class Configuration:
             for number in range(self.steps + 1):
                 yield environment.step(synthetic.action_in(environment.action_spec(), self.seed, number))
 
+    def with_game(self, game: Game) -> Configuration:
+        """A Gymnasium id brings its settings. A function keeps its own as it plays, and is not called here."""
+        recipe = self.recipe if is_function(game) else as_played(game, self.recipe)
+        return dataclasses.replace(self, game=game if callable(game) else game_label(game), recipe=recipe)
+
     def with_pipeline(self, pipeline: Pipeline) -> Configuration:
         """A recipe takes the place of the whole recipe, and a processor that of its stages."""
         is_whole = isinstance(pipeline, recipes.Recipe)
@@ -78,12 +83,8 @@ def configure(
         recipe = pipeline
     elif pipeline is not None:
         overrides["pipeline"] = _builder(pipeline)
-    return Configuration(
-        game if callable(game) else game_label(game),
-        recipes.get(recipe, **overrides),
-        checks.integer("seed", seed, 0),
-        checks.integer("steps", steps, 1, MAX_STEPS),
-    )
+    seed, steps = checks.integer("seed", seed, 0), checks.integer("steps", steps, 1, MAX_STEPS)
+    return Configuration(game, recipes.get(recipe, **overrides), seed, steps).with_game(game)
 
 
 def _builder(pipeline: Any) -> Callable[[], processors.Processor]:

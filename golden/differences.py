@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from dm_env import specs
 
-from . import hashing, pixels
+from ..processors import synthetic
+from . import pixels
 from .playing import Run, Step
 
 # Another filter or gray formula moves a pixel by less than this. A sprite in another place moves it by more.
@@ -132,7 +133,7 @@ def _differing(a: Step, b: Step) -> list[tuple[str, np.ndarray, np.ndarray]]:
 
 
 def _arrays(step: Step) -> dict[str, np.ndarray]:
-    return dict(hashing.leaves(step.observation))
+    return dict(synthetic.leaves(step.observation))
 
 
 def _type(array: np.ndarray) -> str:

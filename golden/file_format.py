@@ -16,9 +16,9 @@ from .. import processors
 from .._internal import checks, files
 from .._internal.files import Path
 from ..environments.sources import game_label
+from ..processors import synthetic
 from ..processors.repeat import MAX_REPEATS
 from ..recipes.catalog import from_old_differences
-from . import synthetic
 from .checksums import MAX_GOLDEN_FRAMES, SOURCES, Row, Trace
 from .configuration import Configuration, changed_settings, configure, recipe_with
 from .tracer import name_of

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .hashing import leaves
+from ..processors.synthetic import leaves
 
 _ROW = 16
 

@@ -21,9 +21,9 @@ from .. import environments, recipes
 from ..environments.adapters.spaces import spec_of
 from ..environments.base import ending_of, layers
 from ..environments.sources import Game
+from ..processors import synthetic
 from ..processors.structures import map_structure
 from ..recipes.making import make
-from . import hashing, synthetic
 from .configuration import describe_recipe
 
 _MAX_BYTES = 1 << 30
@@ -110,7 +110,7 @@ def _action_spec(name: str, env: Any) -> specs.Array:
 
 
 def _check_size(observation: Any, steps: int) -> None:
-    size = sum(array.nbytes for _, array in hashing.leaves(observation))
+    size = sum(array.nbytes for _, array in synthetic.leaves(observation))
     if size * steps > _MAX_BYTES:
         raise ValueError(
             f"steps={steps} of {size:,} bytes are past the limit of 1 GiB: use {_MAX_BYTES // size} or fewer"
@@ -195,7 +195,7 @@ class Emulator:
         self.settings: dict[str, Any] = {}
         self.frameskip: Any = 1  # That of the innermost environment, whatever the wrappers repeat.
         self._ale: ale_py.ALEInterface | None = None
-        for layer in layers(env):
+        for layer in layers(env, _INNER):
             if isinstance(layer, environments.GymAtari | ale_py.AtariEnv):
                 self._ale = layer.ale
             if isinstance(layer, environments.GymAtari):

@@ -15,11 +15,11 @@ from .. import environments, processors, recipes
 from ..environments.sources import Game, is_function
 from ..environments.wrappers import observe
 from ..processors.pictures import RESIZE_METHODS
+from ..processors.synthetic import ATARI_SPEC
 from . import pixels
 from .configuration import changed_settings
 from .differences import Difference, first_difference, same_events
 from .playing import Run, play_recipe
-from .synthetic import ATARI_SPEC
 
 _PIXEL_STEPS = 20  # How many timesteps the gap between pictures is averaged over.
 _NUM_STARTING_POINTS = 2

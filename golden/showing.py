@@ -16,8 +16,9 @@ from PIL import Image
 from .. import recipes
 from .._internal.files import Path
 from ..environments.sources import Game, game_label
+from ..processors import synthetic
 from ..processors._engine.kernels import definitions_only
-from . import drawing, hashing, pixels
+from . import drawing, pixels
 from .configuration import Configuration, Pipeline, configure, describe_recipe
 from .drawing import Card
 from .tracer import Tracer, parts_of
@@ -102,7 +103,7 @@ def _keep(output: dm_env.TimeStep | None, earlier: list[dm_env.TimeStep] | None)
 
 def _arrays(timestep: dm_env.TimeStep) -> Iterator[tuple[str, np.ndarray]]:
     """Each array, with the keys that lead to it through dictionaries."""
-    for path, array in hashing.leaves(timestep.observation):
+    for path, array in synthetic.leaves(timestep.observation):
         yield " ".join(key for key in re.findall(r"\[(.*?)\]", path) if not key.isdigit()), array
 
 
@@ -175,7 +176,7 @@ def _notes(outputs: list[dm_env.TimeStep]) -> list[str]:
     for key, array in _arrays(outputs[-1]):
         if array.ndim or key:  # The count of lives has no key.
             forms.setdefault(key, []).append(str(array) if _is_spelt_out(array) else f"{array.dtype} {array.shape}")
-    _, rewards, discounts = (" ".join(column) for column in zip(*map(hashing.scalars, outputs), strict=True))
+    _, rewards, discounts = (" ".join(column) for column in zip(*map(synthetic.scalars, outputs), strict=True))
     shapes = [f"{key}: " * bool(key) + _counted(kinds) for key, kinds in forms.items()]
     return [*shapes, f"reward {rewards}", f"discount {discounts}"]
 

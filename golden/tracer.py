@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import dm_env
 
 from .. import processors
+from ..processors import synthetic
 from ..processors.repeat import MAX_REPEATS
 from ..processors.sequential import flatten
 from ..processors.stage import copied, describe
-from . import synthetic
 
 # Adds one output of a layer to what has been kept of its earlier ones, which is None at first.
 Keep = Callable[[dm_env.TimeStep | None, Any], Any]

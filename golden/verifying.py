@@ -123,16 +123,14 @@ def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = 
     Args:
         path: A file that `record` wrote.
         pipeline: Your own processor, a function that builds one, or your recipe, which is checked whole.
-        game: Your function that builds the environment.
+        game: Your function that builds the environment, or the Gymnasium id that your recipe was recorded with.
 
     Raises:
         ValueError: If the file is not a valid golden file.
     """
     record = file_format.read(path)
     configuration = record.configuration
-    if game is not None:
-        configuration = dataclasses.replace(configuration, game=game)
-    elif ":" in (label := game_label(configuration.game)):
+    if game is None and ":" in (label := game_label(configuration.game)):
         raise ValueError(
             f"{path} was recorded from the function {label:.100}, and a golden file imports no code: "
             "give the function again, with --environment_name=module:function or game=..."
@@ -149,7 +147,7 @@ def verify(path: Path, pipeline: Pipeline | None = None, *, game: Game | None = 
             f"{path} was recorded from your own pipeline, and a golden file holds no code: "
             "give the pipeline again, with --pipeline=module:function, --recipe=module:name or pipeline=..."
         )
-    return check(str(path), record, configuration)
+    return check(str(path), record, configuration if game is None else configuration.with_game(game))
 
 
 def verify_installation() -> dict[str, Verdict]:

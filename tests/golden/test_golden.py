@@ -11,8 +11,7 @@ from support import assert_refused, run_command
 
 import framestep
 from framestep import environments, golden, processors, recipes
-from framestep.golden import hashing, synthetic
-from framestep.processors import arithmetic
+from framestep.processors import arithmetic, synthetic
 from framestep.recipes import catalog
 from framestep.recipes.settings import STAGE_SETTINGS
 
@@ -121,17 +120,17 @@ def test_hashes_follow_values_and_not_memory():
     array = timestep.observation
     same = [{"observation": np.asfortranarray(array)}, {"observation": array.astype(">i4")}, {"reward": -0.0}]
     other = [{"observation": array.reshape(3, 2)}, {"observation": array.view("<u4")}, {"reward": None}]
-    equal = [hashing.checksum(timestep._replace(**change)) == hashing.checksum(timestep) for change in same + other]
+    equal = [synthetic.checksum(timestep._replace(**change)) == synthetic.checksum(timestep) for change in same + other]
     assert equal == [True] * 3 + [False] * 3
     with pytest.raises(TypeError, match="holds a object"):
-        hashing.checksum(timestep._replace(observation=object()))
+        synthetic.checksum(timestep._replace(observation=object()))
 
 
 def test_the_recorded_output_is_what_make_gives(recorded):
     with framestep.make("pong", seed=1) as environment:
         timesteps = [environment.step(synthetic.action(1, number, 6)) for number in range(STEPS + 1)]
     game = json.loads(recorded.read_text())["game"]
-    assert " ".join(game["output"]).split() == [f"{hashing.checksum(timestep):08x}" for timestep in timesteps]
+    assert " ".join(game["output"]).split() == [f"{synthetic.checksum(timestep):08x}" for timestep in timesteps]
 
 
 @pytest.mark.sample(every=5)
@@ -370,3 +369,10 @@ def test_recording_over_a_link_replaces_its_target(tmp_path):
     (tmp_path / "link.json").symlink_to(tmp_path / "real.json")
     golden.record(tmp_path / "link.json", steps=1, overwrite=True)
     assert (tmp_path / "link.json").is_symlink() and golden.verify(tmp_path / "real.json")
+
+
+def test_a_gymnasium_id_brings_its_sticky_actions(tmp_path):
+    golden.record(path := tmp_path / "a.json", game="ALE/Pong-v5", steps=1)
+    assert json.loads(path.read_text())["configuration"]["overrides"] == {"sticky_actions": 0.25}
+    assert golden.verify(path, recipes.get("dqn_zoo"), game="ALE/Pong-v5")
+    assert not golden.verify(path, recipes.get("dqn_zoo"))

@@ -9,7 +9,8 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from peers import raw_game
 
 from framestep import golden
-from framestep.golden import file_format, hashing, synthetic, verifying
+from framestep.golden import file_format, verifying
+from framestep.processors import synthetic
 
 SHIPPED = verifying.SHIPPED / "dopamine.json"
 TEXT = SHIPPED.read_text(encoding="utf-8")
@@ -54,7 +55,7 @@ def test_the_shipped_gymnasium_file_holds_what_gymnasiums_wrappers_give():
         for number in range(1, len(trace)):
             observation, reward, *_ = peer.step(synthetic.action(1, number, peer.action_space.n))
             timesteps.append(dm_env.transition(reward, observation))
-    assert [row.checksums[-1] for row in trace] == list(map(hashing.checksum, timesteps))
+    assert [row.checksums[-1] for row in trace] == list(map(synthetic.checksum, timesteps))
 
 
 DAMAGED = {

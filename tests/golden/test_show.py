@@ -7,7 +7,8 @@ from support import ScriptedGame, assert_refused, run_command
 
 import framestep
 from framestep import golden, processors, recipes
-from framestep.golden import drawing, pixels, synthetic
+from framestep.golden import drawing, pixels
+from framestep.processors import synthetic
 
 
 def played(game, recipe, steps, **overrides):
