@@ -1,12 +1,14 @@
-"""Usage: framestep replay FOLDER_OR_FILE ... [--output=game.mp4] [--index=0]
+"""Usage: framestep replay FOLDER_OR_FILE ... [--scores=FILE] [--output=game.mp4] [--index=0]
 
-Plays every recorded game again, checks it against its recording and its recipe, and prints its score. The exit status
-is 1 if a game fails or a file cannot be read. With --output, it writes one game as a video instead.
+Plays every recorded game again, checks it against its recording and its recipe, and prints its score. With --scores,
+each row of that file needs a game that earns it. The exit status is 1 if a game or a row fails, or a file cannot be
+read. With --output, it writes one game as a video instead.
 """
 
 from __future__ import annotations
 
 import collections
+import functools
 import statistics
 
 import tqdm
@@ -14,6 +16,8 @@ from absl import flags as absl_flags
 
 from .. import flags
 from .._internal import checks
+from ..agents import audit
+from ..agents.evaluation import score_file
 from ..agents.labels import printable
 from ..golden.configuration import describe_recipe
 from ..recordings import export, verifying
@@ -24,6 +28,7 @@ SHARED_FLAGS = ()
 
 
 def define_flags() -> None:
+    absl_flags.DEFINE_string("scores", None, "The score file that `framestep evaluate --record` wrote with the games.")
     absl_flags.DEFINE_string("output", None, "The .mp4 or .gif to write.")
     absl_flags.DEFINE_integer("index", None, "The game for --output, as the list numbers it; by default the best.")
     absl_flags.DEFINE_integer("num_workers", None, "Processes that play; by default one for each core.", lower_bound=0)
@@ -34,6 +39,11 @@ def main(arguments: list[str]) -> int:
         raise ValueError("name the folder that --record wrote to, as in `framestep replay games`")
     if flags.FLAGS.index is not None and flags.FLAGS.output is None:
         raise ValueError("--index chooses the game for a video: add --output=game.mp4")
+    if flags.FLAGS.scores is not None and flags.FLAGS.output is not None:
+        raise ValueError("--output writes a video, and checks no --scores: run the command once for each")
+    rows = [] if flags.FLAGS.scores is None else score_file.read(flags.FLAGS.scores)
+    if flags.FLAGS.scores is not None and not rows:
+        raise ValueError(f"{flags.FLAGS.scores} has no rows: name the file that `framestep evaluate` wrote")
     found = [search(path) for path in arguments]
     games = list({game.path.resolve(): game for some, _ in found for game in some}.values())
     games.sort(key=lambda game: not game.finished)  # A finished game then has the index that `load` gives it.
@@ -46,12 +56,14 @@ def main(arguments: list[str]) -> int:
         _film(games, flags.FLAGS.index, flags.FLAGS.output)
         return int(bool(problems))
 
-    verdicts = []
-    for index, verdict in enumerate(each_game(verifying.verify, games, flags.FLAGS.num_workers)):
+    verdicts, verify = [], functools.partial(verifying.verify, from_seed=bool(rows))
+    for index, verdict in enumerate(each_game(verify, games, flags.FLAGS.num_workers)):
         verdicts.append(verdict)
         _say(f"FAILED: {verdict.failure}" if verdict.failure else _line(index, games[index], verdict))
     _say_means(games, verdicts)
     failures = _say_total(verdicts, len(problems))
+    if rows:
+        failures += _say_audit(rows, games, verdicts)
     return int(bool(failures))
 
 
@@ -101,6 +113,22 @@ def _say_total(verdicts: list[Verdict], num_unreadable: int) -> int:
     helped = f" ({changed} changed from outside the game, and in no mean)" if changed else ""
     _say(f"{verified} verified{helped}" + (f", {failures} FAILED" if failures else ""))
     return failures
+
+
+def _say_audit(rows: list[score_file.Row], games: list[Game], verdicts: list[Verdict]) -> int:
+    """Returns the number of rows that fail."""
+    unearned = list(audit.unearned_rows(rows, zip(games, verdicts, strict=True)))
+    for row, reason in unearned:
+        step = "" if row.step is None else f", step {row.step}"
+        episode = f"{row.algorithm}, run {row.run}{step}, {row.game}, seed {row.seed}, episode {row.episode}"
+        _say(f"FAILED: row {row.number} ({episode}): {reason}")
+    if all(game.row is None for game in games):
+        _say("no game names a row: only `framestep evaluate --record` records such games, from version 0.2.0 on")
+    if others := audit.games_of_other_rows(rows, games):
+        _say(f"games that were recorded for a row that this file lacks: {len(others)}, such as {others[0].path}")
+    failed = f", {len(unearned)} FAILED" if unearned else ""
+    _say(f"{len(rows) - len(unearned)} of {len(rows)} rows of {flags.FLAGS.scores} are earned{failed}")
+    return len(unearned)
 
 
 def _say(line: str) -> None:

@@ -8,7 +8,7 @@ import minari
 import numpy as np
 import pytest
 import torch
-from recording import plain, record, rewrite
+from recording import plain, play, record, rewrite
 from support import run_command
 from test_examples import games_in, run_example
 
@@ -26,8 +26,8 @@ def datasets(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
 def test_a_dataloader_with_workers_gives_each_window_once(start_method, tmp_path):
-    record(tmp_path, num_games=2, recipe="sb3")
-    data = recordings.Dataset(recordings.load(tmp_path), "iris", 3)
+    record(tmp_path, num_games=2, recipe="sb3", max_episode_frames=250)
+    data = recordings.Dataset(recordings.load(tmp_path), "iris", 3, pad=True)
     loader = torch.utils.data.DataLoader(data, 16, shuffle=True, num_workers=2, multiprocessing_context=start_method)
     loaded = [
         tuple(plain(batch[key][row].numpy()) for key in batch)
@@ -41,9 +41,9 @@ def test_a_dataloader_with_workers_gives_each_window_once(start_method, tmp_path
 @pytest.mark.parametrize(
     "settings",
     [
-        {"recipe": "sb3"},
+        {"recipe": "sb3", "max_episode_frames": 400},
         {"recipe": "iris", "max_episode_frames": 300},  # Minari would store these pictures as JPEG.
-        {"recipe": "rllib", "observe": ("action", "ram")},
+        {"recipe": "rllib", "observe": ("action", "ram"), "max_episode_frames": 400},
     ],
 )
 def test_minari_reads_back_every_episode_without_loss(settings, tmp_path):
@@ -53,7 +53,9 @@ def test_minari_reads_back_every_episode_without_loss(settings, tmp_path):
     env, steps = dataset.recover_environment(), iter(games[0] + games[1])
     for episode in dataset.iterate_episodes():
         timestep, action = next(steps)
-        observation, _ = env.reset(seed=None if episode.id else 1)
+        [metadata] = dataset.storage.get_episode_metadata([episode.id])
+        assert metadata.get("seed") == (None if episode.id else 1)
+        observation, _ = env.reset(seed=metadata.get("seed"))
         for index in range(len(episode) + 1):
             stored = map_structure(lambda rows, index=index: rows[index], episode.observations)
             assert plain(stored) == plain(observation)
@@ -77,6 +79,40 @@ def test_a_failed_export_leaves_nothing_and_a_dataset_is_never_replaced(tmp_path
     with pytest.raises(ValueError, match="exists already"):
         recordings.to_minari(games[:1], "breakout-v0")
     assert minari.load_dataset("breakout-v0").total_steps == 25
+
+
+def test_minari_gets_its_options_and_no_seed_that_would_give_another_episode(tmp_path):
+    with framestep.make("breakout", recipe="iris", seed=1, record=tmp_path / "games", max_episode_frames=60) as env:
+        play(env, before_step=lambda step: step == 3 and env.ale.setRAM(77, 2))
+        env.reseed(2)
+        env.reset(), env.step(1)
+    games = recordings.load(tmp_path / "games", unfinished=True)
+    with pytest.raises(ValueError, match="write 'mine/b-v0'"):
+        recordings.to_minari(games, "mine/b")
+    exact, lossy = recordings.to_minari(games, "a-v0"), recordings.to_minari(games, "b-v0", "iris", jpeg_encoding=True)
+    assert [metadata.get("seed") for metadata in exact.storage.get_episode_metadata([0, 1])] == [None, 2]
+    assert [metadata.get("seed") for metadata in lossy.storage.get_episode_metadata([0, 1])] == [None, None]
+    assert (exact[1].terminations.tolist(), exact[1].truncations.tolist()) == ([False], [True])
+    assert 0 < np.abs(lossy[0].observations - exact[0].observations.astype(int)).mean() < 20
+
+
+def test_a_batch_as_a_decision_transformer_takes_it(tmp_path):
+    record(tmp_path, num_games=2, seed=3, recipe="sb3", max_episode_frames=560)
+    games = recordings.load(tmp_path)
+
+    data = recordings.Dataset(games, length=30, pad=True, whole_games=True)
+    batch = next(iter(torch.utils.data.DataLoader(data, batch_size=64, shuffle=True)))
+    states = batch["observation"].permute(0, 1, 4, 2, 3) / 255
+    returns_to_go, timesteps = batch["return_to_go"].unsqueeze(-1), batch["position"]
+    actions, has_action = batch["action"], batch["mask"] & (batch["step_type"] != 2)
+
+    assert (states.shape, returns_to_go.shape, actions.shape) == ((64, 30, 4, 84, 84), (64, 30, 1), (64, 30))
+    steps = [list(game.steps(whole_games=True)) for game in games]
+    for row, place in has_action.nonzero().tolist():
+        game, position = steps[batch["game"][row, place]], timesteps[row, place]
+        assert actions[row, place] == game[position][1]
+        assert returns_to_go[row, place] == sum(timestep.reward for timestep, _ in game[position + 1 :])
+    assert returns_to_go.any() and not states[~batch["mask"]].any()
 
 
 def test_replay_writes_an_mp4_that_shows_the_game(tmp_path):
