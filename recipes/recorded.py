@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import random
 from typing import Any
 
 import dm_env
-import numpy as np
 
 from .. import environments, processors
-from .._internal import files
+from .._internal import files, sandbox
 from ..environments.recorder.recorder import Recorder, skipping_unrecorded_games
 from ..environments.recorder.tape import Setup
 from ..processors.stage import copied, is_built_in, stage_name, walk
@@ -72,10 +70,8 @@ def _require_repeatable_steps(pipeline: processors.Sequential, observation_spec:
     if not own:
         return
     blank, trial = map_structure(lambda spec: spec.generate_value(), observation_spec), copied(pipeline)
-    processors.reseed(trial, 0)
-    with contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+    with sandbox.without_trace(sandbox.reached_from(trial)):
+        processors.reseed(trial, 0)
         is_repeatable = _step_types(trial, blank) == _step_types(trial, blank)
     if not is_repeatable:
         raise ValueError(

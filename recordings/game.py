@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import json
@@ -64,7 +63,7 @@ class Game:
         """The game's true score, as the file states it. If the file does not, the game is played once to find it."""
         if self._score is None:
             frames = play_back(self)
-            collections.deque(playback.steps(frames, frames), maxlen=0)
+            frames.play_to_end()
             self._score = frames.tally.score
         return self._score
 

@@ -65,6 +65,7 @@ class Playback(dm_env.Environment):
         self.ending: Ending | None = None
         self._episode_start: int | None = None
         self._steps = self._checked_steps = self.lives_lost = 0
+        self._gives_images = True
 
         # The frames that some FIRST or LAST is pooled from, by their fingerprints, with how often each is yet needed.
         boundaries = (event for event in self._events if isinstance(event, First | Last))
@@ -129,18 +130,29 @@ class Playback(dm_env.Environment):
         picture = self._pooled(last) if last.pictures else picture
         return dm_env.truncation(reward, (picture, np.int32(self.lives)), 0.0 if self.ending.terminated else 1.0)
 
-    def _play_frame(self) -> tuple[float, np.ndarray]:
-        picture, lives, reward, ending = self.console.emulator.play(self.tape.buttons[self.tally.frames])
+    def play_to_end(self) -> None:
+        """Plays and checks all that is left, and reads no image that the checks do not need."""
+        self._gives_images = False
+        with contextlib.suppress(_RecordingEnds):
+            while self.find_episode():
+                self.reset()
+                while self.step().mid():
+                    pass
+        self.find_episode()
+
+    def _play_frame(self) -> tuple[float, np.ndarray | None]:
+        reward, lives = float(self.ale.history.play(self.tape.buttons[self.tally.frames])), self.ale.lives()
         self.lives_lost, self.lives = self.lives_lost + (lives < self.lives), lives
         self.tally.add(reward)
         self.tally.frames += 1
-        if ending and self.tally.frames < len(self.tape.buttons):
+        if self.ale.game_over() and self.tally.frames < len(self.tape.buttons):
             raise self._drift("the game ends before its last frame")
         # Wrappers pool from an opening, or from the last two repeats of an episode.
         is_near_last = self._lasts and self._lasts[0].frame - self.tally.frames <= 2 * self.tape.setup.repeat
         if self._episode_start is None or is_near_last:
-            self._keep(picture)
-        return reward, picture
+            self._keep(picture := self.console.emulator.picture())
+            return reward, picture
+        return reward, self.console.emulator.picture() if self._gives_images else None
 
     def _take_due(self, kind: Any) -> None:
         while self._events and self._events[0].frame == self.tally.frames and isinstance(self._events[0], kind):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -69,7 +68,7 @@ def _replay(game: Game) -> Verdict:
     frames_of_reset = ale.getEpisodeFrameNumber()
     frames.find_episode()
     opening = _Opening(tape.buttons[: frames.tally.frames], frames_of_reset, frames.lives_lost > 0)
-    collections.deque(playback.steps(frames, frames), maxlen=0)
+    frames.play_to_end()
     if not changes:  # A call can move the counts that these rest on.
         for breach in _breaches(game, frames, opening):
             raise ValueError(f"{game.path} was not played under its recipe: {breach}")

@@ -297,6 +297,23 @@ def test_a_stage_that_repeats_at_random_is_refused_and_one_that_goes_by_the_imag
     assert_same_steps(game.steps(recipe), steps)
 
 
+def test_the_trial_of_the_users_stages_leaves_the_run_as_it_is(tmp_path):
+    def run(folder):
+        random = np.random.default_rng(0)
+
+        def noisy(timestep):
+            return timestep._replace(observation=timestep.observation + np.uint8(random.integers(9)))
+
+        return record(folder, recipe=recipes.get("sb3", max_episode_frames=60).insert_after("Resize", noisy))[0]
+
+    assert_same_steps(run(tmp_path), run(None))
+
+
+def test_a_game_keeps_the_sticky_actions_of_its_gymnasium_id(tmp_path):
+    assert_recorded(tmp_path, record(tmp_path, "ALE/Breakout-v5", **SHORT))
+    assert recordings.load(tmp_path)[0].recipe.sticky_actions == 0.25
+
+
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     record("~/games", max_episode_frames=40)
