@@ -153,9 +153,7 @@ def _episodes(tape: Tape) -> list[tuple[int, int]]:
 def _play_from_seed(game: Game, verdict: Verdict) -> None:
     """Gives the recorded actions to the recipe's own wrappers. The seed then decides the no-ops and sticky actions."""
     tape, stages = tape_of(game), (processors.SelectPicture(), processors.ActionRepeat(verdict.repeat))
-    environment: Any = assembly.add_wrappers(
-        game.recipe, assembly.load_game(game.recipe, game.game, game.seed), processors.Sequential(*stages), game.seed
-    )
+    environment: Any = game.recipe.with_differences({"stages": stages}).environment(game.game, game.seed)
     actions = {button: action for action, button in enumerate(tape.setup.actions)}
 
     def require(condition: bool) -> None:
