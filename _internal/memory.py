@@ -22,12 +22,13 @@ import dm_env
 import gymnasium
 import numpy as np
 
-from .plain_data import decode, encode, keeps_its_types, require
+from .plain_data import checksum, decode, encode, keeps_its_types, require
 
 MAX_OBJECTS = 10_000
+_MAX_COPIED_BYTES = 1 << 24
 GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 GAMES = dm_env.Environment, gymnasium.Env, ale_py.ALEInterface
-CONTAINERS = list, dict, set, collections.deque
+CONTAINERS: Any = list, dict, set, collections.deque
 _NEVER_STATE = *GAMES, io.IOBase, os.PathLike, logging.Logger, types.ModuleType, dm_env.specs.Array, gymnasium.Space
 _HIDING_STATE = Iterator, queue.Queue, queue.SimpleQueue
 _PACKAGE = __name__.partition(".")[0]
@@ -47,16 +48,22 @@ def saves_by_hand(part: Any) -> bool:
 
 
 class Memory:
-    """Notes what `part` holds now, to save what differs later. `name` is what errors call it."""
+    """Notes what `part` holds now, to save what differs later.
 
-    def __init__(self, part: Any, name: str) -> None:
+    Args:
+        part: The user's object.
+        name: What errors call it.
+        is_new: False if it may have run already. Then all that it holds is saved.
+    """
+
+    def __init__(self, part: Any, name: str, *, is_new: bool = True) -> None:
         self._name = name
         # The part and the objects in it, by path. Each comes with what it held, and with a pickle of any data.
         self._holders: dict[str, tuple[Any, dict[Any, tuple[Any, bytes | None]]]] = {}
         self._skipped: Container[str] = getattr(part, "state_attributes", ())
         found, seen = [("self", part)], {id(part)}
         for path, holder in found:
-            held = self._items(holder, path)
+            held = self._items(holder, path) if is_new else {}
             self._holders[path] = holder, {key: (value, _pickled(value)) for key, value in held.items()}
             for key, value in held.items():
                 if _holds_others(value) and id(value) not in seen and len(found) < MAX_OBJECTS:
@@ -80,10 +87,10 @@ class Memory:
                     changes.append([path, key, "generator", generator_state(value)])
                 elif isinstance(value, _NEVER_STATE):
                     continue
-                elif can_save(value):
+                elif _is_part(value):
                     changes.append([path, key, "part", value.get_state()])
                 elif keeps_its_types(value) or (value is built and pickled and _is_data(value)):
-                    if _pickled(value) != pickled:
+                    if not pickled or _pickled(value) != pickled:
                         changes.append([path, key, "data", value])
                 elif _is_lost(value, built, pickled, is_own=path == "self"):
                     raise self._refusal(_path(path, holder, key), f"holds a {type(value).__name__}")
@@ -104,22 +111,31 @@ class Memory:
             if path not in self._holders:
                 raise ValueError(f"the state was saved when {self._name} had {path}: use the code that saved it")
         for path, (holder, as_built) in self._holders.items():
-            for key, value in reversed(list(self._items(holder, path).items())):
-                if (path, key) not in changes and key not in as_built and (_is_data(value) or _is_generator(value)):
+            held = dict(self._items(holder, path))
+            for key, value in reversed(held.items()):
+                if (path, key) not in changes and key not in as_built and _is_saved(value):
                     _remove(holder, key)
             for key, (built, pickled) in as_built.items():
-                if pickled and (path, key) not in changes and _pickled(items_of(holder).get(key)) != pickled:
+                now = held.get(key)  # What it has opened or looked up since, such as a file, stays.
+                if pickled and (path, key) not in changes and _is_saved(now) and _pickled(now) != pickled:
                     _put(holder, key, pickle.loads(pickled), built)
         for (path, key), (form, value) in changes.items():
             holder, as_built = self._holders[path]
-            now = items_of(holder).get(key)
+            now = items_of(holder).get(key, ())
             if form == "data":
                 _put(holder, key, value, as_built.get(key, (None,))[0])
             elif form == "generator":
                 _put(holder, key, with_state(now, value), None)
             else:
-                require(can_save(now), f"{self._name} lacks {_path(path, holder, key)}")
+                require(_is_part(now), f"{self._name} lacks {_path(path, holder, key)}")
                 now.set_state(value)
+
+    def reseed(self, seed: int) -> None:
+        """Gives other draws to the generators that the part holds, each its own."""
+        for path, (holder, _) in self._holders.items():
+            for generator in filter(_is_generator, self._items(holder, path).values()):
+                key = checksum(encode(generator_state(generator)))
+                seed_in_place(generator, int(np.random.SeedSequence([seed, key]).generate_state(1)[0]))
 
 
 def items_of(holder: Any) -> dict[Any, Any]:
@@ -141,6 +157,10 @@ def _path(path: str, holder: Any, key: Any) -> str:
     return f"{path}[{key!r}]" if isinstance(holder, (tuple, *CONTAINERS)) else f"{path}.{key}"
 
 
+def _is_part(value: Any) -> bool:
+    return hasattr(type(value), "get_state") and hasattr(type(value), "set_state")
+
+
 def _is_generator(value: Any) -> bool:
     return isinstance(value, GENERATORS)
 
@@ -150,14 +170,20 @@ def _is_data(value: Any) -> bool:
     return keeps_its_types(dict(value) if isinstance(value, dict) else value)
 
 
+def _is_saved(value: Any) -> bool:
+    return _is_data(value) or _is_generator(value)
+
+
 def _pickled(value: Any) -> bytes | None:
-    """A quick copy that can be compared. It never leaves the part."""
+    """A quick copy that can be compared. It never leaves the part. A huge array gets none, and is always saved."""
+    if isinstance(value, np.ndarray) and value.nbytes > _MAX_COPIED_BYTES and _is_data(value):
+        return b""
     return pickle.dumps(dict(value) if isinstance(value, dict) else value) if _is_data(value) else None
 
 
 def _holds_others(value: Any) -> bool:
     kind = type(value)
-    if isinstance(value, (type, *GENERATORS, *_NEVER_STATE)) or _is_data(value) or can_save(value) or is_ours(kind):
+    if isinstance(value, (type, *GENERATORS, *_NEVER_STATE)) or _is_data(value) or _is_part(value) or is_ours(kind):
         return False
     is_pythons = kind.__module__.partition(".")[0] in sys.stdlib_module_names
     return isinstance(value, dict | list | tuple | collections.deque | types.SimpleNamespace) or not is_pythons
@@ -206,6 +232,13 @@ def generator_state(generator: Any) -> tuple[str, Any]:
     if isinstance(generator, np.random.RandomState):
         return "RandomState", generator.get_state(legacy=False)
     return "Random", generator.getstate()
+
+
+def seed_in_place(generator: Any, seed: int) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = type(generator.bit_generator)(seed).state
+    else:
+        generator.seed(seed)
 
 
 def with_state(generator: Any, saved: tuple[str, Any]) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import collections
-import dataclasses
 import enum
 import math
 import zlib
@@ -40,16 +39,11 @@ def keeps_its_types(value: Any) -> bool:
         return value.dtype.kind not in "OV"
     if kind is dict:
         return all(map(keeps_its_types, value.items()))
-    if kind in _COLLECTIONS or _classes.get(kind.__name__) is kind:
-        return not isinstance(value, (*_COLLECTIONS,)) or all(map(keeps_its_types, value))
+    if _classes.get(kind.__name__) is kind:
+        return all(map(keeps_its_types, _arguments_of(value)))
+    if kind in _COLLECTIONS:
+        return all(map(keeps_its_types, value))
     return isinstance(value, np.dtype)
-
-
-@dataclasses.dataclass
-class Plain:
-    """Marks another part's state, which is plain already and need not be gone through again."""
-
-    state: Any
 
 
 def encode(value: Any) -> Any:
@@ -61,8 +55,6 @@ def encode(value: Any) -> Any:
         return _encode_dictionary(value)
     if _classes.get(kind.__name__) is kind:
         return {"$object": [kind.__name__, *map(encode, _arguments_of(value))]}
-    if isinstance(value, Plain):
-        return {"$plain": value.state}
     if isinstance(value, _NUMPY) and value.dtype.kind not in "OV":
         tag = "$array" if isinstance(value, np.ndarray) else "$scalar"
         return {tag: [value.dtype.str, list(value.shape), _pack(value.tobytes())]}
@@ -124,7 +116,7 @@ _DECODERS: dict[str, Any] = {
     "$dtype": np.dtype,
     "$integer": lambda text: int(text, 16),
     "$object": lambda parts: _classes[parts[0]](*map(decode, parts[1:])),
-    "$plain": lambda state: state,
+    "$plain": lambda state: state,  # Up to version 3, it marks another part's state.
     "$scalar": lambda parts: _array(parts)[()],
     "$set": lambda items: set(map(decode, items)),
     "$tuple": lambda items: tuple(map(decode, items)),
@@ -149,9 +141,7 @@ def _spell(values: Iterable[Any], words: list[str]) -> None:
             keys = sorted(value)
             words.append("{")
             words += keys
-            # Another part's state that has a seal of its own is not gone through twice.
-            if "$plain" not in value or "seal" not in value["$plain"]:
-                _spell(map(value.get, keys), words)
+            _spell(map(value.get, keys), words)
             words.append("}")
         elif isinstance(value, _SEQUENCES):
             words.append("[")

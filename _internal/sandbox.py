@@ -75,8 +75,8 @@ def _global_names(code: types.CodeType) -> Iterator[str]:
 
 
 def _is_users(code: Any) -> bool:
-    module = code.__globals__.get("__name__") if isinstance(code, types.FunctionType) else code.__module__
-    package, file = str(module).partition(".")[0], str(getattr(sys.modules.get(module), "__file__", ""))
+    module = str(code.__globals__.get("__name__") if isinstance(code, types.FunctionType) else code.__module__)
+    package, file = module.partition(".")[0], str(getattr(sys.modules.get(module), "__file__", ""))
     return not (package in sys.stdlib_module_names or package == __name__.partition(".")[0] or "-packages" in file)
 
 
@@ -124,7 +124,5 @@ def seed_generators(objects: Iterable[Any] = ()) -> None:
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(0)
     for value in objects:
-        if isinstance(value, np.random.Generator):
-            value.bit_generator.state = type(value.bit_generator)(0).state
-        elif isinstance(value, memory.GENERATORS):
-            value.seed(0)
+        if isinstance(value, memory.GENERATORS):
+            memory.seed_in_place(value, 0)

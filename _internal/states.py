@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import dm_env
 import numpy as np
 
 from . import checks
 from .migrations import states as migrations
-from .plain_data import Plain, checksum, damaged, decode, encode, require
+from .plain_data import checksum, damaged, decode, encode, require
 
-__all__ = ["Plain", "damaged", "decode", "encode", "require"]
+__all__ = ["decode", "encode", "require"]
 
 VERSION = 4
 _OF_OTHER_PARTS = ("inner", "envs", "pipeline")  # These have seals of their own, or whatever users' wrappers give.
@@ -61,12 +59,13 @@ def values_for(part: Any, saved: dict[str, Any]) -> dict[str, Any]:
 def assign(part: Any, values: dict[str, Any]) -> None:
     """A generator is set in place, since others may share it."""
     for name, value in values.items():
-        now = getattr(part, name) if isinstance(value, dict | tuple) else None
+        now: Any = getattr(part, name) if isinstance(value, dict | tuple) else None
         if isinstance(now, np.random.Generator):
             now.bit_generator.state = value
         elif isinstance(now, np.random.RandomState):
             algorithm, words, position, *rest = value
-            now.set_state((algorithm, words, min(max(position, 0), len(words)), *rest))  # NumPy reads there blindly.
+            inside: Any = algorithm, words, min(max(position, 0), len(words)), *rest  # NumPy reads there blindly.
+            now.set_state(inside)
         else:
             setattr(part, name, value)
 
@@ -124,6 +123,11 @@ def seeding(seed: int | None) -> contextlib.AbstractContextManager[int | None]:
     return contextlib.nullcontext(_seed.get()) if seed is None else _handing_down(checks.seed(seed))
 
 
+def unseeded() -> contextlib.AbstractContextManager[int | None]:
+    """Goes around restores that are not the caller's, such as one that undoes a refused state."""
+    return _handing_down(None)
+
+
 def given_seed() -> int | None:
     """The seed of the `set_state` that is running."""
     return _seed.get()
@@ -145,55 +149,6 @@ def undone_on_error(save: Callable[[], Any], restore: Callable[[Any], object]) -
     try:
         yield
     except BaseException:
-        restore(before)
+        with unseeded():
+            restore(before)
         raise
-
-
-_NUMBERS, _FLAGS = (int, float, np.number), (bool, np.bool_)
-_STEP_TYPES = tuple(dm_env.StepType)
-
-
-def count(value: Any, least: float = 0, most: float = math.inf) -> int:
-    if not least <= number(value) <= most or value % 1:
-        raise damaged(f"it has {value!r} for a count from {least} to {most}")
-    return int(value)
-
-
-def number(value: Any) -> Any:
-    if not isinstance(value, _NUMBERS) or isinstance(value, bool):
-        raise damaged(f"it has {value!r:.50} for a number")
-    return value
-
-
-def flag(value: Any) -> bool:
-    if not isinstance(value, _FLAGS):
-        raise damaged(f"it has {value!r:.50} for true or false")
-    return bool(value)
-
-
-def generator_state(state: Any) -> Any:
-    """The state of a `bit_generator` of NumPy's default kind, which will then take it without fail."""
-    require(state["bit_generator"] == "PCG64", "it has an unknown generator")
-    count(state["state"]["state"], most=2**128 - 1)
-    count(state["state"]["inc"], most=2**128 - 1)
-    count(state["has_uint32"], most=1)
-    count(state["uinteger"], most=2**32 - 1)
-    return state
-
-
-def require_frames(frames: Sequence[np.ndarray], *counts: int) -> None:
-    """Requires that there are as many frames as one of `counts`, and that they are alike."""
-    if len(frames) not in counts:
-        raise damaged(f"it has {len(frames)} frames in place of {max(counts)}")
-    for frame in frames:
-        require(isinstance(frame, np.ndarray), "a frame is no array")
-        require(frame.shape == frames[0].shape and frame.dtype == frames[0].dtype, "its frames differ in shape or type")
-
-
-def timestep_fields(saved: Sequence[Any], num_fields: int) -> tuple[Any, ...]:
-    if len(saved) != num_fields:
-        raise damaged(f"a timestep has {len(saved)} fields in place of {num_fields}")
-    step_type = _STEP_TYPES[count(saved[0], most=2)]
-    if (saved[1] is None or saved[2] is None) and not step_type.first():
-        raise damaged("a timestep lacks its reward or discount")
-    return step_type, *saved[1:]

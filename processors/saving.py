@@ -65,10 +65,13 @@ class Saver:
                         stage.set_state(saved if is_built_in(stage) else states.decode(saved))
                 for memory, changes in zip(self._memories, state["changes"] or (), strict=False):
                     memory.set_state(changes)
+                    if (seed := states.given_seed()) is not None:
+                        memory.reseed(seed)
             yield
         except BaseException:
-            for undo in undos:
-                undo()
+            with states.unseeded():
+                for undo in undos:
+                    undo()
             raise
 
     def _kind(self) -> str:

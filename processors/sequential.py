@@ -212,7 +212,7 @@ def _check_order(stages: Sequence[Processor]) -> None:
 
 def _check_entries(keyed: _Keyed) -> None:
     """Requires that two entries of a dictionary neither share a stage's memory nor both repeat."""
-    with_state = [(key, stage) for key, stage in keyed if is_built_in(stage) and isinstance(stage, Stateful)]
+    with_state: _Keyed = [(key, stage) for key, stage in keyed if is_built_in(stage) and isinstance(stage, Stateful)]
     for (key, stage), (other_key, other) in itertools.combinations(with_state, 2):
         if key == other_key:
             continue

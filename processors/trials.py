@@ -88,7 +88,7 @@ class Trial:
 
 def _record(first: Subject, second: Subject, example: Any) -> tuple[str, Any]:
     """The record, and the first stage that does not go on alike once it has been saved and restored."""
-    example = map_structure(lambda leaf: np.zeros_like(leaf) if np.ndim(leaf) >= 2 else leaf, example)
+    example = map_structure(lambda leaf: np.zeros_like(leaf) if np.ndim(leaf) else leaf, example)
     before, after = _halves(_timesteps(example))
     with _apart(*first.parts, *second.parts):
         for stage in first.stages:
@@ -109,13 +109,13 @@ def _record(first: Subject, second: Subject, example: Any) -> tuple[str, Any]:
 
 
 def _timesteps(example: Any) -> list[TimeStep]:
-    """Pictures are noise, and other values are the example's. No LAST is given, since loggers write there."""
+    """Arrays are noise, and single values are the example's. No LAST is given, since loggers write there."""
 
     def spec_of(leaf: Any) -> specs.Array:
         array = np.asarray(leaf)
         if isinstance(leaf, str):
             return specs.StringArray(())
-        if array.ndim >= 2:
+        if array.ndim:
             return specs.Array(array.shape, array.dtype)
         return specs.BoundedArray(array.shape, array.dtype, array, array)
 
@@ -164,7 +164,7 @@ def _apart(*parts: Any) -> Iterator[list[Any]]:
         raise LookupError("the code reads a game of its own")
     token = _trying.set(True)
     try:
-        with sandbox.without_trace(objects):
+        with states.unseeded(), sandbox.without_trace(objects):
             yield objects
     finally:
         _trying.reset(token)

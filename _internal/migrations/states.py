@@ -60,8 +60,23 @@ def _check_seal(state: dict[str, Any]) -> None:
     require(state["kind"].endswith(_SEALED) == is_sealed == ("seal" in state), "its version has been changed")
     if is_sealed:
         *names, seal = state["seal"].split()
-        whole = f"{checksum({name: state[name] for name in names}):08x}" == seal
+        whole = f"{checksum({name: _as_sealed(state[name]) for name in names}):08x}" == seal
         require(whole, f"the part of {state['kind']:.100} fails its checksum")
+
+
+class _SealedPart:
+    """The seal of version 3 spelt another part's state so, if that had a seal of its own."""
+
+    def __str__(self) -> str:
+        return "{\0$plain\0}"
+
+
+def _as_sealed(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "seal" in value.get("$plain", ()):
+        return _SealedPart()
+    return {key: _as_sealed(item) for key, item in value.items()}
 
 
 def _old_kind(kind: str) -> str:
@@ -104,7 +119,7 @@ def _ending(value: int | None) -> dict[str, Any] | None:
     return None if value is None else _object("Ending", value)
 
 
-def _generator(state: dict[str, Any]) -> dict[str, Any]:
+def _generator(state: Any) -> Any:
     np.random.PCG64(0).state = state  # Without a seal, damage must show before anything is assigned.
     return state
 

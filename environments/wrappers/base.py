@@ -5,24 +5,19 @@ from __future__ import annotations
 import functools
 import inspect
 import types
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import dm_env
 import numpy as np
 
 from ..._internal import states
-from ..._internal.memory import Memory, is_ours, saves_by_hand
-from ..._internal.migrations.states import OWN_WRAPPER
 from ...processors.handover import handed_on
 from ...processors.stack import Resumed
-from ...processors.structures import map_structure
-from ...processors.trials import Trial
 from ..adapters.from_gymnasium import FromGymnasium
 from ..adapters.spaces import action_in_spec
 from ..base import Ending, ending_of, layers
 from ..tally import Tally
-from ..trials import OnStandIn
+from . import keeping
 
 
 def state_of(environment: Any) -> dict[str, Any]:
@@ -39,74 +34,6 @@ def _saveable(environment: Any) -> Any:
             "name, or put the game in a subclass of FromGymnasium that has get_state() and set_state()"
         )
     raise TypeError(f"{name} cannot be saved: {advice}")
-
-
-def _taking_seed(set_state: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(set_state)
-    def with_seed(*arguments: Any, seed: int | None = None, **settings: Any) -> Any:
-        with states.seeding(seed):
-            return set_state(*arguments, **settings)
-
-    return with_seed
-
-
-def _then_noting_what_it_holds(initialize: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(initialize)
-    def initialized(self: Any, *arguments: Any, **settings: Any) -> None:
-        initialize(self, *arguments, **settings)
-        self._keeper = _Keeper.of(self)
-
-    return initialized
-
-
-def _noting_its_timestep(kind: type, name: str) -> Callable[..., Any]:
-    own = vars(kind).get(name)
-
-    @functools.wraps(getattr(kind, name))
-    def noting(self: Any, *arguments: Any, **settings: Any) -> Any:
-        method = getattr(super(kind, self), name) if own is None else own.__get__(self)  # type: ignore[arg-type]
-        timestep = method(*arguments, **settings)
-        if self._keeper:
-            self._keeper.latest = timestep
-        return timestep
-
-    return noting
-
-
-class _Keeper:
-    """Saves a user's wrapper that has no `get_state`: what it has changed, and the timestep that it last gave."""
-
-    @classmethod
-    def of(cls, wrapper: Wrapper) -> _Keeper | None:
-        return None if is_ours(type(wrapper)) or saves_by_hand(wrapper) else cls(wrapper)
-
-    def __init__(self, wrapper: Wrapper) -> None:
-        self._kind = OWN_WRAPPER + type(wrapper).__name__
-        self._memory, self._trial = Memory(wrapper, self._kind), Trial("wrapper")
-        self.latest: Any = None
-
-    def save(self, wrapper: Wrapper, inner: Any) -> dict[str, Any]:
-        def example() -> Any:
-            return map_structure(lambda spec: spec.generate_value(), wrapper.environment.observation_spec())
-
-        changes, latest = self._memory.get_state(), states.encode(self.latest)
-        trial = self._trial.record(lambda: OnStandIn(wrapper), example)
-        return states.stamp(self._kind, inner=inner, changes=changes, latest=latest, trial=trial)
-
-    def restore(self, wrapper: Wrapper, state: Any, restore_inner: Callable[[Any], Any]) -> dm_env.TimeStep | None:
-        before = self._memory.get_state()
-        try:
-            with states.reading(self._kind, state) as state:
-                self._trial.check(state["trial"], lambda: OnStandIn(wrapper))
-                latest, inner = states.decode(state["latest"]), state["inner"]
-                if state["changes"] is not None:
-                    self._memory.set_state(state["changes"])
-            timestep = restore_inner(inner)
-        except BaseException:
-            self._memory.set_state(before)
-            raise
-        self.latest = latest
-        return timestep and (latest or timestep)
 
 
 class Forwarded:
@@ -134,19 +61,10 @@ class Wrapper(dm_env.Environment):
     """
 
     state_attributes: ClassVar[tuple[str, ...]] = ()
-    _keeper: _Keeper | None = None
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
-        own = vars(cls).get("set_state")
-        if inspect.isfunction(own) and "seed" not in inspect.signature(own).parameters:
-            cls.set_state = _taking_seed(own)  # type: ignore[method-assign]
-        if not is_ours(cls):
-            if "__init__" in vars(cls):
-                cls.__init__ = _then_noting_what_it_holds(cls.__init__)  # type: ignore[method-assign]
-            if "reset" in vars(cls) or "step" in vars(cls):
-                for name in "reset", "step":
-                    setattr(cls, name, _noting_its_timestep(cls, name))
+        keeping.prepare(cls)
 
     def __init__(self, environment: dm_env.Environment) -> None:
         if not all(hasattr(environment, name) for name in ("reset", "step", "observation_spec")):
@@ -155,7 +73,7 @@ class Wrapper(dm_env.Environment):
                 "Adapt a Gymnasium one with environments.FromGymnasium"
             )
         self.environment = environment
-        self._keeper = _Keeper.of(self)
+        keeping.start(self)
 
     ending: Any = Forwarded()
     tally: Any = Forwarded()
@@ -204,7 +122,8 @@ class Wrapper(dm_env.Environment):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold and later releases read."""
-        return self._keeper.save(self, self._save()) if self._keeper else self._save()
+        keeper = keeping.keeper_of(self)
+        return keeper.save(self, self._save()) if keeper else self._save()
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         """Goes on from a saved state.
@@ -216,8 +135,9 @@ class Wrapper(dm_env.Environment):
         Returns:
             The last timestep given before the state was saved, or None if there was none.
         """
+        keeper = keeping.keeper_of(self)
         with states.seeding(seed):
-            return self._keeper.restore(self, state, self._restore) if self._keeper else self._restore(state)
+            return keeper.restore(self, state, self._restore) if keeper else self._restore(state)
 
     def _save(self) -> dict[str, Any]:
         inner = self._saved_inside()

@@ -13,7 +13,7 @@ FINGERPRINTS = {
     "environments.processed": 0x2BAE2B8F,
     "environments.recorder.recorder": 0xB44539ED,
     "environments.tally": 0x848329D6,
-    "environments.wrappers.base": 0x4A98E042,
+    "environments.wrappers.base": 0x159852B3,
     "environments.wrappers.frame_cap": 0x1EE9678E,
     "environments.wrappers.lives": 0x4DF1931F,
     "environments.wrappers.starts": 0x75510F57,
@@ -26,7 +26,7 @@ FINGERPRINTS = {
     "processors.pictures": 0x782C3D3A,
     "processors.repeat": 0x1225D179,
     "processors.rewards": 0xD8B91959,
-    "processors.sequential": 0x47E54B24,
+    "processors.sequential": 0x38624EE8,
     "processors.stack": 0xB6709FE8,
     "processors.stage": 0x7A658637,
 }

@@ -133,7 +133,17 @@ class NoisyCap(environments.FrameCap):
         return super().step(self.random.randrange(3))
 
 
+@dataclasses.dataclass
+class Shaken(environments.Wrapper):
+    environment: dm_env.Environment
+    random: np.random.Generator = dataclasses.field(default_factory=np.random.default_rng)
+
+    def step(self, action):
+        return super().step(self.random.integers(3))
+
+
 SAVED = {
+    "dataclass": lambda: Shaken(Game()),
     "reseed": lambda: with_stage(Noise()),
     "unseeded generators": lambda: with_stage(OtherGenerators()),
     "helpers": lambda: with_stage(Statistics()),
@@ -164,6 +174,38 @@ def test_a_part_without_get_state_goes_on_exactly(case):
         assert play(each, 40) == expected
     other.set_state(early)
     assert play(other, 9) == expected_early
+
+
+@pytest.mark.parametrize("build", [Delay, lambda game: with_stage(OtherGenerators())])
+def test_a_seed_gives_other_draws_to_their_generators(build, monkeypatch):
+    monkeypatch.delattr(stored_states.Counter, "reseed")
+    env = build(Game())
+    play(env, 3)
+    state, runs = env.get_state(), []
+    for seed in None, 1, 2, 1:
+        env = build(Game())
+        env.set_state(state, seed=seed)
+        runs.append(repr(play(env, 9)))
+    assert len(set(runs)) == 3 and runs[1] == runs[3]
+
+
+def test_a_restore_keeps_a_shared_list_shared_and_a_file_open(tmp_path):
+    class Logging(environments.Wrapper):
+        def __init__(self, environment, actions):
+            super().__init__(environment)
+            self.actions, self.file = actions, None
+
+        def step(self, action):
+            self.actions.append(action)
+            self.file = self.file or file
+            return super().step(action)
+
+    env = Logging(Game(), actions := [])
+    with open(tmp_path / "log", "w") as file:
+        state = env.get_state()
+        env.step(1)
+        env.set_state(state)
+        assert env.file is file and env.actions is actions and not actions
 
 
 def counting_closure():

@@ -1,0 +1,112 @@
+"""Saves a user's wrapper that has no `get_state`: what it has changed, and the timestep that it last gave."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import dm_env
+
+from ..._internal import states
+from ..._internal.memory import Memory, is_ours, saves_by_hand
+from ..._internal.migrations.states import OWN_WRAPPER
+from ...processors.structures import map_structure
+from ...processors.trials import Trial
+from ..trials import OnStandIn
+
+_KEEPER = "_keeper"  # The attribute of a wrapper that holds it.
+
+
+def prepare(kind: Any) -> None:
+    """Adapts a new subclass of Wrapper."""
+    own = vars(kind)
+    if inspect.isfunction(own.get("set_state")) and "seed" not in inspect.signature(kind.set_state).parameters:
+        kind.set_state = _taking_seed(kind.set_state)
+    if is_ours(kind):
+        return
+    if "__init__" in own:
+        kind.__init__ = _then_starting(kind.__init__)
+    if "reset" in own or "step" in own:
+        for name in "reset", "step":
+            setattr(kind, name, _noting_its_timestep(kind, name))
+
+
+def _taking_seed(set_state: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(set_state)
+    def with_seed(*arguments: Any, seed: int | None = None, **settings: Any) -> Any:
+        with states.seeding(seed):
+            return set_state(*arguments, **settings)
+
+    return with_seed
+
+
+def _then_starting(initialize: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialize)
+    def initialized(self: Any, *arguments: Any, **settings: Any) -> None:
+        initialize(self, *arguments, **settings)
+        start(self)
+
+    return initialized
+
+
+def _noting_its_timestep(kind: Any, name: str) -> Callable[..., Any]:
+    def inherited(self: Any, *arguments: Any, **settings: Any) -> Any:
+        return getattr(super(kind, self), name)(*arguments, **settings)
+
+    if not inspect.isfunction(method := vars(kind).get(name, inherited)):
+        return method
+
+    @functools.wraps(getattr(kind, name))
+    def noting(self: Any, *arguments: Any, **settings: Any) -> Any:
+        timestep = method(self, *arguments, **settings)
+        if keeper := getattr(self, _KEEPER, None) or keeper_of(self):
+            keeper.latest = timestep
+        return timestep
+
+    return noting
+
+
+def start(wrapper: Any, *, is_new: bool = True) -> None:
+    """Takes what `wrapper` holds now for its settings."""
+    needs_none = is_ours(type(wrapper)) or saves_by_hand(wrapper)
+    object.__setattr__(wrapper, _KEEPER, None if needs_none else Keeper(wrapper, is_new))
+
+
+def keeper_of(wrapper: Any) -> Keeper | None:
+    if not hasattr(wrapper, _KEEPER):  # Such as a dataclass, which does not call its base's __init__.
+        start(wrapper, is_new=False)
+    return getattr(wrapper, _KEEPER)
+
+
+class Keeper:
+    def __init__(self, wrapper: Any, is_new: bool) -> None:
+        self._kind = OWN_WRAPPER + type(wrapper).__name__
+        self._memory, self._trial = Memory(wrapper, self._kind, is_new=is_new), Trial("wrapper")
+        self.latest: Any = None
+
+    def save(self, wrapper: Any, inner: Any) -> dict[str, Any]:
+        def example() -> Any:
+            return map_structure(lambda spec: spec.generate_value(), wrapper.environment.observation_spec())
+
+        changes, latest = self._memory.get_state(), states.encode(self.latest)
+        trial = self._trial.record(lambda: OnStandIn(wrapper), example)
+        return states.stamp(self._kind, inner=inner, changes=changes, latest=latest, trial=trial)
+
+    def restore(self, wrapper: Any, state: Any, restore_inner: Callable[[Any], Any]) -> dm_env.TimeStep | None:
+        before = self._memory.get_state()
+        try:
+            with states.reading(self._kind, state) as state:
+                self._trial.check(state["trial"], lambda: OnStandIn(wrapper))
+                latest, inner = states.decode(state["latest"]), state["inner"]
+                if state["changes"] is not None:
+                    self._memory.set_state(state["changes"])
+                if (seed := states.given_seed()) is not None:
+                    self._memory.reseed(seed)
+            timestep = restore_inner(inner)
+        except BaseException:
+            self._memory.set_state(before)
+            raise
+        self.latest = latest
+        return timestep and (latest or timestep)
