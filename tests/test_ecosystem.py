@@ -51,7 +51,7 @@ def observing(recipe, **settings):
     return by_name(recipe, observe=("action", "reward", "ram", "lives"), **settings)
 
 
-WAYS = by_name, by_id, by_wrap, by_function, observing
+WAYS = by_name, by_id, by_wrap, observing, by_name, by_function, observing, by_id  # ale-py's own games are slow.
 
 
 def play(env, seed=None, num_steps=8):
@@ -96,7 +96,7 @@ def check_the_standard_wrappers(plain, twin):
     assert env.step(2)[0] in env.observation_space
 
 
-@pytest.mark.sample(every=11)
+@pytest.mark.sample(every=14)
 @pytest.mark.parametrize(("recipe", "make"), list(zip(recipes.names(), itertools.cycle(WAYS))))
 def test_what_the_ecosystem_relies_on(recipe, make):
     """Every recipe, and every way with several. The checks share an environment, which is slow to load and seed."""

@@ -52,3 +52,5 @@ def or_sweep(quick, *slow):
 
 
 MODES = or_sweep(AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED)
+# A worker takes longer to start than most tests to run, and a mode is the same code with it or without.
+MODES_AND_WORKERS = [(AutoresetMode.SAME_STEP, 2), (AutoresetMode.NEXT_STEP, 0), (AutoresetMode.DISABLED, 0)]

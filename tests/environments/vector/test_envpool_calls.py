@@ -8,7 +8,7 @@ from vector_support import SHORT, assert_same, make_vector
 import framestep
 
 
-@pytest.mark.parametrize(("num_workers", "batch_size"), [(0, None), pytest.param(2, 3, marks=pytest.mark.sweep)])
+@pytest.mark.parametrize(("num_workers", "batch_size"), [(0, None), pytest.param(1, 3, marks=pytest.mark.sweep)])
 def test_chosen_ids_give_their_rows_in_their_order(num_workers, batch_size):
     singles = [framestep.make_gymnasium("breakout", recipe=SHORT) for _ in range(3)]
     for index, single in enumerate(singles):

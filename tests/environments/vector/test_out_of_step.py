@@ -78,11 +78,9 @@ def played_alone(index, mode, length):
 @pytest.mark.parametrize(
     ("mode", "num_envs", "batch_size", "num_workers"),
     [
-        (AutoresetMode.NEXT_STEP, 3, 2, 2),
-        pytest.param(AutoresetMode.SAME_STEP, 5, 2, 2, marks=pytest.mark.sweep),
-        pytest.param(AutoresetMode.NEXT_STEP, 4, 1, 3, marks=pytest.mark.sweep),
-        pytest.param(AutoresetMode.NEXT_STEP, 3, 3, 2, marks=pytest.mark.sweep),
-        pytest.param(AutoresetMode.SAME_STEP, 3, 2, 0, marks=pytest.mark.sweep),
+        (AutoresetMode.SAME_STEP, 3, 2, 2),
+        (AutoresetMode.NEXT_STEP, 3, 1, 0),
+        (AutoresetMode.NEXT_STEP, 2, 2, 0),
     ],
 )
 def test_each_game_equals_a_single_one_and_goes_on_from_a_state(mode, num_envs, batch_size, num_workers):

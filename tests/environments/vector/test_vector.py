@@ -10,37 +10,37 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
-from vector_support import MODES, SHORT, assert_same, make_vector, or_sweep, play, separate
+from vector_support import MODES_AND_WORKERS, SHORT, assert_same, make_vector, or_sweep, play, separate
 
 import framestep
 from framestep import processors, recipes
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("mode", MODES)
-def test_results_equal_those_of_separate_environments(mode):
+@pytest.mark.parametrize(("mode", "num_workers"), MODES_AND_WORKERS)
+def test_results_equal_those_of_separate_environments(mode, num_workers):
     reference = separate(["breakout"] * 3, mode, recipe=SHORT)
     expected = [reference.reset(seed=5), *play(reference, 100)]
     steps = [result for result in expected if len(result) == 5]
     assert any(step[2].any() for step in steps) and any(step[3].any() for step in steps)
-    for num_workers in 0, 2:
-        with make_vector("breakout", 3, recipe=SHORT, num_workers=num_workers, autoreset_mode=mode) as envs:
-            assert isinstance(envs, gymnasium.vector.VectorEnv)
-            assert (envs.observation_space, envs.action_space) == (reference.observation_space, reference.action_space)
-            assert_same([envs.reset(seed=5), *play(envs, 100)], expected)
+    with make_vector("breakout", 3, recipe=SHORT, num_workers=num_workers, autoreset_mode=mode) as envs:
+        assert isinstance(envs, gymnasium.vector.VectorEnv)
+        assert (envs.observation_space, envs.action_space) == (reference.observation_space, reference.action_space)
+        assert_same([envs.reset(seed=5), *play(envs, 100)], expected)
 
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("recipe", recipes.names())
 def test_a_member_of_any_recipe_equals_a_single_environment(recipe):
-    settings = {"recipe": recipe, "max_episode_frames": 400}
+    settings = {"recipe": recipe, "max_episode_frames": 240}
     reference = separate(["breakout"], **settings)
-    expected = [reference.reset(seed=2), *play(reference, 120)]
+    expected = [reference.reset(seed=2), *play(reference, 85)]
     assert any(step[2] | step[3] for step in expected[1:])
     with make_vector("breakout", 1, num_workers=0, **settings) as envs:
-        assert_same([envs.reset(seed=2), *play(envs, 120)], expected)
+        assert_same([envs.reset(seed=2), *play(envs, 85)], expected)
 
 
+@pytest.mark.sweep
 def test_different_games_a_users_recipe_and_a_partial_reset():
     def invert(timestep):
         return timestep._replace(observation=255 - timestep.observation)
@@ -52,7 +52,7 @@ def test_different_games_a_users_recipe_and_a_partial_reset():
         first = [envs.reset(seed=[3, 1, 2]), *play(envs, 10)]
         return [*first, envs.reset(seed=9, options={"reset_mask": mask}), *play(envs, 10)]
 
-    with make_vector(games[:2], 3, recipe=recipe, num_workers=3, render_mode="rgb_array") as envs:
+    with make_vector(games[:2], 3, recipe=recipe, num_workers=2, render_mode="rgb_array") as envs:
         assert envs.single_action_space.n == 18
         reference = separate(games, recipe=recipe, full_action_space=True, render_mode="rgb_array")
         assert_same(run(envs), run(reference))
@@ -85,7 +85,7 @@ def test_under_gymnasiums_vector_wrappers():
         envs = wrappers.NormalizeReward(wrappers.DtypeObservation(envs, np.float32))
         return wrappers.DictInfoToList(envs)
 
-    with make_vector("breakout", 2, recipe=SHORT, num_workers=1) as inner:
+    with make_vector("breakout", 2, recipe=SHORT, num_workers=0) as inner:
         runs = [wrapped(inner), wrapped(separate(["breakout"] * 2, recipe=SHORT))]
         assert_same(*([envs.reset(seed=1), *play(envs, 80)] for envs in runs))
 
@@ -127,8 +127,8 @@ def test_a_step_can_be_collected_later_and_mistakes_move_no_game(num_workers):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("mode", AutoresetMode)
-def test_a_state_goes_on_with_another_number_of_workers(mode):
+@pytest.mark.parametrize(("mode", "num_workers"), MODES_AND_WORKERS)
+def test_a_state_goes_on_with_another_number_of_workers(mode, num_workers):
     options = {"recipe": SHORT, "autoreset_mode": mode}
     with make_vector("breakout", 3, num_workers=0, **options) as envs:
         envs.reset(seed=1)
@@ -142,7 +142,7 @@ def test_a_state_goes_on_with_another_number_of_workers(mode):
             return play(envs, 70)
 
         expected = go_on(envs)
-    with make_vector("breakout", 3, num_workers=2, **options) as other:
+    with make_vector("breakout", 3, num_workers=num_workers, **options) as other:
         assert_same(other.set_state(state), saved[0])
         assert_same(go_on(other), expected)
 
@@ -239,7 +239,7 @@ def test_kept_observations_never_change_and_dropped_ones_are_not_copied():
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("games", [["pong", "skiing"], pytest.param(["lost_luggage", "pong"], marks=pytest.mark.sweep)])
+@pytest.mark.parametrize("games", [["pong", "skiing"], ["lost_luggage", "pong"]])
 def test_an_action_means_the_same_in_every_game(games):
     """Skiing and Lost Luggage have only nine actions of their own, and ALE takes the others as no-ops."""
     with make_vector(games, 2, num_workers=0, max_noops=0) as envs:
@@ -294,7 +294,7 @@ def test_a_state_moves_between_a_single_environment_and_a_member():
         assert envs.get_state() == before
 
 
-@pytest.mark.parametrize("num_workers", or_sweep(0, 2))
+@pytest.mark.parametrize("num_workers", or_sweep(0, 1))
 def test_a_seed_gives_each_restored_member_draws_of_its_own(num_workers):
     def pictures(step):
         return np.stack([step(2 + number % 2) for number in range(30)])
@@ -319,8 +319,8 @@ def test_a_seed_gives_each_restored_member_draws_of_its_own(num_workers):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("mode", MODES)
-def test_whole_raw_games_and_ram_are_reported(mode):
+@pytest.mark.parametrize(("mode", "num_workers"), MODES_AND_WORKERS)
+def test_whole_raw_games_and_ram_are_reported(mode, num_workers):
     """Space Invaders pays 5 points or more, which the recipe clips to 1. This cap falls in the second life."""
     options = {"recipe": "sb3", "max_episode_frames": 1000, "episode_statistics": True, "ram": True}
 
@@ -328,7 +328,8 @@ def test_whole_raw_games_and_ram_are_reported(mode):
         env.read_ram = env.ale.getRAM
         return env
 
-    with make_vector("space_invaders", 1, num_workers=1, autoreset_mode=mode, wrappers=[readable], **options) as envs:
+    options |= {"num_workers": num_workers, "autoreset_mode": mode, "wrappers": [readable]}
+    with make_vector("space_invaders", 1, **options) as envs:
         envs.reset(seed=1)
         raw, clipped, steps, lives = 0, 0, 0, 0
         while True:

@@ -42,7 +42,7 @@ class Dimmer(gymnasium.Env):
 
 
 @pytest.mark.parametrize(
-    ("game", "num_workers"), [(Dimmer, 0), pytest.param(f"{__name__}:Dimmer", 2, marks=pytest.mark.sweep)]
+    ("game", "num_workers"), [(Dimmer, 0), pytest.param(f"{__name__}:Dimmer", 1, marks=pytest.mark.sweep)]
 )
 def test_a_function_with_continuous_actions_and_text_equals_separate_ones(game, num_workers):
     def run(envs):

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
-from vector_support import MODES, SHORT, assert_same, make_vector, play, separate
+from vector_support import MODES, MODES_AND_WORKERS, SHORT, assert_same, make_vector, play, separate
 
 import framestep
 from framestep.environments.emulator import state_format
@@ -35,8 +35,8 @@ class Nested(gymnasium.Wrapper):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize("mode", MODES)
-def test_nested_spaces_and_a_wrappers_own_endings(mode):
+@pytest.mark.parametrize(("mode", "num_workers"), MODES_AND_WORKERS)
+def test_nested_spaces_and_a_wrappers_own_endings(mode, num_workers):
     own = [Nested, functools.partial(wrappers.TimeLimit, max_episode_steps=7)]
 
     def run(envs):
@@ -50,7 +50,9 @@ def test_nested_spaces_and_a_wrappers_own_endings(mode):
 
     expected = run(separate(["breakout"] * 2, mode, [*own, Copied, Reported], recipe=SHORT))
     assert expected[7][3].all()
-    with make_vector("breakout", 2, recipe=SHORT, wrappers=own, num_workers=1, autoreset_mode=mode) as envs:
+    with make_vector(
+        "breakout", 2, recipe=SHORT, wrappers=own, num_workers=min(num_workers, 1), autoreset_mode=mode
+    ) as envs:
         assert_same(run(envs), expected)
         assert envs.call("get_action_meanings")[1][1] == "FIRE"
         for actions in [0, 0], {"fire": [0, 2], "stick": np.zeros((2, 2))}, {"fire": [0, 1], "stick": np.zeros(2)}:

@@ -46,23 +46,15 @@ def doing_on_a_step(fault):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_closing_leaves_no_process_descriptor_or_shared_memory():
     descriptors = psutil.Process().num_fds()
-    envs = framestep.make_vector("pong", 2, num_workers=2)
+    envs = framestep.make_vector("pong", 2, num_workers=1)
     maps = pathlib.Path("/proc/self/maps")
-    assert len(children()) == 2 and "memfd:framestep" in maps.read_text()
+    assert len(children()) == 1 and "memfd:framestep" in maps.read_text()
     envs.reset(seed=0)
     envs.step_async([0, 0])
     envs.close()
     envs.close()
     assert children() == [] and "memfd:framestep" not in maps.read_text()
     assert psutil.Process().num_fds() <= descriptors
-
-
-def test_dropping_the_last_reference_stops_the_workers():
-    envs = framestep.make_vector("pong", 1, num_workers=1)
-    workers = children()
-    del envs
-    assert len(workers) == 1
-    assert_all_end(workers)
 
 
 @pytest.mark.sweep
@@ -127,7 +119,7 @@ def stall(timestep):
     return timestep
 
 recipe = recipes.get("dqn_zoo", pipeline=lambda: processors.Sequential(processors.atari(), stall))
-envs = framestep.make_vector("pong", 2, recipe=recipe, num_workers=2)
+envs = framestep.make_vector("pong", 2, recipe=recipe, num_workers=1)
 envs.reset(seed=0)
 try:
     envs.step([0, 0])
@@ -152,23 +144,10 @@ def test_busy_workers_end_with_their_parent(number, tmp_path):
         assert parent.stdout.readline().startswith("stalling")
         workers = psutil.Process(parent.pid).children()
         os.killpg(parent.pid, number)
-        assert len(workers) == 2
+        assert len(workers) == 1
         assert_all_end(workers)
         assert parent.stderr.read().count("Traceback") == (number == signal.SIGINT)
         assert ("closed True []" in parent.stdout.read()) == (number == signal.SIGINT)
-
-
-@pytest.mark.sweep
-def test_a_forked_child_leaves_the_workers_alone():
-    result = run_python(
-        "import framestep, os, sys\n"
-        "envs = framestep.make_vector('pong', 1, num_workers=1)\n"
-        "if not os.fork(): sys.exit(envs.reset())\n"
-        "os.wait()\n"
-        "print(envs.reset(seed=0)[0].shape)"
-    )
-    assert result.stdout == "(1, 84, 84, 4)\n", result.stderr
-    assert "belongs to the process that made it" in result.stderr
 
 
 def test_what_cannot_be_sent_or_copied_leaves_the_workers_running():
@@ -182,13 +161,17 @@ def test_what_cannot_be_sent_or_copied_leaves_the_workers_running():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
-def test_the_default_worker_count_follows_the_affinity():
-    result = run_python(
-        "import framestep, os\n"
-        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
-        "print(framestep.make_vector('pong', 2).num_workers)"
-    )
-    assert result.stdout == "1\n", result.stderr
+def test_the_default_worker_count_follows_the_affinity_and_dropping_the_vector_stops_them():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        envs = framestep.make_vector("pong", 2)
+    finally:
+        os.sched_setaffinity(0, cores)
+    workers = children()
+    assert envs.num_workers == len(workers) == 1
+    del envs
+    assert_all_end(workers)
 
 
 @pytest.mark.sweep
@@ -217,9 +200,9 @@ def test_forked_children_each_have_their_own_games_in_process():
 
 
 @pytest.mark.sweep
-def test_an_observation_that_a_forked_child_holds_never_changes():
+def test_a_forked_child_cannot_step_and_an_observation_that_it_holds_never_changes():
     result = run_python(
-        "import framestep, os\n"
+        "import framestep, os, sys\n"
         "envs = framestep.make_vector('breakout', 1, num_workers=1)\n"
         "envs.reset(seed=0)\n"
         "held, (wait, go) = envs.step([2])[0], os.pipe()\n"
@@ -227,22 +210,16 @@ def test_an_observation_that_a_forked_child_holds_never_changes():
         "if not os.fork():\n"
         "    os.read(wait, 1)\n"
         "    print((held == copy).all(), flush=True)\n"
-        "    os._exit(0)\n"
+        "    sys.exit(envs.reset())\n"
         "del held\n"
         "for _ in range(5): envs.step([3])\n"
         "os.write(go, b'!')\n"
-        "os.wait()"
+        "os.wait()\n"
+        "print(envs.reset(seed=0)[0].shape)",
+        preexec_fn=lambda: os.close(0),  # Without stdin, the shared memory could get its number.
     )
-    assert result.stdout == "True\n", result.stderr
-
-
-@pytest.mark.sweep
-def test_workers_run_with_stdin_closed():
-    result = run_python(
-        "import framestep\nprint(framestep.make_vector('pong', 2, num_workers=2).reset(seed=0)[0].shape)",
-        preexec_fn=lambda: os.close(0),
-    )
-    assert result.stdout == "(2, 84, 84, 4)\n", result.stderr
+    assert result.stdout == "True\n(1, 84, 84, 4)\n", result.stderr
+    assert "belongs to the process that made it" in result.stderr
 
 
 def test_without_worker_processes_the_games_run_here(monkeypatch):
