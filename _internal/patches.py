@@ -65,31 +65,48 @@ def _is_a_cache(name: str, value: Any) -> bool:
 
 def current() -> list[Patch]:
     """What has been patched since its import. A patch that cannot travel becomes one that refuses to be used."""
+    changed = [
+        (label, name)
+        for label, (owner, imported) in list(_imported.items())
+        for name in _changed_names(owner, imported)
+    ]
+    replaced = {id(original): place for place in changed if callable(original := _original(*place))}
     patches = []
-    for label, (owner, imported) in list(_imported.items()):
-        for name in _changed_names(owner, imported):
-            value = _entries(owner).get(name, _ABSENT)
-            try:
-                pickled = None if value is _ABSENT else _Pickler.dumps(value)
-            except Exception as error:
-                pickled = pickle.dumps(_Refusal(label, name, str(error)))
-            patches.append(Patch(label, name, pickled))
+    for label, name in changed:
+        value = _entries(_imported[label][0]).get(name, _ABSENT)
+        try:
+            pickled = None if value is _ABSENT else _Pickler(replaced).dumps(value)
+        except Exception as error:
+            pickled = pickle.dumps(_Refusal(label, name, str(error)))
+        patches.append(Patch(label, name, pickled))
     return patches
 
 
-class _Pickler(cloudpickle.Pickler):
-    """`functools.wraps` gives a patch the name of what it replaces, and by that name a worker would find the latter."""
+def _original(label: str, name: str) -> Any:
+    if label not in _imported:
+        pkgutil.resolve_name(label)
+        remember(label.partition(":")[0])
+    return _imported[label][1].get(name, _ABSENT)
 
-    @classmethod
-    def dumps(cls, value: Any) -> bytes:
-        cls(file := io.BytesIO()).dump(value)
-        return file.getvalue()
+
+class _Pickler(cloudpickle.Pickler):
+    """Names mislead here: an original has lost its own, which `functools.wraps` may have given to the patch."""
+
+    def __init__(self, replaced: dict[int, tuple[str, str]]) -> None:
+        self._replaced, self._file = replaced, io.BytesIO()
+        super().__init__(self._file)
+
+    def dumps(self, value: Any) -> bytes:
+        self.dump(value)
+        return self._file.getvalue()
 
     def reducer_override(self, value: Any) -> Any:
+        if id(value) in self._replaced:
+            return _original, self._replaced[id(value)]
         if type(value) is FunctionType and hasattr(value, "__wrapped__") and f"{value.__module__}:" in _imported:
             twin = FunctionType(value.__code__, value.__globals__, None, value.__defaults__, value.__closure__)
             twin.__kwdefaults__ = value.__kwdefaults__
-            value = functools.update_wrapper(twin, value.__wrapped__)
+            value = functools.update_wrapper(twin, value.__wrapped__)  # No name leads to this, so its code travels.
         return super().reducer_override(value)
 
 
@@ -112,11 +129,12 @@ def apply(patches: list[Patch]) -> None:
     """Makes this process, a worker, run the code that `current` saw."""
     if not patches:
         return
-    owners = [pkgutil.resolve_name(patch.owner) for patch in patches]
-    values = [_loaded(owner, patch) for owner, patch in zip(owners, patches, strict=True)]
+    originals = [_original(patch.owner, patch.name) for patch in patches]
+    values = list(map(_loaded, patches, originals))
 
     def put_all() -> None:
-        for owner, patch, value in zip(owners, patches, values, strict=True):
+        for patch, value in zip(patches, values, strict=True):
+            owner, _ = _imported[patch.owner]
             if _entries(owner).get(patch.name, _ABSENT) is not value:
                 _put(owner, patch.name, value)
 
@@ -129,15 +147,14 @@ def apply(patches: list[Patch]) -> None:
     execute, SourceFileLoader.exec_module = SourceFileLoader.exec_module, execute_and_put_all  # type: ignore
 
 
-def _loaded(owner: Any, patch: Patch) -> Any:
+def _loaded(patch: Patch, original: Any) -> Any:
     if patch.pickled is None:
         return _ABSENT
-    imported = _imported[patch.owner][1] if patch.owner in _imported else dict(_entries(owner))
     try:
         value = pickle.loads(patch.pickled)
     except Exception as error:
         return _Refusal(patch.owner, patch.name, str(error))
-    if callable(value) and value is imported.get(patch.name):
+    if callable(value) and value is original:
         return _Refusal(patch.owner, patch.name, "it is pickled by the name of what it replaces")
     return value
 

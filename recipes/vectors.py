@@ -16,7 +16,7 @@ from ..environments.sources import Game, game_label, is_function
 from ..environments.vector.environment import VectorEnvironment
 from ..environments.vector.sizing import MAX_ENVS
 from ..environments.vector.wrappers import MEANINGS, AllActions, StepLimit
-from .making import make_gymnasium, unseeded
+from .making import as_played, make_gymnasium, unseeded
 from .recipe import Recipe
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def make_vector(
     """Many `make_gymnasium` environments as one Gymnasium vector environment.
 
     Args:
-        game: A name or a function, as for `make`, or a list of them that is dealt out in turn. Different Atari games
+        game: A name, an id or a function, as for `make`, or a list of them that is dealt out in turn. Different Atari games
             share the console's 18 actions.
         num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
         render_mode: None or "rgb_array".
@@ -88,6 +88,9 @@ def make_vector(
     build = functools.partial(
         _member, wrappers=wrappers, recipe=recipe, render_mode=render_mode, **reports, **recording
     )
+    games = [
+        each if is_function(each) else _AtariGame.of(name, recipe) for each, name in zip(games, given, strict=True)
+    ]
     dealt = [games[index % len(games)] for index in range(num_envs)]
     return VectorEnvironment(build, dealt, num_workers, autoreset_mode, batch_size=batch_size, **reports)
 
@@ -132,8 +135,22 @@ def make_sb3(
     return envs
 
 
-def _member(game: Game, wrappers: Wrappers, **settings: Any) -> gymnasium.Env:
-    env: gymnasium.Env = make_gymnasium(game, **settings)
+class _AtariGame(str):
+    """A game's name, with the recipe that its Gymnasium id gives. Workers do not know the ids that users register."""
+
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, name_or_id: str, recipe: Recipe) -> _AtariGame:
+        game = cls(game_label(name_or_id))
+        game.recipe = as_played(name_or_id, recipe)
+        return game
+
+
+def _member(game: Game, wrappers: Wrappers, recipe: Recipe, **settings: Any) -> gymnasium.Env:
+    if isinstance(game, _AtariGame):
+        game, recipe = str(game), game.recipe
+    env: gymnasium.Env = make_gymnasium(game, recipe=recipe, **settings)
     try:
         return functools.reduce(_wrapped, wrappers, env)
     except Exception:

@@ -1,6 +1,7 @@
 """Functions in the place of games, dictionary observations, and users' parts on their way to workers."""
 
 import contextlib
+import dataclasses
 import functools
 
 import gymnasium
@@ -98,6 +99,24 @@ def test_make_sb3_refuses_other_ways_to_step(setting):
 def test_an_id_that_is_not_ataris_points_to_functions():
     with pytest.raises(ValueError, match=r"gymnasium\.make\(.CartPole-v1.\)"):
         framestep.make_vector("CartPole-v1", 2)
+
+
+def test_each_gymnasium_id_gives_its_members_its_sticky_actions(monkeypatch):
+    def telling(env):
+        env.sticky_actions = env.ale.getFloat("repeat_action_probability")
+        return env
+
+    own = dataclasses.replace(gymnasium.spec("ALE/Pong-v5"), id="Mine-v0")
+    own.kwargs = own.kwargs | {"repeat_action_probability": 0.5}
+    monkeypatch.setitem(gymnasium.registry, own.id, own)
+    ids = ["ALE/Pong-v5", "PongNoFrameskip-v4", "Mine-v0"]
+    with make_vector(ids, 3, num_workers=1, wrappers=[telling]) as envs:
+        assert envs.get_attr("sticky_actions") == (0.25, 0, 0.5)
+        assert envs.games == ("pong",) * 3 and envs.single_action_space.n == 6
+    with make_vector(ids[0], 1, num_workers=0, sticky_actions=0, wrappers=[telling]) as envs:
+        assert envs.get_attr("sticky_actions") == (0,)
+    with pytest.raises(ValueError, match="Pong-v0 skips a random number"):
+        framestep.make_vector(["pong", "Pong-v0"], 2)
 
 
 def test_max_episode_steps_has_gymnasiums_meaning_and_is_saved():
