@@ -13,7 +13,7 @@ from .._internal import checks, states
 from .base import Ending, action_index
 from .emulator.console import RecordedALE
 from .emulator.emulator import AT_REST, Emulator, Settings
-from .games import game_name
+from .games import game_name, settings_of
 from .tally import Tally
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
@@ -27,10 +27,11 @@ class GymAtari(dm_env.Environment):
     """An Atari game that plays one frame for each call of `step`. The observation is (rgb, lives).
 
     Args:
-        game: The game's name, in any spelling that `game_name` takes.
+        game: The game's name, in any spelling that `game_name` takes. A Gymnasium id also gives its sticky actions,
+            action set, mode and difficulty, where those arguments are left out.
         seed: Seeds the first game, and later games continue from it, as with
             Gymnasium's `reset(seed=seed)`. None takes a random seed.
-        sticky_actions: The probability that a frame repeats the previous action.
+        sticky_actions: The probability that a frame repeats the previous action. By default it is 0.
         full_action_space: Whether there are all 18 actions, and not only the game's own.
         max_episode_frames: ALE's cap on a game's frames, which counts from the game's reset.
         mode: One of ALE's variants of the game.
@@ -49,15 +50,22 @@ class GymAtari(dm_env.Environment):
         game: str,
         seed: int | None = None,
         *,
-        sticky_actions: float = 0.0,
-        full_action_space: bool = False,
+        sticky_actions: float | None = None,
+        full_action_space: bool | None = None,
         max_episode_frames: int | None = None,
         mode: int | None = None,
         difficulty: int | None = None,
         seeding: str = "gymnasium",
     ) -> None:
         self.game, self.given_seed = game_name(game), checks.seed(seed)
-        settings = Settings(sticky_actions, full_action_space, max_episode_frames, mode, difficulty, seeding)
+        given = {
+            "sticky_actions": sticky_actions,
+            "full_action_space": full_action_space,
+            "mode": mode,
+            "difficulty": difficulty,
+        }
+        chosen = settings_of(game) | {name: value for name, value in given.items() if value is not None}
+        settings = Settings(**chosen, max_episode_frames=max_episode_frames, seeding=seeding)
         self.emulator = Emulator(self.game, self.given_seed, settings)
         self.action_meanings = tuple(action.name for action in self.emulator.actions)
         self.buttons = {index: action.value for index, action in enumerate(self.emulator.actions)}

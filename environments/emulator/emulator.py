@@ -37,12 +37,12 @@ AT_REST = _Joystick.AT_REST
 class Settings:
     """The arguments of `GymAtari` that set up the emulator."""
 
-    sticky_actions: float
-    full_action_space: bool
-    max_episode_frames: int | None
-    mode: int | None
-    difficulty: int | None
-    seeding: str
+    sticky_actions: float = 0.0
+    full_action_space: bool = False
+    max_episode_frames: int | None = None
+    mode: int | None = None
+    difficulty: int | None = None
+    seeding: str = "gymnasium"
 
     def __post_init__(self) -> None:
         checks.store(

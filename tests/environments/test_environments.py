@@ -76,6 +76,12 @@ def test_any_spelling_names_the_game(name):
     assert environments.game_name(name) == "ms_pacman"
 
 
+def test_an_id_gives_its_sticky_actions_unless_others_are_named():
+    cases = ("ALE/Pong-v5", {}), ("ALE/Pong-v5", {"sticky_actions": 0}), ("PongNoFrameskip-v4", {}), ("pong", {})
+    played = [environments.GymAtari(name, **named).ale.getFloat("repeat_action_probability") for name, named in cases]
+    assert played == [0.25, 0, 0, 0]
+
+
 def test_every_gymnasium_id_names_its_game():
     specs = [spec for spec in gymnasium.registry.values() if spec.namespace == "ALE"]
     assert len(environments.games()) == 104
@@ -87,6 +93,7 @@ def test_every_gymnasium_id_names_its_game():
     [
         ("pnog", {}, "Did you mean 'pong'"),
         *[(game, {}, "two players") for game in ("combat", "joust", "MazeCraze", "warlords")],
+        ("Pong-v0", {}, "random number of frames"),
         ("pong", {"mode": 77}, r"no mode 77. Choose from: \[0, 1\]"),
         ("pong", {"difficulty": 9}, "no difficulty 9"),
         ("pong", {"sticky_actions": float("nan")}, "sticky_actions"),
