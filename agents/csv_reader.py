@@ -28,11 +28,9 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _LIKE_A_NUMBER = re.compile(r"\s*[-+\u2212]?\.?\d[\d.,eE+\-\s]*")
 _NUMBER_OR_EMPTY = re.compile(rf"\s*|{_LIKE_A_NUMBER.pattern}")
 # Thousands or decimals after a comma. A long, round number, such as a count of steps, is neither.
-_SPLIT_NUMBER = re.compile(r"[-+\u2212]?(\d+,(\d{1,3}|\d+[1-9])|\d{1,3},\d{3}\.\d+|\d{1,3}(\.\d{3})+,\d+)")
-# DreamerV3's files put the suite before the game, and cartridges have punctuation: Q*bert, H.E.R.O.
-_DECORATION = re.compile("^atari(57|100k)?[-_ ]|[.*!'\u2019]", re.IGNORECASE)
-# Titles as the cartridges spell them, where ale-py's name is not just their letters.
-_TITLES = {"montezumasrevenge": "montezuma_revenge", "upanddown": "up_n_down", "jamesbond007": "jamesbond"}
+_SPLIT_SCORE = re.compile(r"[-+\u2212]?(\d+,(\d{1,3}|\d+[1-9])|\d{1,3},\d{3}\.\d+|\d{1,3}(\.\d{3})+,\d+)")
+_SPLIT_STEP = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SUITE = re.compile("^atari(57|100k)?[-_ ]", re.IGNORECASE)  # DreamerV3's files put it before the game.
 
 
 class Place(NamedTuple):
@@ -71,7 +69,6 @@ class CsvFile:
         self.titles: dict[int, str] = {}
         self.header_row, self._separator, self.header = self._find_header(layouts)
         self._game, self._scores = self.header.index("game"), [self.header.index(name) for name in scores]
-        self._numbers = [index for index, name in enumerate(self.header) if name in (*scores, "step")]
         self._first_comma = self._first_point = ""
 
     def picker(self, columns: Sequence[str]) -> Callable[[list[str]], tuple[str, ...]]:
@@ -86,7 +83,11 @@ class CsvFile:
         width = max(index for index, name in enumerate(header) if name) + 1
         # If another column follows a score, even an empty extra cell may mean that a comma has split the score.
         most_cells = math.inf if self._scores == [width - 1] else len(header)
-        split_numbers = [_SplitNumbers(self.path, index) for index in self._numbers if separator == ","]
+        patterns = {index: _SPLIT_STEP for index, name in enumerate(header) if name == "step"}
+        patterns |= dict.fromkeys(self._scores, _SPLIT_SCORE)
+        # Where only such columns follow, a split number makes its row too long.
+        spills = [index for index in patterns if separator == "," and set(range(index, width)) - set(patterns)]
+        split_numbers = [_SplitNumbers(self.path, index, patterns[index]) for index in spills]
         for number, cells in self._records():
             if not "".join(cells).strip():
                 continue
@@ -195,8 +196,8 @@ class CsvFile:
 class _SplitNumbers:
     """Finds a number such as 1,210 that has spilled into the next column: more numbers follow it than in other rows."""
 
-    def __init__(self, path: files.Path, column: int) -> None:
-        self._path, self._column = path, column
+    def __init__(self, path: files.Path, column: int, pattern: re.Pattern[str]) -> None:
+        self._path, self._column, self._pattern = path, column, pattern
         self._fewest = math.inf  # An empty cell counts here, since it may stand for a number.
         self._suspect = 0, 0, "", ""  # The numbers that follow it, its row, and its two cells.
 
@@ -207,7 +208,7 @@ class _SplitNumbers:
             self._fewest = min(self._fewest, _leading(following, _NUMBER_OR_EMPTY.fullmatch))
         if numbers > self._suspect[0]:
             first, second = cells[self._column].strip(), following[0].strip()
-            if _SPLIT_NUMBER.fullmatch(f"{first},{second}"):
+            if self._pattern.fullmatch(f"{first},{second}"):
                 self._suspect = numbers, number, first, second
         if self._suspect[0] > self._fewest:
             _, number, first, second = self._suspect
@@ -240,9 +241,7 @@ def game_in(cell: str) -> str:
     name = " ".join(cell.split())
     if not name:
         raise ValueError("its game is missing: fill in every row")
-    if ":" not in name:
-        name = _DECORATION.sub("", name)
-    return sources.game_label(_TITLES.get(re.sub("[-_ ]", "", name.lower()), name))
+    return sources.game_label(name if ":" in name else _SUITE.sub("", name))
 
 
 def _lines(path: files.Path, content: bytes) -> Iterator[str]:

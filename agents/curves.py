@@ -42,6 +42,11 @@ def at_points(runs: Mapping[str, Rows], window: int | None) -> tuple[np.ndarray,
     return points, np.stack(columns, axis=1)
 
 
+def round_window(steps: float) -> int:
+    """A window of about so many steps, such as 5,000."""
+    return int(float(f"{max(steps, 1):.0e}"))
+
+
 def _means(rows: Rows, window: int) -> tuple[np.ndarray, np.ndarray]:
     """The end of each window that holds a row, and its mean score."""
     steps, scores = zip(*sorted(rows), strict=True)  # Sorted, so that the rows' order cannot change the rounding.
@@ -59,10 +64,10 @@ def _shared_steps(runs: Mapping[str, np.ndarray]) -> np.ndarray:
         if not np.array_equal(steps, shared):
             step = np.setxor1d(steps, shared)[0]
             has, lacks = (name, first) if step in steps else (first, name)
-            spacing = max(1, max(shared[-1], steps[-1]) // min(len(shared), len(steps), 20))
+            window = round_window(min(shared[-1], steps[-1]) / min(len(shared), len(steps), 20))
             raise ValueError(
                 f"{has} has a score at step {step}, and {lacks} has none. Score all runs at the same steps, or "
-                f"average over windows of steps, such as --window={float(f'{spacing:.0e}'):.0f}"
+                f"average over windows of steps, such as --window={window}"
             )
     return shared
 

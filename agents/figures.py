@@ -15,6 +15,7 @@ from .._internal import files, imports
 from . import estimates
 from .curves import Curve
 from .estimates import Estimate
+from .references import title
 
 SUFFIXES = (".png", ".pdf", ".svg")
 _COLORS, _LINES = 10, ("-", "--", ":", "-.")
@@ -35,7 +36,7 @@ class Learner(NamedTuple):
 
     Attributes:
         steps: Its points. None draws level lines.
-        games: The raw scores by each game's title, with a row for each point and a column for each run.
+        games: The raw scores of each game, with a row for each point and a column for each run.
         aggregate: The interquartile mean, or None for a figure without that panel.
     """
 
@@ -65,12 +66,12 @@ def draw_aggregates(
 
 def _draw_intervals(figure: Any, aggregates: list[Sequence[Estimate]], labels: list[str]) -> None:
     panels = figure.subplots(1, len(estimates.AGGREGATES), sharey=True)
-    for axes, title, column in zip(panels, estimates.AGGREGATES.values(), zip(*aggregates, strict=True), strict=True):
+    for axes, name, column in zip(panels, estimates.AGGREGATES.values(), zip(*aggregates, strict=True), strict=True):
         for row, (value, interval) in enumerate(column):
             if interval:
                 axes.barh(row, interval[1] - interval[0], 0.6, interval[0], color=_style(row)["color"], alpha=0.7)
             axes.vlines(value, row - 0.3, row + 0.3, color="black")
-        axes.set_title(title, fontsize=11)
+        axes.set_title(name, fontsize=11)
         axes.use_sticky_edges = False
         axes.margins(x=0.1)
         axes.locator_params(axis="x", nbins=3)
@@ -102,7 +103,7 @@ def draw_curves(path: pathlib.Path, learners: Mapping[str, Learner], notes: Sequ
     games = sorted({game for learner in shown for game in learner.games})
     if len(games) > _MAX_GAMES:
         raise ValueError(f"a figure shows at most {_MAX_GAMES} games, got {len(games)}: report on fewer")
-    end = max(int(learner.steps[-1]) for learner in shown if learner.steps is not None and len(learner.steps))
+    end = max(int(learner.steps.max(initial=1)) for learner in shown if learner.steps is not None)
     height = max(_CURVE_HEIGHT, _legend_height(labels))
     if any(runs.shape[1] > 1 for learner in shown for runs in learner.games.values()):
         notes = ["A game's panel shows the mean of its runs, and their range.", *notes]
@@ -160,7 +161,9 @@ def _draw_game(axes: Any, game: str, learners: list[Learner], end: int, is_small
             alpha = min(0.2, 0.6 / len(learners))
             xs = (0, end) if steps is None else steps
             _draw_line(axes, index, xs, runs.mean(axis=1), band, marked, alpha, linewidth=1.1 if is_small else 2)
-    axes.set_title(textwrap.fill(game, 24, max_lines=2), fontsize=9 if is_small else 11, pad=3 if is_small else 6)
+    axes.set_title(
+        textwrap.fill(title(game), 24, max_lines=2), fontsize=9 if is_small else 11, pad=3 if is_small else 6
+    )
     _finish(axes, end, 3 if is_small else 6)
     if max(map(abs, axes.get_ylim())) >= 2_000:
         axes.yaxis.set_major_formatter(_short)
@@ -169,7 +172,7 @@ def _draw_game(axes: Any, game: str, learners: list[Learner], end: int, is_small
 
 
 def _finish(axes: Any, end: int, num_ticks: int) -> None:
-    axes.set_xlim(-0.02 * max(end, 1), 1.02 * max(end, 1))
+    axes.set_xlim(-0.02 * end, 1.02 * end)
     axes.locator_params(nbins=num_ticks, steps=[1, 2, 2.5, 5, 10])
     axes.locator_params(axis="x", integer=True)
     axes.ticklabel_format(axis="y", useOffset=False)

@@ -67,5 +67,10 @@ def read(path: files.Path) -> References:
     return References(printable(pathlib.Path(path).name), games)
 
 
+def title(game: str) -> str:
+    """A game's name as tables and figures print it."""
+    return printable(game) if ":" in game else game.replace("_", " ").title()
+
+
 def suites() -> dict[str, list[str]]:
     return {"atari57": list(published().games), "atari100k": _ATARI_100K.split(), "atari5": _ATARI_5.split()}

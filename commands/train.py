@@ -32,6 +32,7 @@ _GAMES_IN_SUMMARY = 30
 
 
 def define_flags() -> None:
+    FLAGS["environment_name"].help = "The Atari game, such as pong, MsPacman or ALE/Pong-v5."
     absl_flags.DEFINE_string("output_dir", None, "The run's folder, for scores, curve and checkpoints.")
     absl_flags.DEFINE_string("preset", "small", "The settings to start from: small, for a CPU, or nature.")
     absl_flags.DEFINE_string("device", None, "cpu, cuda or cuda:N. By default a GPU, when there is one.")

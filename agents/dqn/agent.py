@@ -158,8 +158,7 @@ class DQNAgent(QPlayer):
 
     def set_state(self, state: Mapping[str, Any]) -> None:
         """Goes on from `get_state()` of an agent that was made with the same arguments, on any device."""
-        saved = state["learner"]
-        with states.reading("DQNAgent", saved):
+        with states.reading("DQNAgent", state["learner"]) as saved:
             learner = states.decode(saved)
             self.processor.set_state(state["processor"])
             self._replay.set_state(state)

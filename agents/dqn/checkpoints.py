@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import pathlib
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -16,11 +17,13 @@ from typing import TYPE_CHECKING, Any
 import dm_env
 import numpy as np
 
-from ... import recipes
+from ... import golden, recipes
 from ..._internal import files, imports, states
-from ...recipes.lookup import built_in_base
-from ...recipes.recipe import without_code
-from ..labels import pipeline_hash
+from ..._internal.migrations import checkpoints as migrations
+from ...environments import trials
+from ...recipes.catalog import built_in_base
+from ...recipes.making import make
+from ..labels import recipe_label
 from .settings import DQNSettings
 
 if TYPE_CHECKING:
@@ -28,19 +31,29 @@ if TYPE_CHECKING:
 
 FILE_NAME = "checkpoint.npz"
 _FORMAT = "framestep checkpoint"
-_VERSION = 2
+_VERSION = 3
 _MAX_MEMBER_BYTES = 1 << 31
 _FOREIGN_MODELS = (
     "To evaluate another trainer's model, write a function that loads it and returns an object with step(timestep) and "
-    "reset(). Then give --agent=module:function --agent_argument=path=FILE; docs/evaluation.md has an example"
+    "reset(). Then give --agent=module:function --agent_argument=path=FILE"
 )
 
 
 @dataclasses.dataclass(frozen=True)
 class Description:
-    """What a checkpoint was trained on. `weights_hash` tells one trained network from another.
+    """What a checkpoint was trained on.
 
-    With `own_code`, the recipe had a pipeline or a stage of the user's, of which a file holds only the golden hash.
+    Attributes:
+        game: ale-py's name for it.
+        recipe: A file holds it without the user's code.
+        golden_hash: Of the recipe's pipeline.
+        seed: The run's.
+        settings: The agent's.
+        steps: How far the run has come.
+        weights_hash: Tells one trained network from another.
+        own_code: Whether the recipe has a pipeline, a stage or a wrapper of the user's.
+        trial: What that code did in a trial. None where there is nothing to compare with.
+        first_version: The format's version when the run began.
     """
 
     game: str
@@ -51,21 +64,61 @@ class Description:
     steps: int = 0
     weights_hash: str = ""
     own_code: bool = False
+    trial: str | None = None
+    first_version: int = _VERSION
 
-    def recipe_to_play(self, named: str | recipes.Recipe | None) -> recipes.Recipe:
+    def recipe_to_play(
+        self, named: str | recipes.Recipe | None, overrides: Mapping[str, Any] | None = None, allow_other: bool = False
+    ) -> recipes.Recipe:
+        """The recipe of training, or the named one. Unless `allow_other`, it must play as that of training did."""
         if named is None and self.own_code:
             raise ValueError(
-                f"the checkpoint's recipe {self.recipe.name!r} has a stage of your own, and a file holds no code: "
+                f"the checkpoint's recipe {self.recipe.name!r} has code of your own, and a file holds no code: "
                 "name it again, with --recipe=module:name or recipe=..."
             )
-        return self.recipe if named is None else self.with_trained_cap(recipes.get(named))
+        overrides = overrides or {}
+        chosen = self.as_meant(recipes.get(self.recipe if named is None else named, **overrides), overrides)
+        # Training gives any recipe a discount, which changes no action.
+        discounted = chosen.without_code().with_differences({"additional_discount": self.recipe.additional_discount})
+        if allow_other and (self.own_code or chosen.has_code() or discounted.differences(self.recipe)):
+            return chosen
+        if self.own_code and (change := self.change_in_code(chosen)):
+            raise ValueError(
+                f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives ({change}): "
+                "name the recipe as it was, or give --allow_other_recipe"
+            )
+        if discounted.differences(self.recipe) or chosen.has_code() > self.own_code:
+            raise ValueError(
+                f"the checkpoint was trained under recipe {recipe_label(self.recipe)!r}, not "
+                f"{recipe_label(chosen)!r}: leave the recipe's settings out, or give --allow_other_recipe"
+            )
+        return chosen if self.own_code else self.recipe
 
-    def with_trained_cap(self, recipe: recipes.Recipe) -> recipes.Recipe:
-        """`recipe`, with the cap that it had in training if the built-in one has been corrected since."""
+    def as_meant(self, named: recipes.Recipe, overrides: Mapping[str, Any]) -> recipes.Recipe:
+        """`named`, as the release that began this run would have understood it."""
         base = built_in_base(self.recipe)
-        was_corrected = base is not None and self.recipe.cap_counts_reset and not base.cap_counts_reset
-        is_affected = recipe.name == self.recipe.name and not recipe.cap_counts_reset
-        return recipe.replace(cap_counts_reset=True) if was_corrected and is_affected else recipe
+        return migrations.as_meant_in_training(named, overrides, self.recipe, base, self.first_version)
+
+    def change_in_code(self, recipe: recipes.Recipe) -> str | None:
+        """Runs the user's code in `recipe`, and says how it differs from that of training, if it does."""
+        if (found := pipeline_hash(recipe)) != self.golden_hash:
+            return f"its pipeline had the golden hash {self.golden_hash[:12]}, and now has {found[:12]}"
+        if self.trial is not None and trial(recipe, self.game) != self.trial:
+            return "a wrapper or a stage of your own now does something else"
+        return None
+
+
+def pipeline_hash(recipe: recipes.Recipe) -> str:
+    """The golden hash of the pipeline. One that takes other frames is hashed by its names, and left to `trial`."""
+    try:
+        return golden.fingerprint(recipe)
+    except Exception:  # A user's stage may refuse those frames in any way. A real fault shows again in play.
+        return hashlib.sha256(re.sub(" at 0x[0-9a-fA-F]+", "", str(recipe.processor())).encode()).hexdigest()
+
+
+def trial(recipe: recipes.Recipe, game: str) -> str | None:
+    """A checksum of what the user's stages and wrappers do, or None if they cannot repeat themselves."""
+    return trials.fingerprint(lambda: make(game, recipe=recipe, seed=0))
 
 
 def describe(path: str | os.PathLike[str]) -> Description:
@@ -94,7 +147,7 @@ def load_agent(
     """
     with read(path) as (description, members):
         weights = states.decode(members["network"])
-    chosen = description.recipe_to_play(recipe)
+    chosen = description.recipe_to_play(recipe, allow_other=True)
     with chosen.environment(description.game, 0) as environment:
         return build_agent(description.settings, weights, chosen, environment, seed)
 
@@ -134,7 +187,7 @@ def write(path: pathlib.Path, description: Description, members: Mapping[str, An
         "format": _FORMAT,
         "version": _VERSION,
         **vars(description),
-        "recipe": without_code(description.recipe).to_dict(),
+        "recipe": description.recipe.without_code().to_dict(),
         "settings": vars(description.settings),
     }
     # np.savez_compressed has no choice of level, and its own is several times slower on a replay.
@@ -153,7 +206,7 @@ def write(path: pathlib.Path, description: Description, members: Mapping[str, An
 @contextlib.contextmanager
 def read(path: str | os.PathLike[str]) -> Iterator[tuple[Description, Mapping[str, Any]]]:
     """The checked header, and the members, which are read only as the block asks for them."""
-    path = pathlib.Path(path)
+    path = files.user_path(path)
     if path.is_dir():
         path /= FILE_NAME
     if not path.is_file():
@@ -187,7 +240,7 @@ def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
             f"{path} has format {header['format']!r} version {header['version']!r}, and this framestep reads "
             f"{_FORMAT!r} up to version {_VERSION}: use the framestep that wrote it"
         )
-    header = {"own_code": False} | header
+    header = migrations.header(header)
     fields = {field.name: header[field.name] for field in dataclasses.fields(Description)}
     fields.update(recipe=recipes.Recipe.from_dict(header["recipe"]), settings=DQNSettings(**header["settings"]))
     description = Description(**fields)

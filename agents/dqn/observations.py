@@ -21,7 +21,8 @@ class StackedBytes:
     """Converts observations. `spec` describes the results, and `stack` is the FrameStack that they could come from.
 
     An observation counts as one picture where there is no stack, or where the replay could not rebuild it: after a
-    stage that rearranges the stack, mixes its pictures or is random.
+    stage that rearranges the stack, mixes its pictures or is random. So does a stack that outlasts a life, which is how
+    stored runs hold it.
     """
 
     def __init__(self, processor: processors.Processor, observation_spec: Any) -> None:

@@ -94,3 +94,10 @@ def summary(settings: DQNSettings, steps: int) -> str:
     changes = [name for name in ours if ours[name] != base[name] and name not in OF_THE_MACHINE]
     preset = [] if settings.network == "small" else [f"preset={settings.network}"]
     return " ".join([*preset, *(f"{name}={ours[name]}" for name in changes)])
+
+
+def name_in_training(settings: DQNSettings) -> str:
+    """The algorithm of a run's own scores, which come with exploration. The run's length changes none of them."""
+    usual = PRESETS[settings.network]
+    relevant = dataclasses.replace(settings, evaluation_epsilon=usual.evaluation_epsilon)
+    return f"DQN in training {summary(relevant, usual.steps)}".strip()

@@ -131,11 +131,7 @@ class Report(Mapping[str, Summary]):
         """
         _require_steps(self._algorithms, "a learning curve")
         learners = {
-            name: figures.Learner(
-                scores.steps,
-                {summaries.title(game): runs for game, runs in scores.games.items()},
-                self[name].curve or self[name].interquartile_mean,
-            )
+            name: figures.Learner(scores.steps, scores.games, self[name].curve or self[name].interquartile_mean)
             for name, scores in self._algorithms.items()
         }
         figures.draw_curves(self._output(path, figures.SUFFIXES), learners, self._general_notes)

@@ -15,17 +15,20 @@ import numpy as np
 import tqdm
 
 from ..._internal import files
+from ..._internal.migrations import checkpoints as old_logs
+from ..._internal.migrations import scores as old_scores
 from .. import curves
 from ..csv_reader import CsvFile, Place, game_in, read_bytes, step_in
+from ..dqn import checkpoints
+from ..dqn.settings import name_in_training
 from ..evaluation import score_file
-from ..labels import name_key, printable
+from ..labels import from_text, name_key, printable, run_key
 
 MAX_ALGORITHMS = 1_000
 _MAX_NAME_LENGTH = 1_000
 _REQUIRED = ("algorithm", "run", "game", "score")
 _OPTIONAL = ("step", "recipe", "agent", "seed", "episode", "format_version")
-_VERSION_1 = ("agent", "game", "score", "format_version")
-_VERSIONS = {"", *(f"{version}{zeros}" for version in range(1, score_file.VERSION + 1) for zeros in ("", ".0", ".00"))}
+_VERSIONS = {f"{version}{end}": version for version in range(1, score_file.VERSION + 1) for end in ("", ".0", ".00")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,11 +50,11 @@ class _Row(NamedTuple):
     place: Place
     algorithm: str
     run: str
+    recipe: str
+    agent: str
     game: str
     step: int | None
     score: float
-    recipe: str
-    agent: str
     episode: tuple[str, str] | None  # With its seed.
 
 
@@ -113,7 +116,8 @@ def files_in(paths: Iterable[files.Path]) -> list[pathlib.Path]:
 
 def gather(paths: Sequence[pathlib.Path], window: int | None = None) -> dict[str, Scores]:
     """The algorithms in the order in which they first appear, and under the spelling that they have there."""
-    key, spellings, recipe_spellings = functools.cache(name_key), dict[str, str](), dict[str, str]()
+    key, key_of_run = functools.cache(name_key), functools.cache(run_key)
+    spellings, recipe_spellings = dict[str, str](), dict[str, str]()
     found: dict[str, dict[str, dict[tuple[str, str], _Run]]] = {}  # By algorithm, recipe, and game with run.
 
     @functools.cache
@@ -125,7 +129,7 @@ def gather(paths: Sequence[pathlib.Path], window: int | None = None) -> dict[str
         return found.setdefault(algorithm, {}).setdefault(recipe, {})
 
     for row in _read(paths):
-        runs, name = runs_of(row.algorithm, row.recipe), (row.game, key(row.run))
+        runs, name = runs_of(row.algorithm, row.recipe), (row.game, key_of_run(row.run))
         if name not in runs:
             runs[name] = _Run(row)
         runs[name].add(row, is_log=window is not None)
@@ -177,36 +181,37 @@ def _read(paths: Sequence[pathlib.Path]) -> Iterator[_Row]:
 
 
 def _rows(path: pathlib.Path, content: bytes) -> Iterator[_Row]:
-    file = CsvFile(path, content, [_REQUIRED, _VERSION_1], ["score"])
-    has_runs, has_episodes = "algorithm" in file.header, "episode" in file.header
-    # Version 1 of the score file holds one run of one agent.
-    pick = file.picker(["algorithm" if has_runs else "agent", *_REQUIRED[1:], *_OPTIONAL])
-    name_in = functools.cache(_name)
+    content = old_logs.score_log(content, lambda: name_in_training(checkpoints.describe(path.parent).settings))
+    file = CsvFile(path, content, [_REQUIRED, old_scores.COLUMNS[1]], ["score"])
+    pick, has_episodes = file.picker([*_REQUIRED, *_OPTIONAL]), "episode" in file.header
     for number, cells in file.rows():
         algorithm, run, game, score, step, recipe, agent, seed, episode, version = pick(cells)
         place = Place(path, number)
         try:
-            if version.strip() not in _VERSIONS:
-                raise ValueError(f"it has format_version {version!r:.20}: upgrade framestep, or drop that column")
             yield _Row(
                 place,
-                name_in("algorithm", algorithm),
-                name_in("run", run) if has_runs else "1",
+                *_names(algorithm, run, recipe, agent, version.strip()),
                 game_in(game),
                 step_in(step),
                 file.score(number, score),
-                name_in("recipe", recipe),
-                name_in("agent", agent) if has_runs else "",
                 (seed.strip(), episode.strip()) if has_episodes else None,
             )
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None
 
 
+@functools.lru_cache(maxsize=4096)
+def _names(algorithm: str, run: str, recipe: str, agent: str, version: str) -> tuple[str, str, str, str]:
+    if version and version not in _VERSIONS:
+        raise ValueError(f"it has format_version {version!r:.20}: upgrade framestep, or drop that column")
+    if version and not (_VERSIONS[version] == 1 and algorithm):
+        agent, recipe, algorithm = score_file.current_names(_VERSIONS[version], agent, recipe, algorithm)
+        run = run or (old_scores.MISSING_CELLS["run"] if _VERSIONS[version] == 1 else "")
+    return _name("algorithm", algorithm), _name("run", run), _name("recipe", recipe), _name("agent", agent)
+
+
 def _name(column: str, cell: str) -> str:
-    name = " ".join(cell.split())
-    if name.startswith("'") and name[1:].lstrip().startswith(("=", "+", "-", "@")):
-        name = name[1:].lstrip()  # The apostrophe only kept a spreadsheet from running it.
+    name = " ".join(from_text(cell.strip()).split())
     if not name and column in _REQUIRED:
         raise ValueError(f"its {column} is missing: fill in every row")
     if len(name) > _MAX_NAME_LENGTH:

@@ -14,8 +14,7 @@ import tqdm
 from .. import estimates
 from ..curves import Curve
 from ..estimates import Estimate
-from ..labels import printable
-from ..references import References
+from ..references import References, title
 from .scores import Scores
 
 # The discount is a setting of learning, which training adds to any recipe. It changes nothing in a game.
@@ -116,10 +115,6 @@ def _curve(steps: np.ndarray, games: Sequence[np.ndarray], resamples: int, bar: 
         bar.update(len(part))
     values, intervals = zip(*points, strict=True)
     return Curve(tuple(steps.tolist()), values, intervals if intervals[0] else None)
-
-
-def title(game: str) -> str:
-    return printable(game) if ":" in game else game.replace("_", " ").title()
 
 
 def about_steps(summaries: Mapping[str, Summary]) -> list[str]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import pathlib
 import re
 import statistics
@@ -11,9 +9,9 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 
 from ..estimates import AGGREGATES, describe
-from ..labels import as_text
-from ..references import References
-from .summaries import Summary, title
+from ..labels import as_text, csv_line
+from ..references import References, title
+from .summaries import Summary
 
 _Rows = list[list[str]]
 _CSV_VERSION = 3
@@ -57,9 +55,7 @@ def comma_separated(summaries: Mapping[str, Summary], references: References, no
     header = ["game", "random", "human", *map(as_text, summaries), "references", "notes", "format_version"]
     for index, row in enumerate(rows):
         row += as_text(references.name), "" if index else as_text(" ".join(notes)), _CSV_VERSION
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    return text.getvalue()
+    return "".join(map(csv_line, [header, *rows]))
 
 
 FORMATS = {".md": markdown, ".tex": latex, ".csv": comma_separated}

@@ -110,8 +110,8 @@ def test_the_nature_network_has_the_papers_size():
 def test_it_learns_from_every_recipe_and_holds_its_action_for_a_repeat(name):
     recipe = recipes.get(name)
     settings = agents.DQNSettings(warmup_steps=10, update_every=6, batch_size=4)
-    with recipe.environment("ms_pacman", 1) as environment:
-        agent = dqn.DQNAgent(recipe.processor(), environment.observation_spec(), 9, settings, seed=1)
+    with recipe.environment("pong", 1) as environment:
+        agent = dqn.DQNAgent(recipe.processor(), environment.observation_spec(), 6, settings, seed=1)
         before = [weights.clone() for weights in agent.network.parameters()]
         actions = [agent.step(environment.reset())]
         while agent.steps < 12:

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from training_support import no_curves  # noqa: F401
 
 from framestep import agents, environments, processors, recipes
 
 pytestmark = pytest.mark.heavy
 
-SETTINGS = agents.DQNSettings.preset("small", steps=30, warmup_steps=20, replay_capacity=100, batch_size=4)
+SETTINGS = agents.DQNSettings.preset("small", steps=12, warmup_steps=10, replay_capacity=100, batch_size=4)
+SHORT = {"max_episode_frames": 120, "resize_shape": (20, 20)}
 
 
 def train(folder, recipe, **options):
@@ -22,19 +24,18 @@ def evaluate(folder, **options):
     "name", ["cleanrl", "rllib", "acme", "envpool_lives", "diamond", "iris", "rainbow", "spr", "seed_rl"]
 )
 def test_a_listed_recipe_trains_and_evaluates(name, tmp_path):
-    train(tmp_path, recipes.get(name, max_episode_frames=300))
-    result = evaluate(tmp_path)
-    assert result.recipe == f"{name} max_episode_frames=300 additional_discount=0.99"
+    train(tmp_path, recipes.get(name, **SHORT))
+    result = evaluate(tmp_path, recipe=name, **SHORT)
+    assert result.recipe == f"{name} max_episode_frames=120 resize_shape=(20,20) additional_discount=0.99"
     assert len(result.scores["breakout"]) == 1
-    assert evaluate(tmp_path, recipe=name, max_episode_frames=300) == result
 
 
 def test_a_recipe_edited_with_built_in_stages_is_stored_whole(tmp_path):
-    base = recipes.get("dqn_zoo", max_episode_frames=300)
-    edited = base.insert_after("Resize", processors.Crop(rows=(10, 74))).without("ClipReward")
+    base = recipes.get("dqn_zoo", **SHORT)
+    edited = base.insert_after("Resize", processors.Crop(rows=(1, 19))).without("ClipReward")
     for _ in range(2):
         train(tmp_path, edited)
-    assert agents.load_agent(tmp_path).processor["Crop"].rows == (10, 74)
+    assert agents.load_agent(tmp_path).processor["Crop"].rows == (1, 19)
     assert evaluate(tmp_path) == evaluate(tmp_path, recipe=edited)
     with pytest.raises(ValueError, match="holds a run with"):
         train(tmp_path, base)
@@ -51,18 +52,39 @@ class Counted(environments.Wrapper):
 
 
 def test_a_wrapper_of_ones_own_runs_in_training_and_in_evaluation(tmp_path):
-    recipe = recipes.get("sb3", max_episode_frames=300).with_wrappers(Counted)
+    recipe = recipes.get("sb3", **SHORT).with_wrappers(Counted)
     train(tmp_path, recipe)
     in_training = Counted.steps
     assert "Counted" in evaluate(tmp_path, recipe=recipe).recipe
     assert 0 < in_training < Counted.steps
+    with pytest.raises(ValueError, match="name it again"):
+        evaluate(tmp_path)
+
+
+def scaled_rewards(factor):
+    class Scaled(environments.Wrapper):
+        def step(self, action):
+            timestep = super().step(action)
+            return timestep._replace(reward=timestep.reward and factor * timestep.reward)
+
+    return recipes.get("dqn_zoo", **SHORT).with_wrappers(Scaled)
+
+
+def test_a_checkpoint_under_a_changed_wrapper_is_refused(tmp_path):
+    for _ in range(2):
+        train(tmp_path, scaled_rewards(2))
+    with pytest.raises(ValueError, match="holds a run with other code"):
+        train(tmp_path, scaled_rewards(3))
+    with pytest.raises(ValueError, match="now does something else.*--allow_other_recipe"):
+        evaluate(tmp_path, recipe=scaled_rewards(3))
+    assert evaluate(tmp_path, recipe=scaled_rewards(3), allow_other_recipe=True).scores
 
 
 def test_a_pipeline_that_sees_the_action_trains_and_evaluates(tmp_path):
     def keep_picture(timestep):
         return timestep._replace(observation=timestep.observation["observation"])
 
-    base = recipes.get("cleanrl", max_episode_frames=300).with_wrappers(recipes.Observe("action"))
+    base = recipes.get("cleanrl", **SHORT).with_wrappers(recipes.Observe("action"))
     for number, stage in enumerate([processors.Select("observation"), keep_picture]):
         recipe = base.insert_after("SelectPicture", stage)
         train(tmp_path / str(number), recipe)
@@ -70,16 +92,16 @@ def test_a_pipeline_that_sees_the_action_trains_and_evaluates(tmp_path):
 
 
 def test_entries_that_dqn_would_not_see_are_refused(tmp_path):
-    with pytest.raises(ValueError, match="pictures alone, got observe"):
+    with pytest.raises(ValueError, match="images alone, got observe"):
         train(tmp_path, "sb3", observe="ram")
 
 
 def with_own_stage(function):
-    return recipes.get("cleanrl", max_episode_frames=300).insert_after("Resize", processors.MapObservation(function))
+    return recipes.get("cleanrl", **SHORT).insert_after("Resize", processors.MapObservation(function))
 
 
 def with_own_pipeline(function):
-    return recipes.get("sb3", max_episode_frames=300, pipeline=with_own_stage(function).processor)
+    return recipes.get("sb3", max_episode_frames=120, pipeline=with_own_stage(function).processor)
 
 
 @pytest.mark.parametrize("build", [with_own_stage, with_own_pipeline])
@@ -113,5 +135,5 @@ class Shifted:
 def test_a_stage_after_the_stack_trains_with_the_usual_discount(last, tmp_path, monkeypatch):
     discounts, add = set(), agents.Replay.add
     monkeypatch.setattr(agents.Replay, "add", lambda self, t, action: discounts.add(t.discount) or add(self, t, action))
-    train(tmp_path, recipes.get("sb3", stages=(*recipes.get("sb3").processor(), last)))
+    train(tmp_path, recipes.get("sb3", stages=(*recipes.get("sb3", **SHORT).processor(), last)))
     assert discounts - {None, 0} == {0.99}

@@ -198,9 +198,9 @@ def test_the_command(tmp_path):
     assert_refused(run_command("report"), "at least one file")
 
 
-def test_a_name_stays_one_cell_of_text_for_a_spreadsheet_that_splits_at_semicolons(tmp_path):
+def test_a_name_stays_text_for_a_spreadsheet_that_splits_at_semicolons(tmp_path):
     report_on(tmp_path, {"a;=2+2": SHARES["A"]}).save(tmp_path / "table.csv")
-    assert ',"a;=2+2",' in (tmp_path / "table.csv").read_text()
+    assert ',"a;\'=2+2",' in (tmp_path / "table.csv").read_text()
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):

@@ -165,3 +165,15 @@ def test_one_game_under_two_recipes_is_two_algorithms(tmp_path, run):
 def test_a_score_file_of_version_1_is_one_run_of_its_agent():
     summary = agents.report(pathlib.Path(__file__).parents[2] / "data/version_1/evaluation.csv")["random"]
     assert (summary.scores, summary.recipes) == ({"alien": (50,)}, ("dqn_zoo max_episode_frames=500",))
+
+
+def test_an_old_training_log_is_named_by_the_checkpoint_beside_it():
+    report = agents.report(pathlib.Path(__file__).parents[2] / "data/f4cba89/checkpoints")
+    [(name, summary)] = report.items()
+    assert name == "DQN in training batch_size=2 replay_capacity=21 warmup_steps=8"
+    assert (summary.step, summary.scores) == (47, {"breakout": (1,)})
+
+
+def test_a_folder_without_scores_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"no scores\.csv in or below"):
+        agents.report(tmp_path)
