@@ -15,11 +15,14 @@ from typing import Any
 
 from .. import golden, recipes
 from .._internal.migrations.recipes import read_label
+from ..environments import trials
 from ..environments.sources import Game
 from ..recipes.catalog import BUILT_IN, built_in_base, from_old_differences
+from ..recipes.making import make
 from ..recipes.settings import STAGE_SETTINGS
 
 HASH_DIGITS = 12
+_IN_ANY_PONG = {"mode": None, "difficulty": None, "sticky_actions": 0.0, "max_episode_frames": None}
 _BEFORE_FORMULA = r'(?=[\s"]*[-=+@])'
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]').search
 
@@ -62,7 +65,12 @@ def _list_label(recipe: recipes.Recipe, name: str) -> str:
 
 
 def _code_label(recipe: recipes.Recipe, function: Game | None) -> str:
-    return pipeline_hash(recipe)[:HASH_DIGITS]
+    tried = recipe if function else recipe.with_differences(_IN_ANY_PONG)
+    try:
+        found = trials.fingerprint(lambda: make(function or "pong", recipe=tried, seed=0))
+    except Exception:  # It may refuse Pong in any way. A real fault shows again in play.
+        found = None
+    return found[:HASH_DIGITS] if found else _hash(_without_addresses(recipe.processor()))
 
 
 def pipeline_hash(recipe: recipes.Recipe) -> str:

@@ -7,7 +7,9 @@ import sample_agents
 
 from framestep import processors, recipes
 
-SHORT = {"games": "alien", "num_episodes": 2, "max_episode_frames": 400, "num_workers": 0}
+# Those of functions' games had max_episode_frames=400 too. It took no effect, and is now refused.
+UNCAPPED = {"games": "alien", "num_episodes": 2, "num_workers": 0}
+SHORT = UNCAPPED | {"max_episode_frames": 400}
 
 
 def halved(picture):
@@ -24,7 +26,10 @@ def sticky_alien():
 
 def programs():
     """Each file's name, with the agent and the other arguments of `evaluate`."""
-    sb3 = recipes.get("sb3")
+    sb3, plain = recipes.get("sb3"), recipes.Recipe("plain", stages=[processors.SelectPicture()])
+    pendulum = functools.partial(gymnasium.make, "Pendulum-v1", max_episode_steps=10)
+    # It was written as `rainbow` with gray_method="float64", which now moves the gray behind the pooling.
+    gray_in_place = recipes.get("rainbow").replace_stage("EmulatorGrayscale", processors.Grayscale("float64"))
     return {
         "arguments": ("sample_agents:holds", SHORT | {"agent_arguments": {"action": 3, "note": "/home/me/w 1.pt"}}),
         "partial": (functools.partial(sample_agents.holds, action=3), SHORT),
@@ -32,7 +37,9 @@ def programs():
         "edited": ("random", SHORT | {"recipe": sb3.without("SignReward")}),
         "own_stage": ("random", SHORT | {"recipe": sb3.insert_after("Resize", processors.MapObservation(halved))}),
         "own_wrapper": ("random", SHORT | {"recipe": sb3.with_wrappers(unchanged)}),
-        "own_game": ("random", SHORT | {"games": sticky_alien}),
+        "own_game": ("random", UNCAPPED | {"games": sticky_alien}),
+        "partial_game": ("random", UNCAPPED | {"games": pendulum, "recipe": plain}),
+        "gray_in_place": ("random", SHORT | {"recipe": gray_in_place}),
         "iris": ("random", SHORT | {"recipe": "iris", "games": "name_this_game"}),
         "iris_counting_reset": (
             "random",

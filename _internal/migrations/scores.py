@@ -81,5 +81,10 @@ def episode_to_repeat(rows: Mapping[Job, Any]) -> Job:
     return choose(rows, key=lambda job: rows[job].frames)
 
 
+def seeded_as(row: Any) -> str:
+    """The label from which a row's seed was made. That of a partial once showed the text among its arguments."""
+    return row.game_as_written if row.checksum is None and "(" in row.game else row.game
+
+
 def _has_corrected_cap(label: str) -> bool:
     return label.partition(" ")[0] in _CORRECTED_CAPS

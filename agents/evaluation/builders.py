@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
 import json
@@ -17,13 +16,14 @@ from absl import flags as absl_flags
 
 from ... import processors, recipes
 from ..._internal import files, imports, states
+from ...environments.games import settings_of
 from ...environments.sources import Game
-from ...golden import hashing, synthetic
+from ...processors import trials
+from ...recipes.making import as_played
 from ..dqn import checkpoints
 from ..dqn.settings import summary
 from ..labels import HASH_DIGITS, argument_label, pipeline_hash, recipe_label
 from ..loop import Agent, Batched, RandomAgent
-from .generators import seeded
 
 MAX_RUNS = 2_000
 _MAX_FOLDERS = 100_000
@@ -41,7 +41,7 @@ class Builder:
         self, game: Game, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
     ) -> recipes.Recipe:
         """What is really played in `game`."""
-        return recipes.get("dqn_zoo" if recipe is None else recipe, **overrides)
+        return as_played(game, "dqn_zoo" if recipe is None else recipe, **overrides)
 
     def check(self, recipe: recipes.Recipe, frames: dm_env.Environment) -> None:
         """Objects, before any play, if the agent will not see what `recipe` makes of `frames`."""
@@ -87,7 +87,7 @@ class FromCheckpoint(Builder):
     def recipe_for(
         self, game: Game, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
     ) -> recipes.Recipe:
-        return _recipe_for_checkpoint(self._trained, recipe, overrides, allow_other)
+        return _recipe_for_checkpoint(self._trained, recipe, settings_of(str(game)) | overrides, allow_other)
 
     def load(self) -> None:
         imports.require("torch", extra="train")
@@ -219,7 +219,8 @@ def _call_label(function: str | Callable[..., Any], arguments: Mapping[str, Any]
     """`module:function`, and then its arguments, with those of a partial."""
     positional: tuple[Any, ...] = ()
     while isinstance(function, functools.partial):
-        function, positional, arguments = function.func, function.args + positional, {**function.keywords, **arguments}
+        positional, arguments = function.args + positional, {**function.keywords, **arguments}
+        function = function.func
     if not isinstance(function, str):
         named = function if hasattr(function, "__qualname__") else type(function)
         function = f"{named.__module__}:{named.__qualname__}"
@@ -236,15 +237,9 @@ def _require_plain(argument: Any) -> None:
         ) from error
 
 
-def _seen_through(processor: Any, spec: Any) -> int | None:
-    """A checksum of what a copy of `processor` gives. Training adds a discount to any recipe, so that is left out."""
-    pipeline, total = copy.deepcopy(processors.Sequential(processor)), None
-    pipeline.reset()
-    processors.reseed(pipeline, 0)
-    with seeded(0):
-        for output in map(pipeline, synthetic.timesteps(spec)):
-            total = hashing.checksum(output and output._replace(discount=None), total)
-    return total
+def _seen_through(processor: Any, spec: Any) -> str | None:
+    """Training adds a discount to any recipe, and that changes no action."""
+    return trials.fingerprint(processors.Sequential(processor, processors.ScaleDiscount(0.0)), spec)
 
 
 def _recipe_for_checkpoint(

@@ -19,8 +19,7 @@ import numpy as np
 
 from ... import recipes
 from ...environments.sources import Game
-from ...golden import hashing
-from ...processors import structures
+from ...processors import structures, synthetic
 from ...recipes.making import with_pipeline
 from ...recipes.recorded import recorded
 from ..loop import GameResult, Referee
@@ -103,7 +102,7 @@ class Episode:
         checksum = zlib.crc32(f"{_numbers_in(action)} {float(timestep.reward)}".encode(), self._checksums[-1])
         if len(self._checksums) % _STEPS_BETWEEN_OBSERVATIONS == 1:
             with contextlib.suppress(TypeError):  # A user's game may show objects, which have no bytes to compare.
-                checksum = hashing.checksum(timestep, checksum)
+                checksum = synthetic.checksum(timestep, checksum)
         self._checksums.append(checksum)
         return timestep
 

@@ -14,6 +14,7 @@ from typing import Any
 from ... import recipes
 from ..._internal import checks, files, imports, processes
 from ...environments import sources
+from ...environments.games import settings_of
 from ...recipes.making import with_pipeline
 from ...recipes.recorded import recorded
 from ..labels import recipe_label
@@ -176,7 +177,7 @@ def _identity(game: sources.Game) -> Any:
     """What tells apart two games with one label."""
     if sources.is_reference(game):
         return imports.load_function(game)  # type: ignore[arg-type]
-    return game if callable(game) else None
+    return game if callable(game) else settings_of(game)
 
 
 def _check_games(found: Iterable[builders.Builder], named: Iterable[str], is_folder: bool) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 def saved() -> Callable[[], None]:
     """A function that puts the CPU's generators back to where they are now."""
-    states: list[Any] = [(random.setstate, random.getstate()), (np.random.set_state, np.random.get_state())]  # noqa: NPY002
+    states: list[Any] = [(random.setstate, random.getstate()), (np.random.set_state, np.random.get_state(legacy=False))]  # noqa: NPY002
     if torch := sys.modules.get("torch"):
         states.append((torch.set_rng_state, torch.get_rng_state()))
 

@@ -151,9 +151,9 @@ class Scores:
             needs_end = entry.recipe.has_code() or sources.is_function(entry.source)
             needs_end |= is_object and len(repeats) < len(stored) - 1
             if (entry, job) not in missing:
-                checksum = rows[job].checksum
-                steps = None if needs_end or checksum is None else checksum.half_steps
-                job = job._replace(is_recorded=False, stop_after=steps)
+                row = rows[job]
+                steps = None if needs_end or row.checksum is None else row.checksum.half_steps
+                job = job._replace(game=old_scores.seeded_as(row), is_recorded=False, stop_after=steps)
             repeats[entry, job] = None
         return repeats
 

@@ -44,7 +44,7 @@ class Checksum(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One episode. Its `number` and `version` are those in the file that it was read from."""
+    """One episode. The last three fields tell of the file that it was read from."""
 
     game: str
     seed: int
@@ -59,6 +59,7 @@ class Row(NamedTuple):
     checksum: Checksum | None
     number: int = 0
     version: int = VERSION
+    game_as_written: str = ""
 
     @property
     def names(self) -> Names:
@@ -72,7 +73,7 @@ class Row(NamedTuple):
         return cells is not None and key_of(cells) == key_of(self.cells())
 
 
-_CELLS = Row._fields[:-2]
+_CELLS = Row._fields[:-3]
 _COLUMNS = {VERSION: (*_CELLS, "format_version")} | old_scores.COLUMNS
 
 
@@ -128,7 +129,8 @@ def _row(cells: dict[str, str], score: float, number: int, version: int) -> Row:
     names = *current_names(version, agent, recipe, algorithm), run
     step = _whole_number(cells, "step") if cells["step"] else None
     checksum = _checksum(cells["checksum"]) if cells["checksum"] else None
-    return Row(game_in(from_text(cells["game"])), seed, episode, score, frames, *names, step, checksum, number, version)
+    game = from_text(cells["game"])
+    return Row(game_in(game), seed, episode, score, frames, *names, step, checksum, number, version, game)
 
 
 def _whole_number(cells: dict[str, str], name: str) -> int:

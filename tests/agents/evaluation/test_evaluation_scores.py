@@ -28,7 +28,7 @@ def resumed(path, names=NAMES, games=("ms_pacman", "pong")):
     entries = [Entry(builders.Random(), game, game, recipes.get("dqn_zoo"), names) for game in games]
     scores = resuming.Scores(path, entries, step=500)
     scores.read()
-    return [row._replace(number=0) for row in scores.own.values()]
+    return [row._replace(number=0, game_as_written="") for row in scores.own.values()]
 
 
 def read(tmp_path, text, encoding="utf-8"):
@@ -92,7 +92,7 @@ def test_another_encoding_is_refused(tmp_path):
 
 
 def test_scores_that_are_not_whole_come_back_exactly(tmp_path):
-    scores, game = [1.125, -0.1, 1e-7, 2 / 3, 100.0], "mine:build(name='a;=1', size=2)"
+    scores, game = [1.125, -0.1, 1e-7, 2 / 3, 100.0], "mine:build(1, size=2)"
     rows = [Row(game, 1, episode, score, 9, *NAMES, 500, None) for episode, score in enumerate(scores)]
     score_file.write(tmp_path / "scores.csv", rows)
     assert resumed(tmp_path / "scores.csv", games=[game]) == rows

@@ -1,6 +1,7 @@
 """A score file's rows are reused only for the agent, the game and the code that played them."""
 
 import functools
+import itertools
 import json
 import pathlib
 import shutil
@@ -55,8 +56,11 @@ def test_replaced_weights_and_modules_are_refused_and_an_edit_that_changes_no_ac
 
 
 def pendulum(steps, scale):
-    game = gymnasium.make("Pendulum-v1", max_episode_steps=steps)
-    return gymnasium.wrappers.TransformReward(game, lambda reward: reward * scale)
+    """Nothing but its play shows when it ends."""
+    game = gymnasium.wrappers.TransformReward(gymnasium.make("Pendulum-v1"), lambda reward: reward * scale)
+    step, count = game.step, itertools.count(1)
+    game.step = lambda action: (*step(action)[:2], next(count) % steps == 0, False, {})
+    return game
 
 
 def own_game(steps, scale=1):
@@ -165,8 +169,8 @@ def test_a_file_of_the_last_release_goes_on(name, path):
     before, (agent, options) = rows_of(path), stored_score_programs.programs()[name]
     agents.evaluate(agent, path, **options | {"num_episodes": 3})
     rows = rows_of(path)
-    assert [list(row.values())[:5] for row in rows[:2]] == [list(row.values())[:5] for row in before]
-    assert len(rows) == 3 and len({tuple(row.values())[5:10] for row in rows}) == 1
+    assert [list(row.values())[1:5] for row in rows[:2]] == [list(row.values())[1:5] for row in before]
+    assert len(rows) == 3 and len({(row["game"], *tuple(row.values())[5:10]) for row in rows}) == 1
     assert "/home" not in path.read_text()
 
 
@@ -177,6 +181,7 @@ def test_a_file_of_the_last_release_goes_on(name, path):
         ("iris_counting_reset", {"cap_counts_reset": False}, "in 400 frames, not 0 in 266"),
         ("object", {"agent": sample_agents.holds(0)}, "again gave a score of"),
         ("arguments", {"agent_arguments": {"action": 3, "note": "other"}}, "with agent"),
+        ("gray_in_place", {"recipe": "rainbow", "gray_method": "float64"}, "with recipe"),
         ("edited", {"recipe": "sb3"}, "with recipe"),
         ("own_stage", {"max_episode_frames": 500}, "with recipe"),
     ],
