@@ -13,7 +13,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from .. import golden, recipes
+from .. import recipes
 from .._internal.migrations.recipes import read_label
 from ..environments import trials
 from ..environments.sources import Game
@@ -71,14 +71,6 @@ def _code_label(recipe: recipes.Recipe, function: Game | None) -> str:
     except Exception:  # It may refuse Pong in any way. A real fault shows again in play.
         found = None
     return found[:HASH_DIGITS] if found else _hash(_without_addresses(recipe.processor()))
-
-
-def pipeline_hash(recipe: recipes.Recipe) -> str:
-    """The golden hash of the pipeline. One that takes other frames than Atari's is known by its stages' names."""
-    try:
-        return golden.fingerprint(recipe)
-    except Exception:  # A user's stage may refuse those frames in any way. A real fault shows again in play.
-        return hashlib.sha256(_without_addresses(recipe.processor()).encode()).hexdigest()
 
 
 def argument_label(value: Any) -> str:

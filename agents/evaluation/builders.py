@@ -22,7 +22,7 @@ from ...processors import trials
 from ...recipes.making import as_played
 from ..dqn import checkpoints
 from ..dqn.settings import summary
-from ..labels import HASH_DIGITS, argument_label, pipeline_hash, recipe_label
+from ..labels import HASH_DIGITS, argument_label
 from ..loop import Agent, Batched, RandomAgent
 
 MAX_RUNS = 2_000
@@ -87,7 +87,7 @@ class FromCheckpoint(Builder):
     def recipe_for(
         self, game: Game, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
     ) -> recipes.Recipe:
-        return _recipe_for_checkpoint(self._trained, recipe, settings_of(str(game)) | overrides, allow_other)
+        return self._trained.recipe_to_play(recipe, settings_of(str(game)) | overrides, allow_other)
 
     def load(self) -> None:
         imports.require("torch", extra="train")
@@ -240,29 +240,6 @@ def _require_plain(argument: Any) -> None:
 def _seen_through(processor: Any, spec: Any) -> str | None:
     """Training adds a discount to any recipe, and that changes no action."""
     return trials.fingerprint(processors.Sequential(processor, processors.ScaleDiscount(0.0)), spec)
-
-
-def _recipe_for_checkpoint(
-    trained: checkpoints.Description, recipe: str | recipes.Recipe | None, overrides: dict[str, Any], allow_other: bool
-) -> recipes.Recipe:
-    chosen = recipes.get(trained.recipe_to_play(recipe), **overrides)
-    pair = trained.recipe, chosen.without_code() if trained.own_code else chosen
-    # Training gives any recipe a discount, which changes no action. As a stage, it shows only from the list without it.
-    plays_alike = any(a.differences(b).keys() <= {"additional_discount"} for a, b in (pair, pair[::-1]))
-    if trained.own_code and (found := pipeline_hash(chosen)) != trained.golden_hash:
-        if not allow_other:
-            raise ValueError(
-                f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives (golden hash "
-                f"{trained.golden_hash}, now {found}): name the recipe as it was, or give --allow_other_recipe"
-            )
-    elif plays_alike:
-        return chosen if trained.own_code else trained.recipe
-    if not allow_other:
-        raise ValueError(
-            f"the checkpoint was trained under recipe {recipe_label(trained.recipe)!r}, not "
-            f"{recipe_label(chosen)!r}: leave the recipe's settings out, or give --allow_other_recipe"
-        )
-    return chosen
 
 
 def _is_path(agent: Any) -> bool:

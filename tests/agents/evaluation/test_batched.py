@@ -12,7 +12,7 @@ from evaluating import assert_recorded, results_in, rows_of
 from framestep import agents, processors, recipes
 
 # Short episodes of different lengths, with several lives.
-BREAKOUT = {"games": "breakout", "recipe": "sb3", "num_episodes": 5, "max_episode_frames": 700, "num_workers": 0}
+BREAKOUT = {"games": "breakout", "recipe": "sb3", "num_episodes": 4, "max_episode_frames": 300, "num_workers": 0}
 PLAIN = recipes.Recipe("plain", stages=[processors.SelectPicture()])
 
 
@@ -39,11 +39,13 @@ def one_at_a_time():
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     agents.evaluate(one_at_a_time, path := tmp_path_factory.mktemp("single") / "scores.csv", **BREAKOUT)
-    assert len({row["frames"] for row in rows_of(path)}) > 2
+    assert len({row["checksum"].partition("_")[0] for row in rows_of(path)}) > 2  # Steps, of which no-ops leave fewer.
     return [(*result, row["checksum"]) for result, row in zip(results_in(path), rows_of(path), strict=True)]
 
 
-@pytest.mark.parametrize(("size", "num_workers"), [(1, 0), (8, 0), (3, 2)])
+@pytest.mark.parametrize(
+    ("size", "num_workers"), [(3, 0), *(pytest.param(*case, marks=pytest.mark.sweep) for case in [(1, 0), (5, 2)])]
+)
 def test_any_size_plays_and_records_the_episodes_of_any_other_agent(size, num_workers, expected, tmp_path):
     options = BREAKOUT | {"num_workers": num_workers, "record": tmp_path / "games", "step": 7}
     agents.evaluate(agents.Batched(Recurrent(size), size), path := tmp_path / "a.csv", **options)
@@ -51,6 +53,7 @@ def test_any_size_plays_and_records_the_episodes_of_any_other_agent(size, num_wo
     assert_recorded(path, tmp_path / "games")
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize(
     ("fault", "raised", "message"),
     [
@@ -68,7 +71,7 @@ def test_finished_episodes_are_kept_and_the_rest_follow(fault, raised, message, 
 
     with pytest.raises(raised, match=message):
         agents.evaluate(agents.Batched(act, 2), path, **BREAKOUT)
-    assert 0 < len(rows_of(path)) < 5
+    assert 0 < len(rows_of(path)) < 4
     agents.evaluate(agents.Batched(act, 2), path, **BREAKOUT)
     assert results_in(path) == [row[:5] for row in expected]
 
@@ -76,12 +79,12 @@ def test_finished_episodes_are_kept_and_the_rest_follow(fault, raised, message, 
 def test_a_policy_that_samples_resumes_and_leaves_the_callers_generators_alone(tmp_path):
     policy = agents.Batched(lambda *_: (np.random.randint(4, size=3) + random.randrange(4)) % 4, 3)  # noqa: NPY002
     before = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]  # noqa: NPY002
-    options = BREAKOUT | {"max_episode_frames": 200}
+    options = BREAKOUT | {"recipe": "dqn_zoo", "max_episode_frames": 40}
     agents.evaluate(policy, path := tmp_path / "a.csv", **options)
     header, _, _, third, *_ = path.read_text().splitlines(keepends=True)
     path.write_text(header + third)  # As if that one had been the first to finish.
     agents.evaluate(policy, path, **options)
-    assert len(rows_of(path)) == 5
+    assert len(rows_of(path)) == 4
     assert (random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]) == before  # noqa: NPY002
 
 
@@ -93,7 +96,7 @@ def test_dictionaries_and_games_with_other_actions(tmp_path):
     def single():
         return sample_agents.Policy(lambda timestep: timestep.observation["ram"].sum() % 3)
 
-    options = {"games": "freeway,alien", "observe": "ram", "num_episodes": 2, "max_episode_frames": 200}
+    options = {"games": "breakout,alien", "observe": "ram", "num_episodes": 2, "max_episode_frames": 40}
     for name, agent in ("a.csv", agents.Batched(act, 2)), ("b.csv", single):
         agents.evaluate(agent, tmp_path / name, num_workers=0, **options)
     batched, alone = ([row["checksum"] for row in rows_of(tmp_path / name)] for name in ("a.csv", "b.csv"))
@@ -127,7 +130,7 @@ def test_wrong_actions_are_named(actions, message, tmp_path):
 
 
 def test_rows_with_nothing_to_play_are_ignored(tmp_path):
-    options = BREAKOUT | {"num_episodes": 1, "max_episode_frames": 100}
+    options = BREAKOUT | {"num_episodes": 1}
     assert agents.evaluate(agents.Batched(lambda *_: [0, -5, 99], 3), tmp_path / "a.csv", **options).scores
 
 

@@ -104,7 +104,7 @@ def test_an_agent_without_a_processor_gets_processed_timesteps():
 
 
 def test_an_agent_that_uses_global_generators_is_repeatable():
-    job = "sample_agents:unseeded", recipes.get("dqn_zoo", max_episode_frames=800), "alien"
+    job = "sample_agents:unseeded", recipes.get("dqn_zoo", max_episode_frames=400), "alien"
     assert play_job(*job) == play_job(*job)
 
 
@@ -278,6 +278,7 @@ def test_a_ray_address_where_nothing_listens_is_refused():
                 evaluation.ray_workers._check_reachable(address)
 
 
+@pytest.mark.sweep
 def test_importing_agents_loads_no_extra():
     code = "import sys, framestep.agents; print({'torch', 'scipy', 'matplotlib', 'ray', 'filelock'} & set(sys.modules))"
     assert run_python(code).stdout == "set()\n"

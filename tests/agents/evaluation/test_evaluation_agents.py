@@ -20,7 +20,7 @@ from framestep import agents, processors, recipes
 from framestep._internal import files
 from framestep.agents.evaluation import builders
 
-FREEWAY = {"games": "freeway", "num_episodes": 1, "max_episode_frames": 500, "num_workers": 0}
+FREEWAY = {"games": "freeway", "num_episodes": 1, "max_episode_frames": 250, "num_workers": 0}
 
 NOTEBOOK = """
 import multiprocessing, os
@@ -65,7 +65,7 @@ def test_an_object_with_another_processor_than_the_recipes_is_refused(processor,
 def test_an_object_whose_processor_acts_as_the_recipes_gets_raw_frames(tmp_path):
     alike = recipes.get("sb3", additional_discount=0.9).processor()
     agent = agents.RandomAgent(3, 1, processor=processors.Sequential(alike, lambda timestep: timestep))
-    assert agents.evaluate(agent, tmp_path / "a.csv", recipe="sb3", **FREEWAY).recipe == "sb3 max_episode_frames=500"
+    assert agents.evaluate(agent, tmp_path / "a.csv", recipe="sb3", **FREEWAY).recipe == "sb3 max_episode_frames=250"
 
 
 def label_of(agent, **arguments):
@@ -115,7 +115,7 @@ def nearly_a_million(environment):
 def test_a_score_goes_on_past_the_end_of_the_games_counter(tmp_path, monkeypatch):
     make = recipes.Recipe.environment
     monkeypatch.setattr(recipes.Recipe, "environment", lambda *arguments: nearly_a_million(make(*arguments)))
-    options = FREEWAY | {"games": "up_n_down", "max_episode_frames": 1500}
+    options = FREEWAY | {"games": "up_n_down", "max_episode_frames": 900}
     assert 1_000_000 <= agents.evaluate("random", tmp_path / "a.csv", **options).scores["up_n_down"][0] < 1_010_000
 
 

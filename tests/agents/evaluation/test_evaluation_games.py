@@ -14,7 +14,7 @@ from framestep import agents, processors, recipes
 from framestep.agents.labels import recipe_label
 
 ROOT = pathlib.Path(__file__).parents[3]
-HERE = SHORT | {"num_workers": 0}
+HERE = SHORT | {"num_workers": 0, "max_episode_frames": 60}
 PLAIN = recipes.Recipe("plain", stages=[processors.SelectPicture()])
 
 
@@ -22,6 +22,7 @@ def pendulum():
     return gymnasium.make("Pendulum-v1", max_episode_steps=20)
 
 
+@pytest.mark.sweep
 def test_a_function_is_a_game_here_and_in_workers_and_can_be_reported(tmp_path):
     options = {"games": pendulum, "recipe": PLAIN, "num_episodes": 2}
     here = agents.evaluate("random", tmp_path / "here.csv", num_workers=0, **options)
@@ -52,7 +53,7 @@ def test_a_game_with_dictionaries_goes_through_a_stage_of_ones_own(tmp_path):
 @pytest.mark.parametrize("num_workers", [0, pytest.param(1, marks=pytest.mark.sweep)])
 def test_each_episode_is_recorded_and_its_score_is_unchanged(num_workers, tmp_path):
     agents.evaluate("random", tmp_path / "plain.csv", **HERE)
-    agents.evaluate("random", tmp_path / "a.csv", record=tmp_path / "games", **SHORT | {"num_workers": num_workers})
+    agents.evaluate("random", tmp_path / "a.csv", record=tmp_path / "games", **HERE | {"num_workers": num_workers})
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "plain.csv").read_bytes()
     assert_recorded(tmp_path / "a.csv", tmp_path / "games")
 
@@ -83,6 +84,7 @@ def test_another_trainers_model_and_a_windows_path_are_named_as_such(tmp_path):
         agents.evaluate(r"C:\runs\dqn", tmp_path / "a.csv")
 
 
+@pytest.mark.sweep
 def test_ones_own_code_is_labelled_by_what_it_does():
     def label(divisor):
         return recipe_label(recipes.get("sb3").with_wrappers(lambda environment: Dimmed(environment, divisor)))

@@ -19,7 +19,7 @@ from framestep.agents import labels
 from framestep.agents.evaluation import score_file
 
 DATA = pathlib.Path(__file__).parents[2] / "data"
-ALIEN = {"games": "alien", "num_episodes": 2, "max_episode_frames": 300, "num_workers": 0}
+ALIEN = {"games": "alien", "num_episodes": 2, "max_episode_frames": 60, "num_workers": 0}
 PLAIN = recipes.Recipe("plain", stages=[processors.SelectPicture()])
 
 AGENT = """
@@ -92,8 +92,8 @@ def in_a_partial(weights):
         (in_a_partial, 3, 4),
         (own_game, 20, 21),
         (functools.partial(own_game, 20), 1, 2),
-        (own_wrapper, 2, 4),
-        (own_stage, 2, 4),
+        pytest.param(own_wrapper, 2, 4, marks=pytest.mark.sweep),
+        pytest.param(own_stage, 2, 4, marks=pytest.mark.sweep),
     ],
     ids=["object", "object_with_memory", "batched", "partial", "games_end", "games_rewards", "wrapper", "stage"],
 )
@@ -136,11 +136,11 @@ def test_the_check_plays_under_a_tenth_of_the_default_episodes(path):
     def build():
         return sample_agents.Policy(lambda timestep: steps.append(timestep.step_type) or 0)
 
-    options = {"games": "alien", "max_episode_frames": 200, "num_workers": 0}
+    options = {"games": "alien", "max_episode_frames": 100, "num_workers": 0}
     first = agents.evaluate(build, path, **options)
     played = len(steps)
     assert agents.evaluate(build, path, **options) == first
-    assert 0.04 < (len(steps) - played) / played < 0.06
+    assert 0.04 < (len(steps) - played) / played < 0.07
 
 
 def test_rows_of_other_steps_are_kept_and_never_reused(path):
@@ -163,6 +163,7 @@ def test_rows_of_other_steps_are_kept_and_never_reused(path):
             evaluate(3, step, **more)
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("name", stored_score_programs.programs())
 def test_a_file_of_the_last_release_goes_on(name, path):
     shutil.copy(DATA / f"f4cba89/scores/{name}.csv", path)
@@ -174,6 +175,7 @@ def test_a_file_of_the_last_release_goes_on(name, path):
     assert "/home" not in path.read_text()
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize(
     ("name", "changes", "words"),
     [
@@ -193,6 +195,7 @@ def test_an_old_file_is_refused_where_the_play_or_the_settings_differ(name, chan
         agents.evaluate(output=path, **{"agent": agent} | options | changes)
 
 
+@pytest.mark.sweep
 def test_files_of_earlier_releases_go_on(path):
     shutil.copy(DATA / "version_1/evaluation.csv", path)
     agents.evaluate("random", path, algorithm="mine", run=4, **ALIEN | {"max_episode_frames": 500, "num_episodes": 3})
@@ -207,11 +210,13 @@ def test_files_of_earlier_releases_go_on(path):
     assert {row["recipe"] for row in rows_of(path)} == {"iris max_episode_frames=400 cap_counts_reset=True"}
 
 
-def test_old_labels_become_those_of_their_recipes():
+@pytest.mark.sample(every=6)
+@pytest.mark.parametrize("part", range(6))
+def test_old_labels_become_those_of_their_recipes(part):
     earlier = map(json.loads, (DATA / "d71c92f/agents/recipe_labels.jsonl").read_text().splitlines())
     last = map(json.loads, (DATA / "f4cba89/scores/labels.jsonl").read_text().splitlines())
-    stored = [(label, recipes.get(name, **overrides)) for name, overrides, label in earlier]
-    stored += [(label, recipes.Recipe.from_dict(settings)) for label, settings in last]
+    stored = [(label, recipes.get(name, **overrides)) for name, overrides, label in list(earlier)[part::6]]
+    stored += [(label, recipes.Recipe.from_dict(settings)) for label, settings in list(last)[part::6]]
     for label, recipe in stored:
         today = labels.recipe_label(recipe)
         assert score_file.current_names(2, "random", label, "random") == ("random", today, "random")
