@@ -13,7 +13,8 @@ import numpy as np
 
 from ...processors._engine import kernels, proof
 
-KNOWN = ("ToGymnasium",)
+KNOWN = ("ToGymnasium", "Observe")
+_LEAVES = ("observation", "action", "reward", "lives", "ram")  # `Leaf` in share.h.
 # `Outcome` in share.h. The RAM may follow.
 _FLAGS = [(name, "?") for name in ("needs_reset", "terminated", "truncated", "game_over", "has_columns")]
 _NUMBERS = [("reward", "d"), ("game_steps", "q"), ("lives", "q"), ("discount", "d"), ("raw_reward", "d")]
@@ -26,7 +27,7 @@ class Share:
     Args:
         shared: The vector's arrays.
         envs: The batch's members, by index.
-        latest: Gets the observation of each member that is played.
+        latest: Gets the observation's arrays of each member that is played.
     """
 
     def __init__(self, shared: Any, envs: dict[int, Any], latest: dict[int, Any]) -> None:
@@ -64,14 +65,18 @@ class Share:
         if shared.outcomes.dtype not in _COLUMNS:
             self._is_off = True
             return
-        self._native = kernels.module().Share(shared.outcomes, shared.actions[0], [p[0] for p in shared.pages], latest)
+        self._native = kernels.module().Share(shared.outcomes, shared.actions[0], shared.pages, latest)
         self._step = kernels.module().share_step(self._native)
 
 
 def _parts(inspection: proof.Inspection, adapter: Any) -> tuple[Any, ...] | None:
     if type(adapter).__name__ not in KNOWN or inspection.objection(adapter, "environment") or adapter.forwards_info:
         return None
-    processed = adapter.environment
+    processed, observe, names = adapter.environment, None, ["observation"]
+    if type(processed).__name__ == "Observe" and not inspection.objection(processed, "environment", "names"):
+        processed, observe, names = processed.environment, processed, list(adapter.observation_space)
+        if {*names} != {"observation", *observe.names}:
+            return None
     if type(processed).__name__ != "ProcessedEnvironment" or inspection.objection(processed, "engine", "inner"):
         return None
     engine = processed.engine
@@ -79,4 +84,4 @@ def _parts(inspection: proof.Inspection, adapter: Any) -> tuple[Any, ...] | None
     inspection.parts += engine.inspection.parts
     if not engine.gives_only_arrays or engine.environment is not processed.inner:
         return None
-    return engine.stepper, adapter, processed, adapter.ale.getRAM
+    return engine.stepper, adapter, processed, observe, [_LEAVES.index(name) for name in names]

@@ -244,7 +244,8 @@ def _plan(inspection: proof.Inspection, owner: type, environment: Any, pipeline:
         wrappers.append(environment)
         environment = environment.inner
     if type(environment).__name__ not in GAMES:
-        raise Refusal(f"{stage_name(environment)} must see every frame ({proof.NO_FAST_FORM})")
+        users = environment.environment if type(environment).__name__ == "_HandedOver" else environment
+        raise Refusal(f"{stage_name(users)} must see every frame ({proof.NO_FAST_FORM})")
     require(type(environment.tally))
     if not pipeline.fused.native:
         raise Refusal(kernels.OFF)

@@ -34,7 +34,7 @@ class Batch:
         self._shared = shared
         self._envs: dict[int, Any] = {}
         self._games: dict[int, Any] = {}  # The same, without their wrappers.
-        self._latest: dict[int, Any] = {}
+        self._latest: dict[int, Any] = {}  # The arrays of each one's observation.
         self._planned_resets: dict[int, dict[str, Any]] = {}
         self._current = 0
         self._share = Share(shared, self._envs, self._latest)
@@ -57,10 +57,8 @@ class Batch:
             self._current = index
             env = self._envs[index] = build(game)
             self._games[index] = env.unwrapped
-            self._observation_space, self._assemble_action = (
-                env.observation_space,
-                spaces.assembler(env.action_space),
-            )
+            self._observation_space = env.observation_space
+            self._assemble_action = spaces.assembler(env.action_space)
             first.setdefault(id(game), (index, (env.observation_space, env.action_space)))
             self._numbered = spaces.is_numbered(env.action_space)
         return dict(first.values())
@@ -102,8 +100,8 @@ class Batch:
                 observation, info = _reset_in_same_step(env, observation, info)
             needs_reset = ended and not self._same_step
         self._share.plan(index)
-        self._latest[index] = observation
-        shared.put_observation(page, index, spaces.leaves(self._observation_space, observation))
+        self._latest[index] = spaces.leaves(self._observation_space, observation)
+        shared.put_observation(page, index, self._latest[index])
         values = needs_reset, terminated, truncated, game_over, reward, getattr(game, "game_steps", 0)
         return shared.put_outcome(index, values, info)
 
@@ -113,8 +111,8 @@ class Batch:
     def _show_latest(self, indices: Iterable[int]) -> None:
         """Writes observations to the copied page, since the page that held them may now be lent to the caller."""
         for index in indices:
-            if (observation := self._latest.get(index)) is not None:
-                self._shared.put_observation(COPIED_PAGE, index, spaces.leaves(self._observation_space, observation))
+            if (arrays := self._latest.get(index)) is not None:
+                self._shared.put_observation(COPIED_PAGE, index, arrays)
             else:
                 for rows in self._shared.pages[COPIED_PAGE]:
                     rows[index] = rows.dtype.type()
@@ -137,7 +135,8 @@ class Batch:
         results = {}
         for index, env in self._each(saved):
             with states.seeding(None if seed is None else seed + index):
-                observation = self._latest[index] = _saveable(env).set_state(saved[index])
+                observation = _saveable(env).set_state(saved[index])
+            self._latest[index] = None if observation is None else spaces.leaves(self._observation_space, observation)
             self._show_latest([index])
             self._shared.outcomes["game_steps"][index] = getattr(env.unwrapped, "game_steps", 0)
             results[index] = observation is not None, not env.unwrapped.running

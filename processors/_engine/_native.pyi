@@ -46,12 +46,14 @@ class Stepper:
 def player(stepper: Stepper | None, guard: Guard, replan: _Function, /) -> _Function: ...
 
 class Member:
-    def __init__(self, guard: Guard, stepper: Stepper, adapter: Any, processed: Any, read_ram: Any, /) -> None: ...
+    def __init__(
+        self, guard: Guard, stepper: Stepper, adapter: Any, processed: Any, observe: Any, leaves: list[int], /
+    ) -> None: ...
 
 class Share:
     current: int
     def __init__(
-        self, outcomes: np.ndarray, actions: np.ndarray, pages: Sequence[np.ndarray], latest: dict[int, Any], /
+        self, outcomes: np.ndarray, actions: np.ndarray, pages: list[list[np.ndarray]], latest: dict[int, Any], /
     ) -> None: ...
     def place(self, index: int, member: Member | None, /) -> None: ...
 

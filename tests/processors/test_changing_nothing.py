@@ -1,47 +1,79 @@
-"""In every recipe, at every position, a stage that changes nothing changes nothing."""
+"""In every recipe, at every position, a stage or wrapper that changes nothing changes nothing."""
 
 import copy
 
 import dm_env
 import numpy as np
 import pytest
+from support import play
 
 from framestep import environments, recipes
 from framestep import processors as p
 from framestep.processors.stage import walk
 
-STEPS = 70
+STEPS = {"breakout": 45, "air_raid": 4}
 
 
 def rebuild(timestep):
     return dm_env.TimeStep(*copy.deepcopy(tuple(timestep)))
 
 
-def play(recipe, game, pipeline):
-    random, played = np.random.RandomState(0), []
-    with environments.ProcessedEnvironment(recipe.environment(game, 1), pipeline) as environment:
-        for action in random.randint(environment.action_spec().num_values, size=STEPS):
-            played.append(tuple(environment.step(action)))
-    return played
+class Copying(environments.Wrapper):
+    def reset(self):
+        return rebuild(super().reset())
+
+    def step(self, action):
+        return rebuild(super().step(action))
 
 
-def at_every_position(recipe, *stages):
-    """Pipelines with `stages` before each stage, those in an EachFrame too, and at the end."""
-    pipeline = recipe.processor()
-    for stage in walk(*pipeline):
-        yield f"before {p.stage_name(stage)}", pipeline.insert_before(type(stage), *stages)
-    yield "at the end", p.Sequential(pipeline, *stages)
+class PlainCopying(dm_env.Environment):
+    """The same with dm_env's interface alone."""
+
+    def __init__(self, env):
+        self.env = env
+
+    def reset(self):
+        return rebuild(self.env.reset())
+
+    def step(self, action):
+        return rebuild(self.env.step(action))
+
+    def observation_spec(self):
+        return self.env.observation_spec()
+
+    def action_spec(self):
+        return self.env.action_spec()
 
 
-# Breakout loses lives early, and Air Raid has grays that its colours do not tell.
+def run(recipe, game, pipeline=None, around=lambda frames: frames):
+    """Breakout loses a life within these steps. Air Raid has grays that its colours do not tell, from the start."""
+    frames = around(recipe.environment(game, 1))
+    return play(environments.ProcessedEnvironment(frames, pipeline or recipe.processor()), STEPS[game])
+
+
 @pytest.mark.sweep
-@pytest.mark.parametrize("game", ["breakout", "air_raid"])
+@pytest.mark.parametrize("game", STEPS)
 @pytest.mark.parametrize("name", recipes.names())
-def test_a_copy_at_any_position(name, game):
+def test_copies_at_every_position(name, game):
+    """A copy can only lose what a picture carries, so one run with all of them shows what a run with each would."""
     recipe = recipes.get(name)
-    expected = play(recipe, game, recipe.processor())
-    for place, pipeline in at_every_position(recipe, rebuild):
-        np.testing.assert_equal(play(recipe, game, pipeline), expected, err_msg=place)
+    pipeline = p.Sequential(recipe.processor(), rebuild)
+    for stage in walk(*recipe.processor()):
+        pipeline = pipeline.insert_before(type(stage), rebuild)
+    assert run(with_copying_wrappers(recipe, Copying), game, pipeline) == run(recipe, game)
+
+
+def with_copying_wrappers(recipe, kind):
+    return recipe.replace(wrappers=(kind, *(each for wrapper in recipe.wrappers for each in (wrapper, kind))))
+
+
+@pytest.mark.parametrize(
+    ("name", "game", "kind"),
+    [("rllib", "breakout", Copying), ("envpool_lives", "breakout", PlainCopying), ("gymnasium", "air_raid", Copying)],
+)
+def test_a_copying_wrapper_where_more_than_the_pixels_counts(name, game, kind):
+    recipe = recipes.get(name)
+    assert run(with_copying_wrappers(recipe, kind), game, around=Copying) == run(recipe, game)
 
 
 @pytest.mark.parametrize(
@@ -58,4 +90,4 @@ def test_a_copy_at_any_position(name, game):
 def test_a_copy_where_more_than_the_pixels_counts(name, game, before, stage):
     recipe = recipes.get(name)
     edited = recipe.processor().insert_before(before, stage)
-    np.testing.assert_equal(play(recipe, game, edited), play(recipe, game, recipe.processor()))
+    assert run(recipe, game, edited) == run(recipe, game)

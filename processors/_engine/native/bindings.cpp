@@ -119,9 +119,10 @@ PYBIND11_MODULE(_native, module) {
   keeper_class<Stepper>(module, "Stepper").def(py::init<Handle>());
   keeper_class<Player>(module, "Player");
   module.def("player", &make_function<Player, &Player::play_repeat, Handle, Handle, Handle>);
-  keeper_class<Member>(module, "Member").def(py::init<Handle, Handle, Handle, Handle, Handle>());
+  keeper_class<Member>(module, "Member")
+      .def(py::init<Handle, Handle, Handle, Handle, Handle, const std::vector<int>&>());
   keeper_class<Share>(module, "Share")
-      .def(py::init<const py::array&, const py::array&, const std::vector<py::array>&, const py::dict&>())
+      .def(py::init<const py::array&, const py::array&, const std::vector<std::vector<py::array>>&, const py::dict&>())
       .def("place", &Share::place)
       .def_readonly("current", &Share::current);
   module.def("share_step", &Keeper::direct<Share, &Share::step>);

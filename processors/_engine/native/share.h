@@ -14,20 +14,29 @@ struct Outcome {
   double discount, raw_reward;
 };
 
-// Stands for the `step` of a ToGymnasium, and for that of the ProcessedEnvironment inside it.
+// What an array of a member's observation shows. All but the first come from an Observe. sharing.py has this order.
+enum class Leaf { kPicture, kAction, kReward, kLives, kRam };
+
+// Stands for the `step` of a ToGymnasium, of any Observe inside it, and of the ProcessedEnvironment inside those.
 // The guard covers all that the stepper rests on, too.
 class Member : public Keeper {
  public:
-  Member(Handle guard, Handle stepper, Handle adapter, Handle processed, Handle read_ram)
+  Member(Handle guard, Handle stepper, Handle adapter, Handle processed, Handle observe, const std::vector<int>& leaves)
       : stepper_(keep_native<Stepper>(stepper)),
         guard_(keep_native<Guard>(guard)),
-        read_ram_(keep(read_ram)),
+        read_ram_(keep(adapter.attr("ale").attr("getRAM"))),
         adapter_runs_(attribute(adapter, "running")),
         game_steps_(attribute(adapter, "game_steps")),
         processed_runs_(attribute(processed, "running")),
-        latest_(attribute(processed, "latest")) {}
+        latest_(attribute(processed, "latest")) {
+    for (int leaf : leaves) leaves_.push_back(static_cast<Leaf>(leaf));
+    if (std::count(leaves_.begin(), leaves_.end(), Leaf::kAction)) {
+      observed_action_ = attribute(observe, "action");
+      action_type_ = keep(py::type::handle_of(observed_action_.get()));
+    }
+  }
 
-  // The observation, or null if the step is left to Python.
+  // The arrays of the observation, or null if the step is left to Python.
   Object play(Handle action, Outcome& outcome) {
     const long steps = count_of(game_steps_.get());
     const bool running = adapter_runs_.get().ptr() == Py_True && processed_runs_.get().ptr() == Py_True;
@@ -47,22 +56,42 @@ class Member : public Keeper {
                stepper_.lives,
                real(step.discount),
                stepper_.raw_reward};
-    return borrowed(item(timestep, 3));
+    return tuple_of(leaves_.size(), [&](size_t i) { return array_of(leaves_[i], action, item(timestep, 3), outcome); });
   }
 
   Object ram() const { return call(read_ram_); }
 
  private:
+  Object array_of(Leaf leaf, Handle action, Handle picture, const Outcome& outcome) const {
+    switch (leaf) {
+      case Leaf::kAction: observed_action_.set(call(action_type_, action)); return scalar<std::int64_t>(whole(action));
+      case Leaf::kReward: return scalar<double>(outcome.reward);
+      case Leaf::kLives: return scalar<std::int32_t>(outcome.lives);
+      case Leaf::kRam: return ram();
+      default: return borrowed(picture);
+    }
+  }
+
+  template <typename Number>
+  static Object scalar(Number number) {
+    static const auto* form = new Form(py::dtype::of<Number>(), {});  // Never freed, since Python ends before C++ does.
+    return form->copy(reinterpret_cast<const u8*>(&number));
+  }
+
   Stepper& stepper_;
   const Guard& guard_;
   const Handle read_ram_;
   const Attribute adapter_runs_, game_steps_, processed_runs_, latest_;
+  std::vector<Leaf> leaves_;
+  Attribute observed_action_;
+  Handle action_type_;
 };
 
 class Share : public Keeper {
  public:
-  // Each array has a row for each member of the vector. `latest` gets the observation of each member that is played.
-  Share(const py::array& outcomes, const py::array& actions, const std::vector<py::array>& pages,
+  // Each array has a row for each member of the vector, and a page has one for each of the observation's.
+  // `latest` gets the arrays of each member that is played.
+  Share(const py::array& outcomes, const py::array& actions, const std::vector<std::vector<py::array>>& pages,
         const py::dict& latest)
       : size_(outcomes.size()), row_bytes_(outcomes.itemsize()), latest_(keep(latest)), slots_(keep(py::dict())) {
     const int writable = py::array::c_style | py::detail::npy_api::NPY_ARRAY_WRITEABLE_;
@@ -72,12 +101,15 @@ class Share : public Keeper {
     outcomes_ = data_of(keep(outcomes));
     actions_ = Form(py::dtype::of<std::int64_t>(), {outcomes.size()}).memory_of(keep(actions));
     require(actions_ && !pages.empty(), "a share needs a page, and an int64 action for each member");
-    const Form page = Form::of(pages[0]);
-    require(page.shape.size() > 1 && page.shape[0] == outcomes.size(), "a page needs an array for each member");
-    observation_ = Form(page.dtype, {page.shape.begin() + 1, page.shape.end()});
-    for (const py::array& each : pages) {
-      pages_.push_back(page.memory_of(keep(each)));
-      require(pages_.back() && each.writeable(), "the pages must be alike and writable");
+    pages_.resize(pages.size());
+    for (size_t leaf = 0; leaf < pages[0].size(); ++leaf) {
+      const Form rows = Form::of(pages[0][leaf]);
+      require(!rows.shape.empty() && rows.shape[0] == outcomes.size(), "a page needs a row for each member");
+      leaves_.emplace_back(rows.dtype, std::vector<py::ssize_t>(rows.shape.begin() + 1, rows.shape.end()));
+      for (size_t page = 0; page < pages.size(); ++page) {
+        pages_[page].push_back(rows.memory_of(keep(pages[page].at(leaf))));
+        require(pages_[page].back() && pages[page][leaf].writeable(), "the pages must be alike and writable");
+      }
     }
     members_.resize(size_);
   }
@@ -109,7 +141,7 @@ class Share : public Keeper {
   size_t current = 0;  // The member that is played, or that has raised an error.
 
  private:
-  bool play(Handle number, u8* page) {
+  bool play(Handle number, const std::vector<u8*>& page) {
     const size_t index = count_of(number);
     if (index >= size_ || !members_[index]) return false;
     Member& member = *members_[current = index];
@@ -118,12 +150,13 @@ class Share : public Keeper {
     std::int64_t action;
     std::memcpy(&action, actions_ + index * sizeof action, sizeof action);
     Outcome outcome;
-    const Object observation = member.play(py::int_(action), outcome);
-    if (!observation) return false;
-    write(observation_, observation, page + index * observation_.bytes);
+    const Object arrays = member.play(py::int_(action), outcome);
+    if (!arrays) return false;
+    require(length(arrays) == leaves_.size(), "the observation does not have the parts of its space");
+    for (size_t i = 0; i < leaves_.size(); ++i) write(leaves_[i], item(arrays, i), page[i] + index * leaves_[i].bytes);
     std::memcpy(row, &outcome, sizeof outcome);
     if (row_bytes_ > sizeof outcome) write(ram_, member.ram(), row + sizeof outcome);
-    Attribute{latest_, number}.set(observation);
+    Attribute{latest_, number}.set(arrays);
     return true;
   }
 
@@ -136,9 +169,9 @@ class Share : public Keeper {
   const size_t size_, row_bytes_;
   const Handle latest_, slots_;
   const Form ram_{py::dtype::of<u8>(), {128}};
-  Form observation_;
+  std::vector<Form> leaves_;
   u8 *outcomes_, *actions_;
-  std::vector<u8*> pages_;
+  std::vector<std::vector<u8*>> pages_;
   std::vector<Member*> members_;
   bool backwards_ = false;
 };
