@@ -9,7 +9,17 @@ from framestep.processors._engine import fingerprints, fusing, proof
 
 assert recorder  # Nothing above imports it.
 # What the known classes call in a usual step. test_last_word.py traces such steps, and names any file that is missing.
-HELPERS = ("run_stages", "linear_taps", "same_form", "origin_of", "action_index", "Emulator", "RecordedALE", "History")
+HELPERS = (
+    "run_stages",
+    "linear_taps",
+    "same_form",
+    "origin_of",
+    "action_index",
+    "converter_for",
+    "Emulator",
+    "RecordedALE",
+    "History",
+)
 HELPER_MODULES = ("framestep.environments.emulator.screen",)
 
 

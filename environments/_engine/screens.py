@@ -12,6 +12,7 @@ import numpy as np
 
 from ...processors import picture_metadata
 from ...processors._engine import kernels, proof
+from ..emulator import screen
 
 
 class Palette:
@@ -77,11 +78,12 @@ class ScreenReader:
     def _picture(self) -> np.ndarray | None:
         if not (self._guard and self._guard.holds()):
             inspection = proof.Inspection()
-            self._objection = inspection.objection(self._ale)  # Its module's dependencies include `screen`.
+            parts = self._ale, type(self._ale.history), screen.picture
+            self._objection = any([inspection.objection(part) for part in parts])
             self._guard, self.picture = inspection.guard(), self._in_python
             if not self._objection:
-                parts = self.native, self.rgb.renderer, self.rgb.colors, self._odd_seen, self._guard, self._in_python
-                self.picture = kernels.module().painter_picture(kernels.module().Painter(*parts))
+                painter = self.native, self.rgb.renderer, self.rgb.colors, self._odd_seen, self._guard, self._in_python
+                self.picture = kernels.module().painter_picture(kernels.module().Painter(*painter))
         if self._objection:
             return None
         if self._odd_seen:

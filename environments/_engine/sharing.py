@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...processors._engine import kernels, proof
+from .report import Part, Report, explain
 
 KNOWN = ("ToGymnasium", "Observe")
 _LEAVES = ("observation", "action", "reward", "lives", "ram")  # `Leaf` in share.h.
@@ -59,6 +60,12 @@ class Share:
             self._start()
         if self._native:
             self._native.place(index, parts and kernels.module().Member(guard, *parts))
+
+    def explain(self, index: int) -> Report:
+        """As the function. Only here does the engine play an Observe too."""
+        report = explain(self._envs[index])
+        is_shared = not self._is_off and _parts(proof.Inspection(), self._envs[index])
+        return Report(Part(part.name, None) for part in report) if is_shared else report
 
     def _start(self) -> None:
         shared, _, latest = self._arguments

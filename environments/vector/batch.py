@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import gymnasium
 
 from ..._internal import states
-from .._engine.report import explain
 from .._engine.sharing import Share
 from ..adapters.to_gymnasium import EPISODE_KEY, GAME_KEY, ToGymnasium
 from ..base import Ending
@@ -154,7 +153,7 @@ class Batch:
         return {index: any(isinstance(layer, kind) for layer in layers(env)) for index, env in self._each(chosen)}
 
     def explain(self, chosen: Mapping[int, None]) -> dict[int, Any]:
-        return {index: explain(env) for index, env in self._each(chosen)}
+        return {index: self._share.explain(index) for index, _ in self._each(chosen)}
 
     def _each(self, chosen: Iterable[int]) -> Iterable[tuple[int, Any]]:
         for index in chosen:

@@ -1,7 +1,6 @@
 """Seeded random compositions: the engine gives what the definitions give with FRAMESTEP_KERNELS=numpy."""
 
 import copy
-import functools
 import gc
 import json
 import os
@@ -19,7 +18,7 @@ import framestep
 from framestep import environments, recipes
 from framestep import processors as p
 from framestep.processors._engine import kernels
-from framestep.recipes.wrapper_declarations import LIFE_RULES
+from framestep.recipes.declarations import LIFE_RULES
 
 
 def engine_and_definitions(make):
@@ -100,19 +99,26 @@ def test_a_random_recipe_on_a_real_game(seed):
     assert_engine_equals_definitions(pick(random, ["breakout", "breakout", "air_raid"]), recipe, 120)
 
 
-@pytest.mark.sample(every=4)
+def outcome(recipe, seed):
+    env = framestep.make("pong", recipe=recipe, seed=seed)
+    try:
+        return [(env.step(2), env.ending, copy.copy(env.tally)) for _ in range(9)]
+    except RuntimeError as error:  # The cap leaves no room for the opening.
+        return str(error)
+
+
+@pytest.mark.sample(every=14)
 @pytest.mark.parametrize("cap_from", ["reset", "first"])
 @pytest.mark.parametrize("name", ["dqn_zoo", "sb3", "envpool", "bbf", "diamond", "rllib", "envpool_lives"])
 def test_a_cap_on_every_frame_of_an_opening_and_of_a_repeat(name, cap_from):
     """Each game is a few steps long, so that every one reaches its cap."""
-    for cap in range(1, 26):
+    # ALE takes its own cap only when it loads a game, which is slow. The quick ones fall on each frame of a repeat.
+    by_ale = cap_from == "reset" and recipes.get(name).cap_counts_reset
+    for cap in (1, 2, 7, 12, 22, 25) if by_ale else range(1, 26):
         recipe = recipes.get(name, max_episode_frames=cap, cap_from=cap_from, min_noops=1, max_noops=3)
-        outcomes = []
-        for env in engine_and_definitions(functools.partial(framestep.make, "pong", recipe=recipe, seed=cap)):
-            try:
-                outcomes.append([(env.step(2), env.ending, copy.copy(env.tally)) for _ in range(9)])
-            except RuntimeError as error:  # The cap leaves no room for the opening.
-                outcomes.append(str(error))
+        outcomes = [outcome(recipe, cap)]
+        with kernels.definitions_only():
+            outcomes.append(outcome(recipe, cap))
         if isinstance(outcomes[1], str):
             assert outcomes[0] == outcomes[1] and "opening" in outcomes[0] and cap <= 20
             continue

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support import assert_same_timestep, random_actions
+from support import assert_same_timestep, digest, play, random_actions
 
 import framestep
 from framestep import environments, processors, recipes
+from framestep.processors._engine import kernels
 
 
 class EveryRgbFrame(environments.Wrapper):
@@ -76,6 +77,22 @@ def test_a_users_stage_sees_ordinary_arrays_and_changes_nothing(position):
     assert all(type(frame) is np.ndarray and frame.flags.writeable for frame in seen)
     if position < 2:
         assert np.array_equal(seen[-1], ours.ale.getScreenRGB())
+
+
+@pytest.mark.parametrize("observe", [("action", "reward", "lives", "ram"), ("reward",)])
+def test_a_workers_single_call_equals_the_definitions(observe):
+    """Through a lost life, a reset of one member, which shows the other's last observation again, and a restore."""
+
+    def run():
+        envs = framestep.make_vector("breakout", 2, recipe="sb3", observe=observe, ram=True, num_workers=0)
+        envs.reset(seed=1)
+        steps = play(envs, 40)
+        shown = envs.reset(options={"reset_mask": np.array([True, False])})
+        return steps, digest([shown, envs.step([2, 3]), envs.set_state(envs.get_state()), envs.step([1, 2])])
+
+    with kernels.definitions_only():
+        expected = run()
+    assert run() == expected
 
 
 def test_a_subclass_or_a_patch_sees_every_frame():
