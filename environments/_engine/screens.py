@@ -79,7 +79,7 @@ class ScreenReader:
         if not (self._guard and self._guard.holds()):
             inspection = proof.Inspection()
             parts = self._ale, type(self._ale.history), screen.picture
-            self._objection = any([inspection.objection(part) for part in parts])
+            self._objection = any(map(inspection.objection, parts))
             self._guard, self.picture = inspection.guard(), self._in_python
             if not self._objection:
                 painter = self.native, self.rgb.renderer, self.rgb.colors, self._odd_seen, self._guard, self._in_python

@@ -3,6 +3,7 @@
 FINGERPRINTS = {
     "environments.adapters.atari_frames": 0x71310D41,
     "environments.adapters.from_gymnasium": 0xF40870D9,
+    "environments.adapters.spaces": 0xDF2FDA3C,
     "environments.adapters.to_gymnasium": 0x1CF5549C,
     "environments.base": 0xDF508A6D,
     "environments.emulator.console": 0x4D8BDF2B,
@@ -16,6 +17,7 @@ FINGERPRINTS = {
     "environments.wrappers.base": 0x159852B3,
     "environments.wrappers.frame_cap": 0x1EE9678E,
     "environments.wrappers.lives": 0x4DF1931F,
+    "environments.wrappers.observe": 0x5566A96A,
     "environments.wrappers.starts": 0x75510F57,
     "processors.arithmetic": 0xAF74A1FC,
     "processors.arrays": 0x5B0E4BBD,

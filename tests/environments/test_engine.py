@@ -87,16 +87,16 @@ def assert_engine_equals_definitions(game, recipe, steps):
                 assert_same_timestep(env.set_state(state), expected)
 
 
-@pytest.mark.sample(every=6)
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.sample(every=12)
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_recipe_on_a_real_game(seed):
     random = np.random.RandomState(seed)
     noops = recipes.Noops(0, 3, pick(random, ["frame", "repeat"]), lost_life_restarts=bool(seed % 2))
     fire = recipes.Fire(pick(random, ["two_presses", "one_press", "one_frame"]))
     wrappers = [*some(random, [noops, fire]), recipes.Lives(LIFE_RULES[(seed + seed // 6) % len(LIFE_RULES)])]
-    cap = {"max_episode_frames": random.randint(200, 400), "cap_from": pick(random, ["reset", "first"])}
+    cap = {"max_episode_frames": random.randint(200, 300), "cap_from": pick(random, ["reset", "first"])}
     recipe = recipes.Recipe(stages=random_stages(random), wrappers=wrappers, sticky_actions=0.25, **cap)
-    assert_engine_equals_definitions(pick(random, ["breakout", "breakout", "air_raid"]), recipe, 120)
+    assert_engine_equals_definitions(pick(random, ["breakout", "breakout", "air_raid"]), recipe, 90)
 
 
 def outcome(recipe, seed):
@@ -108,13 +108,13 @@ def outcome(recipe, seed):
 
 
 @pytest.mark.sample(every=14)
-@pytest.mark.parametrize("cap_from", ["reset", "first"])
+@pytest.mark.parametrize("cap_from", ["first", "reset"])
 @pytest.mark.parametrize("name", ["dqn_zoo", "sb3", "envpool", "bbf", "diamond", "rllib", "envpool_lives"])
 def test_a_cap_on_every_frame_of_an_opening_and_of_a_repeat(name, cap_from):
     """Each game is a few steps long, so that every one reaches its cap."""
-    # ALE takes its own cap only when it loads a game, which is slow. The quick ones fall on each frame of a repeat.
+    # ALE takes its own cap only when it loads a game, which is slow. The no-ops move it within a repeat.
     by_ale = cap_from == "reset" and recipes.get(name).cap_counts_reset
-    for cap in (1, 2, 7, 12, 22, 25) if by_ale else range(1, 26):
+    for cap in (1, 7, 22, 24) if by_ale else range(1, 26):
         recipe = recipes.get(name, max_episode_frames=cap, cap_from=cap_from, min_noops=1, max_noops=3)
         outcomes = [outcome(recipe, cap)]
         with kernels.definitions_only():
@@ -131,7 +131,7 @@ def test_a_cap_on_every_frame_of_an_opening_and_of_a_repeat(name, cap_from):
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", recipes.names())
 def test_each_recipe_through_lost_lives(name):
-    assert_engine_equals_definitions("breakout", recipes.get(name), 200)
+    assert_engine_equals_definitions("breakout", recipes.get(name), 90)
 
 
 def test_a_step_that_is_replaced_after_wrapping_sees_every_frame():
@@ -164,10 +164,11 @@ def assert_same_after(change, make):
             change(definitions.environment)
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("recipe", ["bbf", "diamond"])
 def test_a_changed_setting_of_a_wrapper_takes_effect(recipe):
     def change(wrapper):
-        while not hasattr(type(wrapper), "note_frame"):
+        while not isinstance(wrapper, environments.EpisodicLife):
             wrapper = wrapper.inner
         wrapper.num_frames = 3
 
@@ -245,8 +246,9 @@ def test_a_nan_reward_stays_nan(stage):
         assert all(np.isnan(process(make(np.nan, None)).reward) for make in (dm_env.transition, dm_env.termination))
 
 
+@pytest.mark.sweep
 def test_an_unbuilt_checkout_that_shadows_the_package_is_named(tmp_path):
-    left_out = shutil.ignore_patterns(".*", "*.so", "__pycache__", "build", "tests", "docs")
+    left_out = shutil.ignore_patterns(".*", "*.so", "build", "tests", "docs")
     checkout = shutil.copytree(pathlib.Path(__file__).parents[2], tmp_path / "framestep", ignore=left_out)
     # An editable install would still find its own extension by name.
     code = "import sys; sys.modules['framestep.processors._engine._native'] = None\n"

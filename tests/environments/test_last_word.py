@@ -207,6 +207,7 @@ def test_edited_source_runs_on_every_step(copy, definition):
     assert path == str(copy / "__init__.py") and actual == expected and actual[1] >= 6
 
 
+@pytest.mark.sweep
 def test_an_edit_takes_effect_in_workers_and_is_explained(copy):
     edit(copy, "Grayscale.__call__", "timestep = timestep._replace(observation=timestep[3] * 0)")
     code = (
@@ -222,6 +223,7 @@ def test_an_edit_takes_effect_in_workers_and_is_explained(copy):
 EXPLAIN = "import framestep; print(framestep.explain(framestep.make('pong')).summary())"
 
 
+@pytest.mark.sweep
 def test_other_line_ends_and_an_edit_of_the_saving_code_leave_the_engine_on(copy):
     for name in proof.FINGERPRINTS:
         path = copy / f"{name.replace('.', '/')}.py"

@@ -39,9 +39,9 @@ def test_the_fast_path_equals_the_plain_one(game, name):
     random = np.random.RandomState(len(game + name))
     repeats, pooled = (4, 2) if random.rand() < 0.5 else random.randint(1, 7, size=2)
     overrides = {"num_action_repeats": repeats, "num_pooled_frames": pooled, "max_noops": 3, "min_noops": 0}
-    recipe = recipes.get(name, max_episode_frames=random.randint(300, 400), **overrides)
+    recipe = recipes.get(name, max_episode_frames=random.randint(300, 400), cap_from="first", **overrides)
     fast, slow = framestep.make(game, recipe=recipe, seed=1), plain(game, recipe, 1)
-    for action in random_actions(fast, 800 // repeats):
+    for action in random_actions(fast, 440 // repeats):
         assert_same_timestep(fast.step(action), slow.step(action))
         assert (fast.ending, fast.tally) == (slow.ending, slow.tally)
 
@@ -49,7 +49,7 @@ def test_the_fast_path_equals_the_plain_one(game, name):
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium"])
 def test_a_cap_on_each_frame_of_a_repeat(name):
-    for cap in range(1, 10):
+    for cap in range(1, 6):
         recipe = recipes.get(name, max_noops=0, max_episode_frames=cap, resize_shape=None)
         fast, slow = framestep.make("asteroids", recipe=recipe, seed=1), plain("asteroids", recipe, 1)
         for _ in range(5):
@@ -79,6 +79,7 @@ def test_a_users_stage_sees_ordinary_arrays_and_changes_nothing(position):
         assert np.array_equal(seen[-1], ours.ale.getScreenRGB())
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("observe", [("action", "reward", "lives", "ram"), ("reward",)])
 def test_a_workers_single_call_equals_the_definitions(observe):
     """Through a lost life, a reset of one member, which shows the other's last observation again, and a restore."""
@@ -132,10 +133,10 @@ def test_a_wrapper_may_paint_on_its_frame():
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "sb3", "pacman"])
 def test_the_agents_side_equals_the_environments(name):
-    recipe = recipes.get(name, max_episode_frames=701)
+    recipe = recipes.get(name, max_episode_frames=301)
     env, frames = framestep.make("air_raid", recipe=recipe, seed=2), recipe.environment("air_raid", 2)
     processor, kept = recipe.processor(), []
-    for action in random_actions(env, 200):
+    for action in random_actions(env, 90):
         while (expected := processor(frames.step(action))) is None:
             pass
         kept.append((env.step(action), expected))

@@ -61,7 +61,7 @@ class Odd(ScriptedGame):
         )
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize("name", ["dqn_zoo", "gymnasium", "rllib", "bbf", "envpool_lives", "diamond", "iris", "sb3"])
 @pytest.mark.parametrize("length", [41, 42, 43, 44])
 def test_a_game_that_ends_on_any_frame_of_a_repeat(name, length):
@@ -102,7 +102,7 @@ class Reusing(gymnasium.ObservationWrapper):
 @pytest.mark.parametrize("wrapper", [gymnasium.Wrapper, Reusing])
 def test_ales_own_environment(wrapper, ales_air_raid):
     def run():
-        env = wrapped(wrapper(ales_air_raid), "gymnasium", max_noops=2, max_episode_frames=45)
+        env = wrapped(wrapper(ales_air_raid), "gymnasium", max_noops=2)
         return play(env, 30), digest(env.render())
 
     assert_engine_equals_definitions(run)

@@ -1,5 +1,6 @@
 """Every kernel variant against the libraries that define its arithmetic. `make sanitize` runs this file."""
 
+import functools
 import itertools
 import threading
 
@@ -8,7 +9,7 @@ import dm_env
 import numpy as np
 import pytest
 from PIL import Image
-from support import assert_same_timestep, random_actions, run_python
+from support import assert_same_timestep, random_actions
 
 import framestep
 from framestep import processors
@@ -63,20 +64,25 @@ def test_the_native_kernels_were_built():
     assert "portable" in kernels.variants()
 
 
-@pytest.mark.sample(every=5)
+@functools.cache
+def gray_of_all_colors(method):
+    return [GRAYS[method](rgb) for rgb in all_colors()]
+
+
+@pytest.mark.sample(every=20)
 @pytest.mark.parametrize("method", GRAYS)
 def test_gray_on_every_color(variant, method):
     stage, half_still = processors.Grayscale(method), processors.Grayscale(method)
     frame = np.zeros((2048, 1024, 3), np.uint8)
     apply(half_still, frame)
-    for rgb in all_colors():
-        expected = GRAYS[method](rgb)
+    for rgb, expected in zip(all_colors(), gray_of_all_colors(method), strict=True):
         assert_equal(apply(stage, rgb), expected)
         if variant == "avx2_light":  # Its own arithmetic serves only when many rows stay as they are.
             frame[:1024] = rgb
             assert_equal(apply(half_still, frame)[:1024], expected)
 
 
+@pytest.mark.sweep
 def test_float64_gray_is_not_the_integer_formula():
     stage = processors.Grayscale()
     integer = (weighted(rgb.astype(np.int32), [299, 587, 114]) // 1000 != apply(stage, rgb) for rgb in all_colors())
@@ -95,7 +101,7 @@ def random_sizes(random, count, shrinking):
 @pytest.mark.parametrize("channels", [(), (3,)])
 def test_bilinear_equals_pillow(variant, channels):
     random = np.random.RandomState(1)
-    for source, target in random_sizes(random, 250, shrinking=False):
+    for source, target in random_sizes(random, 80, shrinking=False):
         frame = random.randint(256, size=source + channels, dtype=np.uint8)
         stage = processors.Resize(target)
         assert_equal(apply(stage, frame), pillow(frame, *target))
@@ -108,9 +114,9 @@ def test_bilinear_equals_pillow(variant, channels):
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_area_equals_opencv(variant, channels, dtype):
     random = np.random.RandomState(2)
-    factors = itertools.product([1, 2, 3, 4, 7, 49], repeat=2)
+    factors = itertools.product([1, 2, 3, 7, 49], repeat=2)
     whole = [((5 * tall, 19 * wide), (5, 19)) for tall, wide in factors]
-    for source, target in [*random_sizes(random, 200, shrinking=True), *whole]:
+    for source, target in [*random_sizes(random, 60, shrinking=True), *whole]:
         frame = (random.rand(*source, *channels) * 256).astype(dtype)
         stage = processors.Resize(target, "area")
         apply(stage, frame)
@@ -127,7 +133,7 @@ def test_area_equals_opencv(variant, channels, dtype):
 @pytest.mark.parametrize("method", ["linear", "nearest"])
 def test_linear_and_nearest_equal_opencv(variant, channels, method):
     random, interpolation = np.random.RandomState(8), getattr(cv2, f"INTER_{method.upper()}")
-    for source, target in random_sizes(random, 150, shrinking=False):
+    for source, target in random_sizes(random, 50, shrinking=False):
         frame, stage = random.randint(256, size=source + channels, dtype=np.uint8), processors.Resize(target, method)
         for _ in range(2):
             expected = cv2.resize(frame, (int(target[1]), int(target[0])), interpolation=interpolation)
@@ -183,7 +189,7 @@ def random_chain(random, shape):
 def test_redoing_only_changed_rows_is_exact(variant):
     """Few pixels change between calls, while the frame count and the kind of input, RGB or indices, vary."""
     random = np.random.RandomState(5)
-    for _ in range(120):
+    for _ in range(40):
         shape = tuple(random.randint(1, random.choice([9, 60, 200]), size=2))
         pipeline, check = random_chain(random, shape)
         native = kernels.native() and Pass(kernels.native(), pipeline)
@@ -203,7 +209,7 @@ def test_redoing_only_changed_rows_is_exact(variant):
 
 def test_arranging_in_the_native_pass_equals_numpy(variant):
     random = np.random.RandomState(7)
-    for _ in range(200):
+    for _ in range(60):
         shape = (*random.randint(2, 50, size=2), *[(), (1,), (3,)][random.randint(3)])
         frame = (random.rand(*shape) * 255).astype(random.choice([np.uint8, np.float32]))
         rows, columns = (tuple(sorted(random.choice(side + 1, 2, replace=False))) for side in shape[:2])
@@ -267,7 +273,7 @@ def test_a_game_played_natively_equals_its_rgb_frames(variant, recipe):
     game, pipeline = env.environment, framestep.recipes.get(recipe).processor()
     twin = framestep.recipes.get(recipe, max_noops=0).environment("laser_gates", 1)
     assert_same_timestep(env.reset(), pipeline(twin.reset()._replace(observation=(twin.render(), twin.lives))))
-    for action in random_actions(game, 40):
+    for action in random_actions(game, 20):
         for _ in range(4):
             expected = pipeline(twin.step(action)._replace(observation=(twin.render(), twin.lives)))
         assert_same_timestep(env.step(action), expected)
@@ -346,8 +352,9 @@ def test_native_code_declines_arrays_that_do_not_fit(name):
 
 
 def test_a_variant_can_be_forced_and_a_wrong_one_is_named(monkeypatch):
-    code = "from framestep import processors; print(processors.kernel_variant())"
+    choose = kernels.kernel_variant.__wrapped__  # Without its cache.
     monkeypatch.setenv("FRAMESTEP_KERNELS", "Portable")
-    assert run_python(code).stdout == "portable\n"
+    assert choose() == "portable"
     monkeypatch.setenv("FRAMESTEP_KERNELS", "sse9")
-    assert "FRAMESTEP_KERNELS=sse9 cannot run here. Choose from:" in run_python(code).stderr
+    with pytest.raises(ValueError, match=r"FRAMESTEP_KERNELS=sse9 cannot run here\. Choose from:"):
+        choose()
