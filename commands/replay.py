@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> int:
     games = list({game.path.resolve(): game for some, _ in found for game in some}.values())
     games.sort(key=lambda game: not game.finished)  # A finished game then has the index that `load` gives it.
     problems = [problem for _, some in found for problem in some]
-    if not games and not problems[1:]:
+    if not (games or problems[1:] or rows):
         raise ValueError(problems[0] if problems else f"found no recorded game in {', '.join(arguments)}")
     for problem in problems:
         _say(f"FAILED: {problem}")
@@ -122,7 +122,7 @@ def _say_audit(rows: list[score_file.Row], games: list[Game], verdicts: list[Ver
         step = "" if row.step is None else f", step {row.step}"
         episode = f"{row.algorithm}, run {row.run}{step}, {row.game}, seed {row.seed}, episode {row.episode}"
         _say(f"FAILED: row {row.number} ({episode}): {reason}")
-    if all(game.row is None for game in games):
+    if games and all(game.row is None for game in games):
         _say("no game names a row: only `framestep evaluate --record` records such games, from version 0.2.0 on")
     if others := audit.games_of_other_rows(rows, games):
         _say(f"games that were recorded for a row that this file lacks: {len(others)}, such as {others[0].path}")
