@@ -34,6 +34,18 @@ def record(folder, game="breakout", num_games=1, seed=1, **settings):
         return play(env, num_games, seed)[0]
 
 
+def eventful(env):
+    """A `before_step` that gives Breakout points and takes lives at once, where real play needs hundreds of frames."""
+
+    def before_step(step):
+        if step % 4 == 3:
+            env.ale.setRAM(77, min(step // 3, 9))
+        if step % 9 == 5:
+            env.ale.setRAM(57, env.ale.lives() - 1)
+
+    return before_step
+
+
 def plain(value):
     return map_structure(lambda x: (np.asarray(x).dtype, np.shape(x), np.asarray(x).tobytes()), value)
 

@@ -8,7 +8,7 @@ import minari
 import numpy as np
 import pytest
 import torch
-from recording import plain, play, record, rewrite
+from recording import eventful, plain, play, record, rewrite
 from support import run_command
 from test_examples import games_in, run_example
 
@@ -97,7 +97,8 @@ def test_minari_gets_its_options_and_no_seed_that_would_give_another_episode(tmp
 
 
 def test_a_batch_as_a_decision_transformer_takes_it(tmp_path):
-    record(tmp_path, num_games=2, seed=3, recipe="sb3", max_episode_frames=560)
+    env = framestep.make("breakout", recipe="sb3", seed=1, record=tmp_path, max_episode_frames=200)
+    play(env, 2, before_step=eventful(env))
     games = recordings.load(tmp_path)
 
     data = recordings.Dataset(games, length=30, pad=True, whole_games=True)

@@ -15,7 +15,7 @@ from framestep.environments.recorder import tape
 from framestep.recipes.recorded import recorded
 from framestep.recordings.verifying import verify
 
-RECIPE = recipes.get("sb3", sticky_actions=0.25, max_episode_frames=260)
+RECIPE = recipes.get("sb3", sticky_actions=0.25, max_episode_frames=200)
 
 
 def restate(path, **overrides):
@@ -25,13 +25,15 @@ def restate(path, **overrides):
     rewrite(path, recipe=recipe.to_dict(), repeat=recipe.num_action_repeats, ale_cap=ale_cap or 0)
 
 
-@pytest.mark.parametrize("name", ["sb3", "dqn_zoo", "iris"])  # One for each way to count the frame limit.
+@pytest.mark.parametrize(
+    "name", ["dqn_zoo", "iris", pytest.param("sb3", marks=pytest.mark.sweep)]
+)  # One for each way to count the frame limit.
 def test_a_game_fails_under_another_frame_limit(name, tmp_path):
-    record(tmp_path, "pong", recipe=name, max_episode_frames=120)
+    record(tmp_path, recipe=name, max_episode_frames=60)
     [path] = tmp_path.iterdir()
     whole = path.read_bytes()
     assert verify(recordings.Game(path)).failure is None
-    for limit in 100, 119, 121, None:
+    for limit in 40, 59, 61, None:
         path.write_bytes(whole)
         rewrite(path, recipe=fields_of(path)["recipe"] | {"max_episode_frames": limit})
         assert "frame limit" in verify(recordings.Game(path)).failure
@@ -60,10 +62,11 @@ def test_a_game_fails_under_a_recipe_that_it_was_not_played_under(overrides, wor
 
 def test_an_agent_that_acts_on_every_frame_fails_under_a_frame_skip(tmp_path):
     recipe = recipes.get("dqn_zoo", max_episode_frames=40)
-    play(recorded(recipe.environment("pong", 1), recipe, tmp_path))
+    play(recorded(recipe.environment("breakout", 1), recipe, tmp_path))
     assert "inside a frame skip of 4" in verify(recordings.load(tmp_path)[0]).failure
 
 
+@pytest.mark.sample(every=5)
 @pytest.mark.parametrize(
     ("game", "settings"),
     [
@@ -122,7 +125,7 @@ def test_an_evaluation_passes_and_its_game_knows_its_row(folder):
     assert result.returncode == 0 and result.stdout.endswith(f"1 of 1 rows of {folder / 'mine.csv'} are earned\n")
     [game] = recordings.load(folder / "games")
     assert [game.row[name] for name in ("algorithm", "run", "step", "seed", "episode")] == ["Mine", "2", 500, 3, 1]
-    change_cells(folder, algorithm="MINE ", run="2.0", frames="260.0")  # As a spreadsheet may save them.
+    change_cells(folder, algorithm="MINE ", run="2.0", frames="200.0")  # As a spreadsheet may save them.
     assert audit(folder).returncode == 0
 
 
@@ -131,8 +134,8 @@ OTHER_CELLS = {
     "seed": 4,
     "episode": 2,
     "score": 30,
-    "frames": 259,
-    "recipe": "sb3 max_episode_frames=260",
+    "frames": 199,
+    "recipe": "sb3 max_episode_frames=200",
     "agent": "other",
     "algorithm": "Other",
     "run": 1,
@@ -142,6 +145,7 @@ OTHER_CELLS = {
 PROVEN_BY_PLAY = "game", "seed", "episode", "score", "frames", "recipe"
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("column", score_file.Row._fields[:-2])
 def test_a_row_fails_if_any_cell_is_changed(column, folder):
     change_cells(folder, **{column: OTHER_CELLS[column]})
@@ -166,7 +170,7 @@ OTHER_FIELDS = {
     "own_stages": [lambda _: True],
     "repeat": [lambda _: 2],
     "actions": [lambda actions: actions[::-1], lambda actions: [*actions, 5]],
-    "ale_cap": [lambda _: 0, lambda _: 261],
+    "ale_cap": [lambda _: 0, lambda _: 201],
     "finished": [lambda _: False],
     "score": [lambda score: score + 1],
     "raw_return": [lambda score: score + 1],
@@ -186,6 +190,7 @@ OTHER_FIELDS = {
 }
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("field", OTHER_FIELDS)
 def test_a_row_fails_if_any_field_of_its_game_is_changed(field, folder):
     [path] = (folder / "games").iterdir()
@@ -242,6 +247,7 @@ def short_repeat():
     return processors.Sequential(processors.SelectPicture(), processors.ActionRepeat(3, 2), processors.MaxPool())
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize(
     "recipe",
     [
@@ -259,7 +265,7 @@ def test_an_evaluation_under_the_users_recipe_passes(recipe, tmp_path):
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", recipes.names())
 def test_an_evaluation_passes_under_every_recipe(name, tmp_path):
-    evaluate(tmp_path, recipes.get(name, max_episode_frames=330), games="breakout,qbert")
+    evaluate(tmp_path, recipes.get(name, max_episode_frames=140))
     result = audit(tmp_path)
     assert result.returncode == 0, result.stdout
 

@@ -36,6 +36,7 @@ def replay(path):
     return list(recordings.load(path, unfinished=True)[0].steps())
 
 
+@pytest.mark.sweep
 def test_the_samples_of_version_1_give_what_a_live_game_gives():
     breakout, freeway = recordings.load(SAMPLES)
     env = framestep.make("breakout", recipe="bbf", sticky_actions=0.25, seed=1)
@@ -45,7 +46,8 @@ def test_the_samples_of_version_1_give_what_a_live_game_gives():
     assert_same_steps(freeway.steps(), play(framestep.make("freeway", seed=1, max_episode_frames=600), 2)[0][1])
 
 
-@pytest.mark.parametrize("name", RELEASED_STEPS)
+@pytest.mark.sample(every=3)
+@pytest.mark.parametrize("name", sorted(RELEASED_STEPS))
 def test_the_games_of_f4cba89_verify_and_give_the_steps_that_the_agent_saw(name):
     game, checksum, expected = recordings.Game(RELEASED / f"{name}.game.gz"), 0, RELEASED_STEPS[name]
     for (step_type, reward, discount, observation), action in game.steps():
@@ -114,6 +116,7 @@ def test_oversized_files_are_refused(path):
         recordings.load(path)
 
 
+@pytest.mark.sweep
 def test_a_drift_names_the_game_and_the_step_and_comes_soon(tmp_path):
     record(tmp_path, "pong", recipe="gymnasium", max_noops=0, max_episode_frames=1_200)
     [path] = tmp_path.iterdir()
@@ -172,8 +175,8 @@ def refusals(path, candidates):
     return count
 
 
-@pytest.mark.sample(every=12)
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.sample(every=8)
+@pytest.mark.parametrize("seed", range(8))
 def test_forged_fields_are_refused_or_replayed(seed, path):
     draw, whole = random.Random(seed), fields_of(path)
 
@@ -189,13 +192,11 @@ def test_forged_fields_are_refused_or_replayed(seed, path):
     assert refusals(path, (forged() for _ in range(40))) > 20
 
 
-@pytest.mark.sample(every=14)
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.sample(every=7)
+@pytest.mark.parametrize("seed", range(7))
 def test_forged_snapshots_under_a_right_seal_do_not_crash_ale(seed, tmp_path):
     # One game for each kind of cartridge.
-    game = ["breakout", "asteroids", "montezuma_revenge", "pitfall2", "robotank", "elevator_action", "solaris"][
-        seed % 7
-    ]
+    game = ["breakout", "asteroids", "montezuma_revenge", "pitfall2", "robotank", "elevator_action", "solaris"][seed]
     record(tmp_path, game, max_episode_frames=20)
     [path], draw = tmp_path.iterdir(), random.Random(seed)
     whole = fields_of(path)

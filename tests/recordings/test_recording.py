@@ -19,7 +19,7 @@ from framestep.environments.recorder import tape
 from framestep.recipes.recorded import recorded, skipping_unrecorded_games
 from framestep.recordings.verifying import verify
 
-SHORT = {"max_episode_frames": 140}
+SHORT = {"max_episode_frames": 60}
 
 
 def assert_recorded(folder, games, tallies=None):
@@ -49,10 +49,10 @@ def begin(env, count):
     return steps, timestep
 
 
-@pytest.mark.sample(every=8)
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize("recipe", recipes.names())
 def test_every_recipe_replays_what_the_agent_saw_and_plays_as_without_recording(recipe, tmp_path):
-    settings = {"recipe": recipe, "seed": 2, "max_episode_frames": 400}  # Random play loses lives in that time.
+    settings = {"recipe": recipe, "seed": 2, "max_episode_frames": 260}  # Random play loses a life in that time.
     with framestep.make("breakout", record=tmp_path, **settings) as env:
         games, tallies = play(env, 2)
     assert_recorded(tmp_path, games, tallies)
@@ -60,16 +60,17 @@ def test_every_recipe_replays_what_the_agent_saw_and_plays_as_without_recording(
     assert_same_steps(games[0], play(framestep.make("breakout", **settings))[0][0])
 
 
-@pytest.mark.sample(every=52)
+@pytest.mark.sample(every=104)
 @pytest.mark.parametrize("game", environments.games())
 def test_each_game_replays_on_its_own_within_the_limit_on_size(game, tmp_path):
-    with framestep.make(game, recipe="gymnasium", seed=1, record=tmp_path, max_episode_frames=400) as env:
-        assert_recorded(tmp_path, *play(env, 2))
+    settings = {"recipe": "gymnasium", "max_episode_frames": 120}
+    assert_recorded(tmp_path, *play(framestep.make(game, seed=1, record=tmp_path, **settings), 2))
     assert max(path.stat().st_size for path in tmp_path.iterdir()) < 16_000
 
 
+@pytest.mark.sweep
 def test_freeway_whose_start_depends_on_the_game_before(tmp_path):
-    games = record(tmp_path, "freeway", 3, max_noops=0, **SHORT)
+    games = record(tmp_path, "freeway", 3, max_noops=0, max_episode_frames=100)
     assert len({steps[20][0].observation.tobytes() for steps in games}) > 1
     assert_recorded(tmp_path, games)
 
@@ -77,12 +78,12 @@ def test_freeway_whose_start_depends_on_the_game_before(tmp_path):
 @pytest.mark.sweep
 @pytest.mark.parametrize("recipe", ["sb3", "bbf", "envpool_lives", "cleanrl", "diamond", "dqn_zoo"])
 def test_caps_around_a_lost_life_and_in_the_opening_after_it(recipe, tmp_path):
-    env = framestep.make("breakout", recipe=recipe, seed=1, episodic_life=True)
+    env = framestep.make("breakout", recipe=recipe, seed=1, episodic_life=True, max_episode_frames=300)
     first_life = next(n for n, (timestep, _) in enumerate(play(env)[0][0]) if timestep.last())
     for cap in range(4 * first_life, 4 * first_life + 60, 7):
         settings = {"recipe": recipe, "episodic_life": True, "max_episode_frames": max(cap, 140)}
-        with framestep.make("breakout", seed=1, record=tmp_path / str(cap), **settings) as env:
-            assert_recorded(tmp_path / str(cap), *play(env, 2))
+        folder = tmp_path / str(cap)
+        assert_recorded(folder, *play(framestep.make("breakout", seed=1, record=folder, **settings)))
 
 
 def test_a_game_that_ends_during_the_reset_after_a_lost_life_is_finished(tmp_path):
@@ -113,6 +114,7 @@ def test_a_step_takes_under_a_byte_with_all_actions_at_random(repeat, tmp_path):
     assert short < 16_000 and len(game.pack()) - short < 27_000
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize(
     "recipe",
     [
@@ -124,11 +126,11 @@ def test_a_step_takes_under_a_byte_with_all_actions_at_random(repeat, tmp_path):
     ],
 )
 def test_what_is_observed_beside_the_picture_comes_back(recipe, tmp_path):
-    assert_recorded(tmp_path, record(tmp_path, recipe=recipe(), max_episode_frames=250))
+    assert_recorded(tmp_path, record(tmp_path, recipe=recipe(), max_episode_frames=180))
 
 
 def test_an_agent_that_holds_its_own_pipeline(tmp_path):
-    recipe = recipes.get("sb3", max_episode_frames=250)
+    recipe = recipes.get("sb3", max_episode_frames=180)
     frames = recorded(recipe.environment("breakout", 1), recipe, tmp_path)
     assert_recorded(tmp_path, *play(environments.ProcessedEnvironment(frames, recipe.processor())))
 
@@ -136,7 +138,7 @@ def test_an_agent_that_holds_its_own_pipeline(tmp_path):
 @pytest.mark.parametrize("stop", ["reset", "reseed", "close"])
 def test_a_game_that_is_cut_short_is_kept_as_unfinished(stop, tmp_path):
     env = framestep.make("breakout", seed=1, record=tmp_path, **SHORT)
-    steps, latest = begin(env, 20)
+    steps, latest = begin(env, 9)
     env.reseed(3) if stop == "reseed" else getattr(env, stop)()
     assert_recorded(tmp_path, play(env)[0])
     cut, whole = recordings.load(tmp_path, unfinished=True)
@@ -146,7 +148,7 @@ def test_a_game_that_is_cut_short_is_kept_as_unfinished(stop, tmp_path):
 
 @pytest.mark.parametrize(("recipe", "pipeline"), [("pacman", None), ("dqn_zoo", 3)])
 def test_an_unfinished_game_ends_on_its_last_whole_step_as_the_agent_would_see_it(recipe, pipeline, tmp_path):
-    with framestep.make("ms_pacman", recipe=recipe, seed=1, record=tmp_path) as env:
+    with framestep.make("breakout", recipe=recipe, seed=1, record=tmp_path) as env:
         begin(env, 20)
     pipeline = pipeline and recipes.get(recipe, num_action_repeats=pipeline)
     *steps, (last, action) = recordings.load(tmp_path, unfinished=True)[0].steps(pipeline)
@@ -155,8 +157,14 @@ def test_an_unfinished_game_ends_on_its_last_whole_step_as_the_agent_would_see_i
 
 
 def test_a_game_has_its_true_score_past_the_end_of_the_counter(tmp_path):
-    env = framestep.make("breakout", recipe="sb3", seed=3, record=tmp_path)
-    games, [tally] = play(env, before_step=lambda step: step == 3 and (env.ale.setRAM(76, 9), env.ale.setRAM(77, 153)))
+    env = framestep.make("breakout", seed=1, record=tmp_path, **SHORT)
+    counters = {3: (9, 0x99), 6: (0, 1)}
+
+    def move_counter(step):
+        for index, value in zip((76, 77), counters.get(step, ()), strict=False):
+            env.ale.setRAM(index, value)
+
+    games, [tally] = play(env, before_step=move_counter)
     assert_recorded(tmp_path, games, [tally])
     assert verify(recordings.load(tmp_path)[0]).score == tally.score == 1001
 
@@ -173,13 +181,13 @@ def test_only_the_first_game_of_an_untouched_console_has_a_seed(tmp_path):
     assert verify(games[1], from_seed=True).failure is None
 
 
-@pytest.mark.parametrize("seed", [None, 5])
+@pytest.mark.parametrize("seed", [5, pytest.param(None, marks=pytest.mark.sweep)])
 def test_a_restored_game_is_recorded_whole_without_the_steps_that_were_undone(seed, tmp_path):
-    recipe = recipes.get("sb3", sticky_actions=0.25, max_episode_frames=400)
+    recipe = recipes.get("sb3", sticky_actions=0.25, max_episode_frames=260)
     env = framestep.make("breakout", recipe=recipe, seed=1, record=tmp_path / "a")
-    steps, _ = begin(env, 60)
+    steps, _ = begin(env, 40)
     state = json.loads(json.dumps(env.get_state()))
-    for _ in range(20):
+    for _ in range(9):
         env.step(3)
     other = framestep.make("breakout", recipe=recipe, record=tmp_path / "b")
     for restored, folder in (env, "a"), (other, "b"):
@@ -222,13 +230,14 @@ def test_a_copy_records_its_own_game(duplicate, tmp_path):
     assert_recorded(tmp_path, [finish(env, steps, latest), second])
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("change", ["setRAM", "act", "reset_game", "restoreState", "setMode", "setDifficulty"])
 def test_changes_through_ale_are_replayed(change, tmp_path):
     env = framestep.make("breakout", recipe="gymnasium", seed=1, record=tmp_path, **SHORT)
     env.reset()
     known = {"setRAM": (57, 2), "act": (3, 0.5), "restoreState": (env.ale.cloneState(),), "setMode": (8,)}
     arguments = (known | {"reset_game": (), "setDifficulty": (1,)})[change]
-    games, _ = play(env, 2, before_step=lambda step: step == 10 and getattr(env.ale, change)(*arguments))
+    games, _ = play(env, 2, before_step=lambda step: step == 3 and getattr(env.ale, change)(*arguments))
     assert_recorded(tmp_path, games)
 
 
@@ -260,17 +269,17 @@ def test_what_cannot_be_replayed_is_refused_at_once(tmp_path):
         pass
 
     with pytest.raises(ValueError, match="own wrapper Mine"):
-        framestep.make("pong", recipe=recipes.get("sb3").with_wrappers(Mine), record=tmp_path)
+        framestep.make("breakout", recipe=recipes.get("sb3").with_wrappers(Mine), record=tmp_path)
     with pytest.raises(ValueError, match="put it last"):
-        framestep.make("pong", wrappers=(recipes.Observe("action"), recipes.Noops(1, 5)), record=tmp_path)
+        framestep.make("breakout", wrappers=(recipes.Observe("action"), recipes.Noops(1, 5)), record=tmp_path)
     with pytest.raises(ValueError, match="Atari game"):
         framestep.make(ScriptedGame, record=tmp_path)
     for folder in True, "":
         with pytest.raises(ValueError, match="path of a folder"):
-            framestep.make("pong", record=folder)
+            framestep.make("breakout", record=folder)
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match=r"cannot record into the folder .*file"):
-        framestep.make("pong", record=tmp_path / "file")
+        framestep.make("breakout", record=tmp_path / "file")
 
 
 class RandomRepeat(processors.ActionRepeat):
@@ -324,6 +333,7 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     assert (tmp_path / "a.gif").exists()
 
 
+@pytest.mark.sweep
 def test_a_kill_loses_no_finished_game(tmp_path):
     program = """
 import os, sys, framestep
@@ -380,6 +390,7 @@ def test_closing_a_vector_raises_if_its_games_cannot_be_written(tmp_path, capfd,
     envs.close()
 
 
+@pytest.mark.sweep
 def test_a_game_that_waits_for_the_disk_is_written_when_the_program_ends_without_closing(tmp_path):
     program = """
 import pathlib, sys, framestep

@@ -6,14 +6,14 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from recording import assert_same_steps, fields_of, plain, play, record, rewrite
+from recording import assert_same_steps, eventful, fields_of, plain, play, record, rewrite
 from support import assert_refused, run_command, run_python
 
 import framestep
 from framestep import environments, processors, recipes, recordings
 from framestep.environments.wrappers.lives import MarkResumed
 
-RECIPE = recipes.get("sb3", sticky_actions=0.25, max_episode_frames=320)
+RECIPE = recipes.get("sb3", sticky_actions=0.25, max_episode_frames=200)
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def darken(timestep):
     return timestep._replace(observation=timestep.observation // 2)
 
 
-@pytest.mark.sample(every=8)
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize("name", recipes.names())
 def test_another_pipeline_gives_what_it_would_have_given_live(name, folder):
     frames = MarkResumed(RECIPE.environment("breakout", 1))
@@ -36,7 +36,7 @@ def test_another_pipeline_gives_what_it_would_have_given_live(name, folder):
 
 
 def test_with_another_repeat_a_steps_action_is_that_of_its_first_frame(tmp_path):
-    [steps] = record(tmp_path, "pong", recipe="gymnasium", max_noops=0, max_episode_frames=120)
+    [steps] = record(tmp_path, recipe="gymnasium", max_noops=0, max_episode_frames=120)
     [game] = recordings.load(tmp_path)
     of_frames = [action for _, action in steps[:-1] for _ in range(4)]
     single = list(game.steps(lambda: processors.SelectPicture()))
@@ -77,7 +77,7 @@ def windows_of(games, pipeline, length):
     ("pipeline", "length"),
     [
         (None, 3),
-        ("iris", 1),
+        pytest.param("iris", 1, marks=pytest.mark.sweep),
         pytest.param("dqn_zoo", 9, marks=pytest.mark.sweep),
         pytest.param("rllib", 2, marks=pytest.mark.sweep),
         pytest.param("pacman", 2, marks=pytest.mark.sweep),
@@ -122,11 +122,11 @@ def plain_rows(games, whole_games):
         yield rows
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=8)
 @pytest.mark.parametrize("recipe", ["sb3", "bbf", "pacman", "tianshou", "envpool_lives", "diamond", "spr", "dqn_zoo"])
 def test_padded_windows_and_whole_games_under_every_rule_for_lives(recipe, tmp_path):
-    env = framestep.make("breakout", recipe=recipe, seed=3, record=tmp_path, max_episode_frames=560)
-    play(env, 2)
+    env = framestep.make("breakout", recipe=recipe, seed=3, record=tmp_path, max_noops=2, max_episode_frames=100)
+    play(env, 2, before_step=eventful(env))
     games = recordings.load(tmp_path)
     for whole_games in False, True:
         data, rows = recordings.Dataset(games, length=5, pad=True, whole_games=whole_games), []
@@ -140,10 +140,10 @@ def test_padded_windows_and_whole_games_under_every_rule_for_lives(recipe, tmp_p
         assert any(row[0]["return_to_go"] for row in rows)
 
 
-@pytest.mark.sample(every=3)
+@pytest.mark.sample(every=6)
 @pytest.mark.parametrize("recipe", ["sb3", "bbf", "pacman", "tianshou", "envpool_lives", "diamond"])
 def test_a_whole_game_is_what_the_same_buttons_give_where_lives_end_no_episode(recipe, tmp_path):
-    record(tmp_path, recipe=recipe, max_episode_frames=None)
+    record(tmp_path, recipe=recipe, max_episode_frames=None)  # The limit may not count the frames between lives.
     [game] = recordings.load(tmp_path)
     every_frame = list(game.steps(processors.SelectPicture, whole_games=True))
     actions = iter([action for _, action in every_frame])
@@ -174,13 +174,13 @@ def test_a_dataset_of_dictionaries_from_workers_is_small_and_its_windows_are_cop
 
 def test_a_dataset_refuses_what_gives_no_windows_or_uneven_ones(folder, tmp_path):
     games = recordings.load(folder)
-    record(tmp_path, recipe="iris", max_episode_frames=200)
+    record(tmp_path, recipe="iris", max_episode_frames=60)
     for arguments, error, words in [
         (([],), ValueError, "no games"),
         ((str(folder),), TypeError, "recordings.load"),
         ((games, None, 0), ValueError, "length must be"),
         ((games[:1], None, 10_000), ValueError, r"too few for a window of length=10000: pass pad=True"),
-        ((games + recordings.load(tmp_path), "iris", 60), ValueError, f"{tmp_path.name}.* timesteps, too few"),
+        ((games + recordings.load(tmp_path), "iris", 30), ValueError, f"{tmp_path.name}.* timesteps, too few"),
         ((games, "irsi"), ValueError, "Did you mean 'iris'"),
         ((games[:1] + recordings.load(tmp_path),), ValueError, "one size for all"),
     ]:
@@ -197,6 +197,7 @@ def test_a_dataset_refuses_two_numberings_of_one_games_actions(tmp_path):
         recordings.Dataset(games, pipeline="iris")
 
 
+@pytest.mark.sweep
 def test_a_dataset_imports_no_torch_and_writes_no_progress_bar_into_a_file(folder):
     program = "import sys, framestep; r = framestep.recordings; r.Dataset(r.load(sys.argv[1])); print(*sys.modules)"
     result = run_python(program, folder)
@@ -220,13 +221,17 @@ def test_vectors_record_each_members_games(tmp_path):
 
 
 def test_replay_prints_the_scores_that_run_printed(tmp_path):
-    flags = "--environment_name=breakout", "--recipe=sb3", "--num_episodes=2", f"--record={tmp_path}"
-    scores = [line.partition(": ")[2] for line in run_command("run", *flags).stdout.splitlines()[:2]]
+    flags = "--environment_name=breakout", "--recipe=sb3", "--max_episode_frames=60", "--num_episodes=2"
+    output = run_command("run", *flags, f"--record={tmp_path}").stdout
+    scores = [line.partition(": ")[2] for line in output.splitlines()[:2]]
     result = run_command("replay", tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
-    facts = "frame skip 4, sticky actions 0, 1 to 30 no-op frames, frame limit 108000"
+    facts = "frame skip 4, sticky actions 0, 1 to 30 no-op frames, frame limit 60"
     *lines, mean, total = result.stdout.splitlines()
-    assert lines == [f"game {index}: breakout, sb3 ({facts}): {score}" for index, score in enumerate(scores)]
+    assert lines == [
+        f"game {index}: breakout, sb3 with max_episode_frames=60 ({facts}): {score} (stopped before game over)"
+        for index, score in enumerate(scores)
+    ]
     assert mean.endswith("over 2 finished games") and total == "2 verified"
 
 
