@@ -6,13 +6,16 @@ A copy shares its functions and classes with the original, and so their closures
 # ruff: noqa: NPY002
 from __future__ import annotations
 
+import builtins
 import collections
 import contextlib
 import copy
 import dis
 import functools
+import io
 import random
 import sys
+import threading
 import types
 import warnings
 from collections.abc import Iterable, Iterator
@@ -100,6 +103,23 @@ def without_trace(objects: Iterable[Any]) -> Iterator[None]:
             elif not isinstance(value, memory.GAMES):
                 stack.callback(_put_back_variables, value, _variables(value))
         yield
+
+
+@contextlib.contextmanager
+def without_writing() -> Iterator[None]:
+    """In this thread, `open` refuses to write. So a wrapper that logs cannot spoil its file."""
+    real, thread = builtins.open, threading.get_ident()
+
+    def guarded(file: Any, mode: str = "r", *arguments: Any, **settings: Any) -> Any:
+        if threading.get_ident() == thread and set(mode) & set("wax+"):
+            raise PermissionError(f"{file} is not written while code is tried")
+        return real(file, mode, *arguments, **settings)
+
+    builtins.open = io.open = guarded  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        builtins.open = io.open = real  # type: ignore[assignment]
 
 
 def _put_back_items(container: Any, before: Any) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import contextvars
 import copy
 import hashlib
+import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
@@ -158,13 +159,13 @@ def has_users_code(stage: Any) -> bool:
 
 @contextlib.contextmanager
 def _apart(*parts: Any) -> Iterator[list[Any]]:
-    """Goes around a run of copies, and gives what they can reach. They must not reach a game that is in use."""
+    """Goes around a run of copies, and gives what they can reach. That must be no game in use and no open file."""
     objects = sandbox.reached_from(*parts)
-    if any(isinstance(value, memory.GAMES) for value in objects[len(parts) :]):
-        raise LookupError("the code reads a game of its own")
+    if any(isinstance(value, (*memory.GAMES, io.IOBase)) for value in objects[len(parts) :]):
+        raise LookupError("the code has a game or a file of its own")
     token = _trying.set(True)
     try:
-        with states.unseeded(), sandbox.without_trace(objects):
+        with states.unseeded(), sandbox.without_trace(objects), sandbox.without_writing():
             yield objects
     finally:
         _trying.reset(token)

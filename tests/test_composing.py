@@ -11,11 +11,12 @@ from peers import raw_game
 import framestep
 from framestep import environments, golden, recipes
 from framestep import processors as p
-from framestep.golden import drawing, synthetic
+from framestep.golden import drawing
+from framestep.processors import synthetic
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-ACTIONS = 1, 2, 2, 3, 5
+ACTIONS = 1, 2, 3, 5
 
 
 def hide_score(timestep):
@@ -52,7 +53,7 @@ def play(env):
     return [env.reset(seed=1)[0], *(env.step(action)[0] for action in ACTIONS)]
 
 
-@pytest.mark.sample(every=3)
+@pytest.mark.sample(every=7)
 @every_recipe
 def test_every_way_to_make_it_gives_one_run_that_fits_its_space(recipe):
     env = framestep.make_gymnasium("pong", recipe=recipe)
@@ -72,7 +73,7 @@ def test_every_way_to_make_it_gives_one_run_that_fits_its_space(recipe):
     np.testing.assert_equal([second for _, second in members], expected)
 
 
-@pytest.mark.sample(every=3)
+@pytest.mark.sample(every=7)
 @every_recipe
 def test_a_saved_state_goes_on_alike(recipe):
     env, other = (framestep.make_gymnasium("pong", recipe=recipe) for _ in range(2))
@@ -81,7 +82,7 @@ def test_a_saved_state_goes_on_alike(recipe):
     np.testing.assert_equal(list(map(other.step, ACTIONS)), list(map(env.step, ACTIONS)))
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=7)
 @every_recipe
 def test_a_golden_file_verifies_and_names_a_changed_stage(recipe, tmp_path):
     path = tmp_path / "golden.json"

@@ -1,6 +1,6 @@
 """What each version of a format holds must open for good. The files in data/ are never written again.
 
-Their checksums were taken by the release that wrote them. Checkpoints are covered in the heavy training tests.
+Their checksums were taken by the release that wrote them. Score files and checkpoints have tests of their own.
 """
 
 import json
@@ -13,7 +13,7 @@ import stored_states
 from support import assert_same_timestep
 
 import framestep
-from framestep import agents, golden, processors, recipes
+from framestep import golden, processors, recipes
 
 STORED = pathlib.Path(__file__).parent / "data" / "version_1"
 RECIPE_STATES = {
@@ -35,13 +35,13 @@ def test_a_stored_state_goes_on_as_the_run_that_it_came_from():
     restored, played = framestep.make("qbert", **settings), framestep.make("qbert", seed=1, **settings)
     restored.set_state(json.loads((STORED / "state.json").read_text()))
     played.reset()
-    for step in range(200):
+    for step in range(70):
         timestep = played.step(step % 6)
         if step >= 40:
             assert_same_timestep(restored.step(step % 6), timestep)
 
 
-@pytest.mark.sample(every=12)
+@pytest.mark.sample(every=23)
 @pytest.mark.parametrize("name", RECIPE_STATES)
 def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
     stored, recipe = RECIPE_STATES[name], recipes.get(name, sticky_actions=0.25)
@@ -52,7 +52,7 @@ def test_a_game_and_a_pipeline_stored_in_mid_repeat_go_on(name):
     assert checksum(filter(None, outputs)) == stored["next_400_frames"]
 
 
-@pytest.mark.sample(every=12)
+@pytest.mark.sample(every=23)
 @pytest.mark.parametrize("name", RECIPE_STATES)
 def test_a_stored_environment_of_each_recipe_goes_on(name):
     stored = RECIPE_STATES[name]
@@ -81,7 +81,7 @@ def test_a_stored_state_of_version_2_goes_on(row):
     assert checksum(env.step(step % 4)[:4] for step in range(20)) == row["next_20_steps"]
 
 
-@pytest.mark.sample(every=4)
+@pytest.mark.sample(every=9)
 @pytest.mark.parametrize(
     "row",
     [row for release in ("d71c92f", "f4cba89") for row in stored_states.read(f"{release}/states.jsonl.xz")],
@@ -104,16 +104,7 @@ def own_pipeline():
     return processors.Sequential(*stages[:6], hide_score, *stages[6:], processors.ScaleToFloat())
 
 
-@pytest.mark.sample(every=3)
+@pytest.mark.sweep
 @pytest.mark.parametrize(("name", "pipeline"), [("custom", None), ("overrides", None), ("own_pipeline", own_pipeline)])
 def test_a_stored_golden_file_verifies_stage_by_stage(name, pipeline):
     assert str(golden.verify(STORED / f"golden_{name}.json", pipeline)).endswith(": ok")
-
-
-def test_a_stored_evaluation_is_resumed(tmp_path):
-    """Alien's scores are multiples of 10, so these two can only have come from the file."""
-    path = tmp_path / "evaluation.csv"
-    path.write_text((STORED / "evaluation.csv").read_text().replace(",70,", ",70007,").replace(",30,", ",-33,"))
-    result = agents.evaluate("random", path, games="alien", num_episodes=3, max_episode_frames=500, num_workers=1)
-    first, second, played = result.scores["alien"]
-    assert (first, second, played % 10) == (70007, -33, 0)

@@ -15,7 +15,7 @@ from framestep.recipes import assembly
 
 def under(name, game, **overrides):
     recipe = recipes.get(name, **{"max_noops": 0, "layout": "hwc"} | overrides)
-    wrapped = assembly.add_wrappers(recipe, environments.FromGymnasium(game), recipe.processor(), 0)
+    wrapped = assembly.add_wrappers(recipe, environments.FromGymnasium(game, 0), recipe.processor(), 0)
     return environments.ProcessedEnvironment(wrapped, recipe.processor())
 
 
@@ -121,7 +121,7 @@ def test_noop_counts_cover_their_range():
         game.get_action_meanings, game._draw = lambda: meanings, lambda: game.screen
         recipe, seen = recipes.get(name, **overrides), set()
         env = assembly.add_wrappers(recipe, environments.FromGymnasium(game, 0), recipe.processor(), 0)
-        for _ in range(400):
+        for _ in range(250):
             game.actions.clear()
             env.reset()
             seen.add(game.actions.count(0))

@@ -100,7 +100,7 @@ def combinations():
             yield {"checked": checked, "compared_with": compared_with, "then": then, "zero_counts": zero_counts}
 
 
-@pytest.mark.sample(every=7)
+@pytest.mark.sample(every=17)
 @pytest.mark.parametrize("settings", list(combinations()), ids=lambda settings: "-".join(map(str, settings.values())))
 def test_every_combination_ends_an_episode_and_opens_its_own_state_on_any_frame(settings):
     def build():

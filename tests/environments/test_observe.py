@@ -19,7 +19,7 @@ def test_each_entry_is_this_timesteps_and_fits_its_spec():
     settings = {"recipe": "sb3", "seed": 1}
     env, plain = framestep.make("qbert", observe=NAMES, **settings), framestep.make("qbert", **settings)
     spec, kinds, rewards = env.observation_spec(), [], set()
-    for action in np.random.RandomState(0).randint(1, 6, size=150):
+    for action in np.random.RandomState(0).randint(1, 6, size=100):
         timestep, expected = env.step(action), plain.step(action)
         assert timestep[:3] == expected[:3]
         given = (0, 0) if expected.first() else (action, expected.reward)

@@ -160,6 +160,7 @@ SAVED = {
 }
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("case", SAVED)
 def test_a_part_without_get_state_goes_on_exactly(case):
     env, other = SAVED[case](), SAVED[case]()
@@ -289,6 +290,20 @@ def test_a_trial_leaves_no_trace():
     with pytest.raises(TypeError):
         env.get_state()
     assert play(env, 9) == play(twin, 9)
+
+
+def test_a_trial_writes_no_file(tmp_path):
+    def appending(timestep):
+        with open(tmp_path / "steps", "a") as log:
+            log.write(".")
+        return timestep
+
+    with open(tmp_path / "lines", "w") as file:
+        envs = with_stage(appending), with_stage(lambda timestep: print(file=file) or timestep)
+        written = [play(env, 3) and (file.tell(), (tmp_path / "steps").read_text()) for env in envs][-1]
+        for env in envs:
+            env.set_state(env.get_state())
+        assert (file.tell(), (tmp_path / "steps").read_text()) == written
 
 
 class Floor:

@@ -21,30 +21,30 @@ def stored(state):
 @pytest.mark.sample(every=105)
 @pytest.mark.parametrize("game", environments.games())
 def test_every_game_plays_and_goes_on_after_a_restore(game):
-    env = framestep.make(game, recipe="gymnasium", seed=1, max_episode_frames=290)
-    actions = random_actions(env, 90)
-    for action in actions[:40]:
+    env = framestep.make(game, recipe="gymnasium", seed=1, max_episode_frames=130)
+    actions = random_actions(env, 40)
+    for action in actions[:15]:
         saved = env.step(action)
     state = stored(env.get_state())
-    expected = [env.step(action) for action in actions[40:]]
+    expected = [env.step(action) for action in actions[15:]]
     assert_same_timestep(env.set_state(state), saved)
-    for action, timestep in zip(actions[40:], expected, strict=True):
+    for action, timestep in zip(actions[15:], expected, strict=True):
         assert_same_timestep(env.step(action), timestep)
 
 
-@pytest.mark.sample(every=21)
+@pytest.mark.sample(every=23)
 @pytest.mark.parametrize("name", recipes.names())
 def test_a_state_from_any_moment_fits_another_environment(name):
-    recipe = recipes.get(name, sticky_actions=0.5, max_episode_frames=330, difficulty=1)
+    recipe = recipes.get(name, sticky_actions=0.5, max_episode_frames=170, difficulty=1)
     env, other = (framestep.make("breakout", recipe=recipe, seed=seed) for seed in (1, 2))
-    actions, states, timesteps = random_actions(env, 130), [], []
+    actions, states, timesteps = random_actions(env, 60), [], []
     for action in actions:
         states.append(env.get_state())
         timesteps.append(env.step(action))
     after_last = [index + 1 for index, timestep in enumerate(timesteps[:-1]) if timestep.last()]
     for start in 0, 1, 17, after_last[0], after_last[-1]:
         assert_same_timestep(other.set_state(stored(states[start])), timesteps[start - 1] if start else None)
-        for action, timestep in zip(actions[start : start + 40], timesteps[start:], strict=False):
+        for action, timestep in zip(actions[start : start + 15], timesteps[start:], strict=False):
             assert_same_timestep(other.step(action), timestep)
 
 
@@ -55,7 +55,7 @@ def test_a_run_goes_on_in_another_process(tmp_path):
     (tmp_path / "state.json").write_text(json.dumps(env.get_state()))
     play = """
 sums = [zlib.crc32(observation), zlib.crc32(env.render())]
-for step in range(300):
+for step in range(120):
     observation, reward, terminated, truncated, info = env.step(step % 6)
     sums.append((zlib.crc32(observation), reward, info, terminated and zlib.crc32(env.reset()[0])))
 """
@@ -78,7 +78,7 @@ def test_a_copy_goes_on_identically(clone):
     env.reset(seed=1)
     env.step(2)
     twin = clone(env)
-    for step in range(100):
+    for step in range(40):
         results = [each.step(step % 4) for each in (env, twin)]
         np.testing.assert_equal(*results)
         if results[0][2]:

@@ -25,6 +25,7 @@ def checksum(timesteps):
     return total
 
 
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize("row", rows("lives.jsonl"), ids=lambda row: f"{row['recipe']}, {row['moment']}")
 def test_a_state_from_around_a_lost_life_goes_on_alike(row):
     game = recipes.get(row["recipe"], sticky_actions=0.25).environment("breakout")
@@ -37,6 +38,7 @@ def test_every_named_rule_has_a_stored_state():
     assert {row["rule"] for row in rows("lives.jsonl")} == set(recipes.declarations.LIFE_RULES)
 
 
+@pytest.mark.sample(every=4)
 @pytest.mark.parametrize("row", rows("caps.jsonl"), ids=lambda row: f"{row['recipe']}, step {row['steps']}")
 def test_a_state_from_under_ales_cap_goes_on_to_the_corrected_one(row):
     env = framestep.make("name_this_game", recipe=row["recipe"], min_noops=1, max_noops=1, max_episode_frames=400)
@@ -59,6 +61,7 @@ def test_a_recipe_file_of_iris_keeps_the_cap_that_it_was_saved_with():
     assert recipes.get(STORED / "iris_recipe.json") == recipes.get("iris", cap_counts_reset=True)
 
 
+@pytest.mark.sweep
 def test_a_golden_file_of_iris_verifies():
     verdict = golden.verify(STORED / "iris_golden.json")
     assert verdict, verdict

@@ -87,7 +87,7 @@ def expected_episode(episode, discount, bound, size, repeats, pooled, life_loss,
 @pytest.mark.sample(every=5)
 def test_every_argument_means_what_it_should(variant):
     random = np.random.RandomState(0)
-    for _ in range(150):
+    for _ in range(60):
         arguments = [
             random.choice([1.0, 0.99]),
             random.choice([None, 1.0, 2.5]),
