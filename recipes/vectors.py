@@ -49,8 +49,8 @@ def make_vector(
     """Many `make_gymnasium` environments as one Gymnasium vector environment.
 
     Args:
-        game: A name, an id or a function, as for `make`, or a list of them that is dealt out in turn. Different Atari games
-            share the console's 18 actions.
+        game: A name, an id or a function, as for `make`, or a list of them that is dealt out in turn. Different
+            Atari games share the console's 18 actions.
         num_workers: How many processes play. By default there is one for each core, and 0 plays in this one.
         render_mode: None or "rgb_array".
         autoreset_mode: Gymnasium's NEXT_STEP, SAME_STEP or DISABLED.

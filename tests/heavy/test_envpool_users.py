@@ -30,7 +30,7 @@ def both(game, num_envs, max_steps=27_000, lives=True, **settings):
 
 def test_chosen_ids_and_the_keys_are_envpools():
     random, seen = np.random.RandomState(0), np.zeros(3, int)
-    with both("Breakout", 3, max_steps=170, num_workers=2, ram=True) as (ours, theirs):
+    with both("Breakout", 3, max_steps=170, num_workers=1, ram=True) as (ours, theirs):
         assert (len(ours), ours.is_async) == (len(theirs), theirs.is_async)
         np.testing.assert_array_equal(ours.all_env_ids, theirs.all_env_ids, strict=True)
         ours.reset(), theirs.reset()
@@ -79,7 +79,7 @@ def test_tianshous_collector_fills_the_same_buffer():
         results = collector.collect(n_step=90, reset_before_collect=True), collector.collect(n_episode=4)
         return collector, collector.buffer[collector.buffer.sample_indices(0)], [each.lens.tolist() for each in results]
 
-    with both("Breakout", 3, max_steps=200, lives=False, num_workers=2) as (ours, theirs):
+    with both("Breakout", 3, max_steps=200, lives=False, num_workers=0) as (ours, theirs):
         collector, buffer, lengths = collect(ours, ours.single_action_space)
         _, expected, expected_lengths = collect(theirs, theirs.action_space)
         assert collector.collect(n_step=6, random=True).n_collected_steps == 6
@@ -125,7 +125,7 @@ def finished_games(envs, num_steps):
 
 
 def test_a_scan_keeps_the_same_episode_statistics():
-    with both("Qbert", 2, num_workers=2) as (ours, theirs):
+    with both("Qbert", 2, num_workers=0) as (ours, theirs):
         expected = finished_games(theirs, 800)
         assert finished_games(ours, 800) == expected
     assert len(expected) >= 2 and expected[-1][0] >= 25

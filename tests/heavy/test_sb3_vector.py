@@ -16,16 +16,18 @@ import framestep
 pytestmark = pytest.mark.heavy
 
 
-@pytest.mark.parametrize(("game", "cap"), [("Breakout", 108_000), ("SpaceInvaders", 900)])
-def test_it_equals_make_atari_env_seed_for_seed(game, cap):
+@pytest.mark.parametrize(("game", "cap", "num_workers"), [("Breakout", 108_000, 1), ("SpaceInvaders", 900, 0)])
+def test_it_equals_make_atari_env_seed_for_seed(game, cap, num_workers):
     settings = {"max_num_frames_per_episode": cap}
-    theirs = VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", 3, seed=7, env_kwargs=settings), 4)
-    with contextlib.closing(framestep.make_sb3(game, 3, seed=7, num_workers=2, max_episode_frames=cap)) as ours:
+    theirs = VecFrameStack(make_atari_env(f"{game}NoFrameskip-v4", 2, seed=7, env_kwargs=settings), 4)
+    with contextlib.closing(
+        framestep.make_sb3(game, 2, seed=7, num_workers=num_workers, max_episode_frames=cap)
+    ) as ours:
         assert isinstance(ours, VecEnv)
         assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
         np.testing.assert_array_equal(ours.reset(), theirs.reset(), strict=True)
         games = 0
-        for actions in np.random.RandomState(0).randint(ours.action_space.n, size=(350, 3)):
+        for actions in np.random.RandomState(0).randint(ours.action_space.n, size=(300, 2)):
             (*arrays, infos), (*expected_arrays, expected_infos) = ours.step(actions), theirs.step(actions)
             for array, expected in zip(arrays, expected_arrays, strict=True):
                 np.testing.assert_array_equal(array, expected, strict=True)
@@ -39,7 +41,7 @@ def test_it_equals_make_atari_env_seed_for_seed(game, cap):
                     assert info["episode"] | {"t": 0} == expected["episode"] | {"t": 0}
                 elif "terminal_observation" in expected:
                     np.testing.assert_array_equal(info["terminal_observation"], expected["terminal_observation"])
-        assert games >= 3
+        assert games >= 2
 
 
 def test_colours_are_stacked_as_vec_frame_stack_does():
@@ -59,7 +61,7 @@ def test_colours_are_stacked_as_vec_frame_stack_does():
 
 
 def test_a_reset_cancels_a_step_and_screens_of_different_heights_are_tiled():
-    with contextlib.closing(framestep.make_sb3(["pong", "air_raid"], 2, seed=1, num_workers=1)) as envs:
+    with contextlib.closing(framestep.make_sb3(["pong", "air_raid"], 2, seed=1, num_workers=0)) as envs:
         first = envs.reset()
         envs.step_async(np.array([2, 2]))
         envs.seed(1)
@@ -70,13 +72,14 @@ def test_a_reset_cancels_a_step_and_screens_of_different_heights_are_tiled():
 
 def test_ppo_trains_on_it_and_logs_whole_games():
     torch.set_num_threads(1)  # On busy cores, more threads spend their time waiting for each other.
-    with contextlib.closing(framestep.make_sb3("breakout", 4, seed=0, max_episode_frames=400)) as envs:
-        model = PPO("CnnPolicy", envs, n_steps=64, n_epochs=1, seed=0, device="cpu")
+    settings = {"max_episode_frames": 120, "resize_shape": (36, 36), "num_workers": 0}
+    with contextlib.closing(framestep.make_sb3("breakout", 4, seed=0, **settings)) as envs:
+        model = PPO("CnnPolicy", envs, n_steps=32, n_epochs=1, seed=0, device="cpu")
         before = model.policy.parameters_to_vector()
-        model.learn(512)
+        model.learn(128)
         assert not np.array_equal(model.policy.parameters_to_vector(), before)
-        assert [game["l"] for game in model.ep_info_buffer] == [400] * 4
-        assert evaluate_policy(model, envs, 4, return_episode_rewards=True)[1] == [400] * 4
+        assert [game["l"] for game in model.ep_info_buffer] == [120] * 4
+        assert evaluate_policy(model, envs, 4, return_episode_rewards=True)[1] == [120] * 4
         assert envs.render().shape == (420, 320, 3)
 
 

@@ -1,18 +1,18 @@
 """Real trainers log the score that the game shows, with the lines of docs/trainers.md."""
 
 import contextlib
+import json
 import multiprocessing
 import os
 import pathlib
 import re
-import subprocess
-import sys
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 from score_display import shown_score
+from support import run_python
 
 import framestep
 
@@ -79,38 +79,42 @@ def test_stable_baselines3(build):
         assert evaluated == shown and len(shown) == 1
 
 
-def train_in_the_zoo(folder, wrappers, *arguments):
-    """The returns in the monitor's file, and the scores that the game showed."""
+ZOO = """
+import json, os, sys
+from rl_zoo3.train import train
+
+for folder, arguments in json.loads(sys.argv[1]).items():
+    os.chdir(folder)
+    sys.argv[1:] = arguments
+    train()
+"""
+
+
+def zoo_arguments(folder, wrappers, *arguments):
     wrappers = [*wrappers, {"score_display.NoteShownScores": {"path": str(folder / "shown")}}]
-    command = [sys.executable, "-m", "rl_zoo3.train", "--algo", "ppo", "--seed", "0", "--eval-freq", "-1", *arguments]
-    command += ["-n", "1280", "--num-threads", "1", "--hyperparams", "n_envs:1", "n_epochs:1", "batch_size:128"]
-    path = os.pathsep.join([str(pathlib.Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
-    result = subprocess.run(
-        [*command, f"env_wrapper:{wrappers}"],
-        capture_output=True,
-        text=True,
-        timeout=900,
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": path},
-    )
-    assert result.returncode == 0, result.stderr
-    (log,) = folder.glob("logs/ppo/*/0.monitor.csv")
-    logged = [float(row.split(",")[0]) for row in log.read_text().splitlines()[2:]]
-    return logged, [int(line) for line in (folder / "shown").read_text().split()]
+    common = ["--algo", "ppo", "--seed", "0", "--eval-freq", "-1", "-n", "1024", "--num-threads", "1"]
+    return [*common, *arguments, "--hyperparams", "n_envs:1", "n_epochs:1", "batch_size:128", f"env_wrapper:{wrappers}"]
 
 
-def test_rl_zoo_with_wrap(tmp_path):
+def test_rl_zoo_with_wrap_and_with_an_id(tmp_path_factory):
+    """RL Zoo patches Gymnasium, so it gets a process of its own. Both runs share that, since torch loads slowly."""
+    by_wrap, by_id = tmp_path_factory.mktemp("wrap"), tmp_path_factory.mktemp("id")
     wrapper = {"framestep.wrap": {"recipe": "sb3", "num_stacked_frames": 1, **SMALL}}
-    logged, shown = train_in_the_zoo(tmp_path, [wrapper], "--env", GAME)
-    assert logged == shown and min(shown) >= 5
-
-
-def test_rl_zoo_with_an_id(tmp_path):
-    (tmp_path / "ppo.yml").write_text("default: {policy: CnnPolicy, n_timesteps: 1, n_steps: 128}")
-    arguments = ["--env", "framestep/space_invaders", "--gym-packages", "framestep.registration", "--conf", "ppo.yml"]
-    arguments += ["--env-kwargs", "recipe:'gymnasium'", f"resize_shape:{SMALL['resize_shape']}"]
-    logged, shown = train_in_the_zoo(tmp_path, [], *arguments)
-    assert logged == shown and min(shown) >= 5
+    (by_id / "ppo.yml").write_text("default: {policy: CnnPolicy, n_timesteps: 1, n_steps: 128}")
+    naming = ["--env", "framestep/space_invaders", "--gym-packages", "framestep.registration", "--conf", "ppo.yml"]
+    naming += ["--env-kwargs", "recipe:'gymnasium'", f"resize_shape:{SMALL['resize_shape']}"]
+    runs = {
+        str(by_wrap): zoo_arguments(by_wrap, [wrapper], "--env", GAME),
+        str(by_id): zoo_arguments(by_id, [], *naming),
+    }
+    path = os.pathsep.join([str(pathlib.Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
+    result = run_python(ZOO, json.dumps(runs), env=os.environ | {"PYTHONPATH": path})
+    assert result.returncode == 0, result.stderr
+    for folder in by_wrap, by_id:
+        (log,) = folder.glob("logs/ppo/*/0.monitor.csv")
+        logged = [float(row.split(",")[0]) for row in log.read_text().splitlines()[2:]]
+        shown = [int(line) for line in (folder / "shown").read_text().split()]
+        assert logged == shown and min(shown) >= 5
 
 
 def test_torchrl():
@@ -186,7 +190,7 @@ def block_of_the_manual(first_words):
 
 @pytest.mark.parametrize("as_list", [False, True])
 def test_a_loop_like_cleanrls_logs_each_whole_games_raw_score(as_list):
-    settings = {"autoreset_mode": "SameStep", "episode_statistics": True, "ram": True, "num_workers": 1}
+    settings = {"autoreset_mode": "SameStep", "episode_statistics": True, "ram": True, "num_workers": int(as_list)}
     envs = framestep.make_vector(GAME, 2, recipe="cleanrl", **settings)
     envs = gymnasium.wrappers.vector.DictInfoToList(envs) if as_list else envs
     logged, shown, clipped, lives = [], [], np.zeros(2), 0

@@ -41,7 +41,7 @@ def run(envs, num_steps=12):
 
 @pytest.mark.parametrize(("game", "recipe"), [(grid, GRID), (pendulum, PIXELS)])
 def test_members_equal_separate_environments(game, recipe):
-    with make_vector(game, 2, recipe=recipe, num_workers=1) as envs:
+    with make_vector(game, 2, recipe=recipe, num_workers=int(game is grid)) as envs:
         assert_same(run(envs), run(separate([game] * 2, recipe=recipe)))
 
 

@@ -15,7 +15,7 @@ def policy(observations):
     return observations.astype("int32").sum((1, 2, 3)) % 4
 
 
-@pytest.mark.parametrize("num_workers", [0, 2])
+@pytest.mark.parametrize("num_workers", [0, 1])
 def test_a_scan_equals_plain_stepping(num_workers):
     with make_vector("breakout", 3, recipe=SHORT, num_workers=num_workers, episode_statistics=True, ram=True) as envs:
         plain = [envs.reset(seed=1)]

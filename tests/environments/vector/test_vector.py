@@ -159,7 +159,7 @@ def test_a_state_goes_on_with_another_number_of_workers(mode, num_workers):
     [
         ("pong", 0, {}, ValueError, "num_envs"),
         ("pong", 10**6, {}, ValueError, "num_envs"),
-        ("pong", 60_000, {"resize_shape": (2000, 2000)}, MemoryError, "use fewer environments"),
+        ("pong", 60_000, {"resize_shape": (500, 500)}, MemoryError, "use fewer environments"),
         ("pong", 2, {"num_workers": -1}, ValueError, "num_workers"),
         ("pong", 2, {"seed": 1}, ValueError, r"reset\(seed=1\)"),
         ("pong", 2, {"autoreset_mode": "next"}, ValueError, "NextStep"),
