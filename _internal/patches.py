@@ -32,7 +32,7 @@ def remember(package: str) -> None:
     """Notes the definitions in `package`. Its `__init__` calls this last, before anyone else can have patched them."""
     _watched.add(f"{package}.")
     for name, module in list(sys.modules.items()):
-        if f"{name}.".startswith(tuple(_watched)) and f"{name}:" not in _imported:
+        if module is not None and f"{name}.".startswith(tuple(_watched)) and f"{name}:" not in _imported:
             owners = {"": module} | {key: value for key, value in vars(module).items() if _is_owner(name, key, value)}
             _imported.update({f"{name}:{key}": (owner, dict(_entries(owner))) for key, owner in owners.items()})
 

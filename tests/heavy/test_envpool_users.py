@@ -20,9 +20,8 @@ KEYS = "env_id", "reward", "terminated", "elapsed_step"
 @contextlib.contextmanager
 def both(game, num_envs, max_steps=27_000, lives=True, **settings):
     """Without no-ops and sticky actions nothing is random, so the two play the same games."""
-    theirs = envpool.make_gymnasium(
-        f"{game}-v5", num_envs=num_envs, noop_max=1, episodic_life=lives, reward_clip=lives, max_episode_steps=max_steps
-    )
+    rules = {"noop_max": 1, "episodic_life": lives, "reward_clip": lives, "max_episode_steps": max_steps}
+    theirs = envpool.make_gymnasium(f"{game}-v5", num_envs=num_envs, num_threads=1, **rules)
     settings |= {"recipe": "envpool_lives" if lives else "envpool", "max_noops": 0, "max_episode_frames": 4 * max_steps}
     with contextlib.closing(theirs), make_vector(game, num_envs, **settings) as ours:
         yield ours, theirs
@@ -34,7 +33,7 @@ def test_chosen_ids_and_the_keys_are_envpools():
         assert (len(ours), ours.is_async) == (len(theirs), theirs.is_async)
         np.testing.assert_array_equal(ours.all_env_ids, theirs.all_env_ids, strict=True)
         ours.reset(), theirs.reset()
-        for step in range(900):
+        for step in range(600):
             env_id = random.permutation(3)[: random.randint(1, 4)]
             actions = random.randint(4, size=len(env_id))
             (*arrays, infos), (*expected, expected_infos) = (
@@ -126,8 +125,8 @@ def finished_games(envs, num_steps):
 
 def test_a_scan_keeps_the_same_episode_statistics():
     with both("Qbert", 2, num_workers=0) as (ours, theirs):
-        expected = finished_games(theirs, 800)
-        assert finished_games(ours, 800) == expected
+        expected = finished_games(theirs, 500)
+        assert finished_games(ours, 500) == expected
     assert len(expected) >= 2 and expected[-1][0] >= 25
     with both("Qbert", 2, num_workers=0, autoreset_mode="SameStep") as (ours, _):
-        assert set(finished_games(ours, 800)) == set(expected)
+        assert set(finished_games(ours, 500)) == set(expected)

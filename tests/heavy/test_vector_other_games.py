@@ -1,6 +1,7 @@
 """Vectors of real environments that are not ALE's, and SB3's policies on dictionary observations."""
 
 import contextlib
+import functools
 
 import gymnasium
 import numpy as np
@@ -15,13 +16,9 @@ from framestep import processors, recipes
 
 pytestmark = pytest.mark.heavy
 
-
-def airstriker():
-    return stable_retro.make("Airstriker-Genesis-v0", render_mode="rgb_array")
-
-
-def grid():
-    return gymnasium.make("minigrid:MiniGrid-Fetch-5x5-N2-v0")
+# A function of this module would make each worker import torch.
+airstriker = functools.partial(stable_retro.make, "Airstriker-Genesis-v0", render_mode="rgb_array")
+grid = functools.partial(gymnasium.make, "minigrid:MiniGrid-Fetch-5x5-N2-v0")
 
 
 def pendulum():
@@ -48,7 +45,7 @@ def test_members_equal_separate_environments(game, recipe):
 def test_each_stable_retro_game_gets_a_worker():
     with pytest.raises(ValueError, match="pass num_workers=3"):
         framestep.make_vector(airstriker, 3, recipe=PIXELS, num_workers=1)
-    with make_vector(lambda: airstriker(), 3, recipe=PIXELS) as envs:
+    with make_vector(airstriker, 3, recipe=PIXELS) as envs:
         assert envs.num_workers == 3
         envs.reset(seed=1)
         observations = [envs.step(np.ones((3, 12), np.int8))[0][2] for _ in range(5)]
