@@ -90,8 +90,13 @@ def test_an_environment_keeps_its_settings(breakout):
 @pytest.mark.parametrize(
     ("name", "value"),
     {
-        "sticky_actions": 0.25, "full_action_space": False, "mode": None, "difficulty": 0,
-        "max_episode_frames": 1000, "cap_from": "first", "seeding": "default_rng",
+        "sticky_actions": 0.25,
+        "full_action_space": False,
+        "mode": None,
+        "difficulty": 0,
+        "max_episode_frames": 1000,
+        "cap_from": "first",
+        "seeding": "default_rng",
     }.items(),
 )
 def test_an_override_that_cannot_take_effect_is_refused(breakout, name, value):
