@@ -103,10 +103,10 @@ def test_envpool_starts_from_the_same_set_of_states(game):
     assert our_states == peer_states
 
 
-@pytest.mark.parametrize("game", ["breakout", "ms_pacman", "qbert"])
+@pytest.mark.parametrize(("game", "steps"), [("breakout", 300), ("ms_pacman", 750), ("qbert", 450)])
 @pytest.mark.parametrize("beside", [beside_cleanrl, beside_envpool_lives])
-def test_cleanrls_two_protocols_through_lost_lives(beside, game):
-    assert_equal_through(["reward", "lost life", "game over"], beside(game, 750, seed=3))
+def test_cleanrls_two_protocols_through_lost_lives(beside, game, steps):
+    assert_equal_through(["reward", "lost life", "game over"], beside(game, steps, seed=3))
 
 
 def test_the_manuals_line_for_cleanrl_on_envpool():

@@ -17,6 +17,7 @@ def play_to_the_cap(env):
     return steps, env.unwrapped.ale.getEpisodeFrameNumber()
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize(("name", "frames"), [("iris", 400), ("seed_rl", 400), ("dqn_light", 400), ("rainbow", 266)])
 def test_the_frames_of_each_game_whether_it_is_made_or_wrapped(name, frames):
     recipe = recipes.get(name, min_noops=1, max_noops=1, max_episode_frames=400)

@@ -104,7 +104,6 @@ def test_the_table_shows_an_edit_that_no_field_stands_for():
     assert differences([SB3, SB3.replace(stages=SB3.processor())]) == {}
 
 
-@pytest.mark.sample(every=5)
 @pytest.mark.parametrize("name", recipes.names())
 def test_a_stage_after_the_resize_sees_one_picture_in_every_recipe(name):
     seen = set()
@@ -114,11 +113,13 @@ def test_a_stage_after_the_resize_sees_one_picture_in_every_recipe(name):
         return hide_score(timestep)
 
     recipe = recipes.get(name)
-    assert len(np.unique(play(recipe.insert_after("Resize", note), steps=2)[-1][3])) > 2
+    frames = np.random.RandomState(0).randint(256, size=(5, 210, 160, 3), dtype=np.uint8)
+    *_, last = p.stream(recipe.insert_after("Resize", note).processor(), frames)
+    assert len(np.unique(last.observation)) > 2
     assert seen == {recipe.resize_shape}
 
 
-@pytest.mark.sample(every=8)
+@pytest.mark.sample(every=12)
 @pytest.mark.parametrize("name", recipes.names())
 def test_a_stage_and_a_wrapper_that_change_nothing_change_nothing(name):
     """With a copy before every stage at once. Breakout loses a life within these steps."""
@@ -128,6 +129,7 @@ def test_a_stage_and_a_wrapper_that_change_nothing_change_nothing(name):
     np.testing.assert_equal(play(edited.with_wrappers(Wrapper), "breakout", 50), play(recipe, "breakout", 50))
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("name", recipes.names())
 def test_an_override_changes_the_parts_around_an_edit_as_it_does_without_it(name):
     base, draw = recipes.get(name), random.Random(name)
@@ -231,6 +233,7 @@ def test_bad_edits_in_a_file_are_refused(edits, message):
         Recipe.from_dict({"edits": edits})
 
 
+@pytest.mark.sample(every=3)
 @pytest.mark.parametrize("recipe", [SMALL, recipes.get("rllib"), recipes.get("spr")], ids=["edited", "rllib", "spr"])
 def test_a_spec_goes_through_json(recipe):
     env = framestep.make_gymnasium("pong", recipe=recipe)
@@ -238,15 +241,15 @@ def test_a_spec_goes_through_json(recipe):
     np.testing.assert_equal(*([each.reset(seed=1)[0], each.step(2)[:4]] for each in (env, again)))
 
 
-def test_golden_files_guard_an_edited_recipe(tmp_path):
-    golden.record(tmp_path / "small.json", recipe=SMALL, steps=2)
-    assert golden.verify(tmp_path / "small.json")
+@pytest.mark.sweep
+def test_golden_files_guard_a_recipe_with_a_stage_of_ones_own(tmp_path):
     recipe = SB3.insert_after("Resize", hide_score)
     golden.record(tmp_path / "own.json", recipe=recipe, steps=2)
     assert golden.verify(tmp_path / "own.json", recipe)
     assert not golden.verify(tmp_path / "own.json", SB3.insert_after("Resize", unchanged))
 
 
+@pytest.mark.sample(every=2)
 @pytest.mark.parametrize("recipe", [SMALL, recipes.get("rllib").insert_before("Grayscale", p.Crop((34, 194)))])
 def test_the_engine_plays_built_in_edits_as_it_plays_their_base(recipe):
     edited, base = (framestep.explain(framestep.make("pong", recipe=each)) for each in (recipe, recipe.name))

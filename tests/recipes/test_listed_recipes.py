@@ -9,7 +9,7 @@ import pytest
 from support import ScriptedGame, assert_refused, assert_same_timestep, run_command
 
 import framestep
-from framestep import environments, golden, recipes
+from framestep import environments, recipes
 from framestep import processors as p
 from framestep.recipes import Fire, Lives, Noops, Recipe, assembly, catalog
 from framestep.recipes.recipe import FIELDS
@@ -114,7 +114,7 @@ def test_a_field_beside_a_pipeline_is_refused_in_the_constructor_too():
 
 @pytest.mark.parametrize("rewrite", [str.encode, lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig")])
 def test_a_recipe_goes_through_a_file(rewrite, tmp_path):
-    recipe, path = MINE.replace(wrappers=[Noops(2, 3), Fire("one_press"), Lives("lowest")]), tmp_path / "mine.json"
+    recipe, path = MINE.replace(wrappers=[Noops(2, 3), Fire("one_press"), Lives("lowest")]), tmp_path / "mine.JSON"
     recipe.save(path)
     path.write_bytes(rewrite(path.read_text()))
     assert recipes.get(path) == recipes.get(str(path)) == recipe
@@ -146,15 +146,15 @@ def test_a_bad_file_is_named_with_the_cause(content, message, tmp_path):
         recipes.get(tmp_path / "bad.json")
 
 
-def test_a_registered_name_works_and_is_stored_whole(monkeypatch, tmp_path):
+def test_a_registered_name_works_and_is_stored_whole(monkeypatch):
     monkeypatch.setattr(catalog, "_REGISTERED", {})
     recipes.register(MINE)
     assert recipes.get("Mine") == MINE and recipes.names()[-1] == "mine"
     with pytest.raises(ValueError, match="built-in"):
         recipes.register(MINE.replace(name="sb3"))
-    golden.record(tmp_path / "golden.json", recipe="mine", steps=3)
+    stored = framestep.make_gymnasium(ScriptedGame, recipe="mine").spec.kwargs["recipe"]
     monkeypatch.undo()
-    assert golden.verify(tmp_path / "golden.json")
+    assert recipes.get(stored) == MINE
 
 
 OWN_MODULE = """
@@ -190,10 +190,13 @@ def test_every_setting_has_a_flag():
 
 def test_two_games_never_share_stages():
     shared = p.atari()
-    one, other, alone = (framestep.make("pong", seed=1, pipeline=f) for f in (lambda: shared, lambda: shared, p.atari))
+    builders = lambda: shared, lambda: shared, p.atari
+    one, other, alone = (
+        framestep.make(ScriptedGame, seed=seed, pipeline=f) for seed, f in zip([1, 2, 1], builders, strict=True)
+    )
     for step in range(20):
         other.step(2)
-        assert_same_timestep(one.step(step % 6), alone.step(step % 6))
+        assert_same_timestep(one.step(step % 3), alone.step(step % 3))
 
 
 class Noise:

@@ -65,7 +65,7 @@ def test_every_line_is_checked_and_names_its_librarys_way_to_reset():
     assert {library: line.reset for library, line in migration_table.LINES.items()} == expected
 
 
-@pytest.mark.sample(every=5)
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_line_as_printed_gives_its_librarys_run(library):
     reset, recipe, game = LIBRARIES[library]

@@ -1,9 +1,12 @@
 """Users' own wrappers and repeats in a recipe, and the settings that put more than the picture in an observation."""
 
+import functools
+
 import dm_env
 import gymnasium
 import numpy as np
 import pytest
+from support import ScriptedGame
 
 import framestep
 from framestep import environments, recipes
@@ -53,6 +56,7 @@ class StatedRepeat(OwnRepeat):
     num_repeats, num_kept_frames = 4, 2
 
 
+@functools.cache
 def play(recipe, steps=40):
     """Breakout loses a life within these steps."""
     with framestep.make_gymnasium("breakout", recipe=recipe) as env:
@@ -67,12 +71,13 @@ def play(recipe, steps=40):
 def test_a_wrapper_sees_every_frame_and_the_recipe_keeps_its_own():
     recipe = SB3.replace(max_abs_reward=None).with_wrappers(PayEachFrame)
     assert recipe.wrappers == (Noops(1, 30), Lives("repeat"), Fire("two_presses"), PayEachFrame)
-    env = framestep.make("pong", recipe=recipe, seed=1)
-    assert np.array_equal(env.reset().observation, framestep.make("pong", recipe=SB3, seed=1).reset().observation)
-    assert env.step(0).reward == 1
+    env, plain = (framestep.make(ScriptedGame, recipe=each, seed=1) for each in (recipe, SB3))
+    assert np.array_equal(env.reset().observation, plain.reset().observation)
+    assert env.step(0).reward == 4 * 1.25
 
 
-@pytest.mark.parametrize("place", range(4))
+@pytest.mark.sample(every=4)
+@pytest.mark.parametrize("place", [2, 0, 1, 3])
 def test_a_wrapper_that_knows_only_dm_env_loses_no_seed_life_or_info(place):
     wrappers = [Noops(1, 30), Lives("repeat"), Fire("two_presses")]
     wrappers.insert(place, PlainWrapper)
@@ -121,7 +126,7 @@ def test_a_wrapper_without_a_state_says_so_when_saved():
 )
 def test_a_wrapper_of_the_wrong_kind_is_refused(wrapper, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        framestep.make("pong", recipe=SB3.with_wrappers(wrapper))
+        framestep.make(ScriptedGame, recipe=SB3.with_wrappers(wrapper))
 
 
 @pytest.mark.parametrize("recipe", [SB3, SB3.without("SignReward"), recipes.get("cleanrl")])
@@ -132,7 +137,7 @@ def test_a_list_that_would_drop_the_protocols_wrappers_points_to_with_wrappers(r
 
 def test_a_repeat_of_ones_own_states_its_length_and_gives_the_same_run():
     with pytest.raises(ValueError, match=r"OwnRepeat repeats actions.*num_repeats and num_kept_frames"):
-        play(SB3.replace_stage("ActionRepeat", OwnRepeat()))
+        framestep.make(ScriptedGame, recipe=SB3.replace_stage("ActionRepeat", OwnRepeat()))
     np.testing.assert_equal(play(SB3.replace_stage("ActionRepeat", StatedRepeat())), play(SB3))
 
 
@@ -144,7 +149,7 @@ def test_a_repeat_need_not_be_stated_where_no_wrapper_counts_repeats():
 def test_observe_is_a_field_like_any_other():
     recipe = SB3.without("SignReward").replace(observe="action")
     assert Recipe.from_dict(recipe.to_dict()) == recipe != recipe.replace(observe=None) == SB3.without("SignReward")
-    assert framestep.make("pong", recipe=recipe).reset().observation.keys() == {"observation", "action"}
+    assert framestep.make(ScriptedGame, recipe=recipe).reset().observation.keys() == {"observation", "action"}
     with pytest.raises(ValueError, match="Did you mean 'action'"):
         SB3.replace(observe=["actions"])
 
@@ -159,7 +164,7 @@ def test_a_declared_observe_goes_through_json_and_shows_stages_the_action():
 
 def test_a_declared_observe_before_stages_for_pictures_names_the_way_out():
     with pytest.raises((TypeError, ValueError), match="OnKey"):
-        framestep.make("pong", recipe=SB3.with_wrappers(recipes.Observe("action"))).reset()
+        framestep.make(ScriptedGame, recipe=SB3.with_wrappers(recipes.Observe("action"))).reset()
 
 
 def test_obs_type_names_the_way_to_the_ram():

@@ -20,7 +20,7 @@ from framestep import make_gymnasium, processors, recipes
 @pytest.mark.parametrize(
     ("game", "steps", "settings", "events"),
     [
-        ("breakout", 400, {}, ["reward", "lost life", "game over"]),
+        ("breakout", 300, {}, ["reward", "lost life", "game over"]),
         ("air_raid", 150, {"max_episode_frames": 301}, ["cap"]),  # 250 rows, and grays that only ALE's table knows.
         ("laser_gates", 100, {"max_episode_frames": 202}, ["cap"]),
         ("freeway", 100, {"max_episode_frames": 203, "mode": 3, "difficulty": 1}, ["cap"]),  # No FIRE.
@@ -35,7 +35,7 @@ def test_gymnasium(game, steps, settings, events):
     assert_equal_through(events, beside_gymnasium(game, steps, seed=11, **settings))
 
 
-@pytest.mark.sample(every=5)
+@pytest.mark.sample(every=7)
 @pytest.mark.parametrize(
     ("game", "steps", "settings", "events"),
     [

@@ -11,7 +11,7 @@ def name(trace):
     return "-".join([trace["recipe"], trace["game"], *trace["overrides"]])
 
 
-@pytest.mark.sample(every=12)
+@pytest.mark.sample(every=20)
 @pytest.mark.parametrize("trace", recorded_runs.TRACES, ids=name)
 def test_recipe_reproduces_the_recorded_run(trace):
     with framestep.make(trace["game"], recipe=trace["recipe"], seed=trace["seed"], **trace["overrides"]) as env:

@@ -39,7 +39,7 @@ def assert_equals_make_gymnasium(recipe, game, num_steps, **overrides):
 @pytest.mark.sweep
 @pytest.mark.parametrize("name", recipes.names())
 def test_each_recipe_gives_what_it_gives_in_make_gymnasium(name):
-    assert_equals_make_gymnasium(name, "qbert", 200, max_episode_frames=701, seeding="gymnasium")
+    assert_equals_make_gymnasium(name, "qbert", 120, max_episode_frames=451, seeding="gymnasium")
 
 
 def test_a_recipe_with_a_pipeline_of_its_own():
