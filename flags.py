@@ -162,7 +162,8 @@ def _given() -> dict[str, Any]:
     given = {}
     names_recipe = not FLAGS["recipe"].using_default_value
     for name in RECIPE_FLAGS:
-        flag, ours = FLAGS[name], _OURS[name]
+        flag: Any = FLAGS[name]
+        ours = _OURS[name]
         if flag is ours:
             if _is_given(flag):
                 given[name] = flag.value
@@ -194,8 +195,9 @@ def given_overrides() -> dict[str, Any]:
 
 def recipe_from_flags() -> recipes.Recipe:
     """The recipe that `--recipe` names, with the other given flags and the sticky actions of a Gymnasium id."""
-    recipe, game = _named_recipe(), FLAGS["environment_name"]
-    return fitting.to_id(recipe, game.value) if game is _OURS[game.name] and not is_function(game.value) else recipe
+    recipe, game = _named_recipe(), FLAGS.environment_name
+    is_ours = FLAGS["environment_name"] is _OURS["environment_name"]
+    return fitting.to_id(recipe, game) if is_ours and not is_function(game) else recipe
 
 
 def preprocessor_builder() -> processors.Sequential:

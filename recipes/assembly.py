@@ -35,7 +35,7 @@ def build_frames(recipe: Recipe, game: sources.Game, seed: int | None) -> tuple[
         with closed_on_error(sources.build(game)) as environment:
             return around_own(recipe, environment, seed)
     recipe = fitting.to_id(recipe, game)  # type: ignore[arg-type]
-    return recipe, add_wrappers(recipe, _load_game(recipe, game, seed), recipe.processor(), seed)
+    return recipe, add_wrappers(recipe, _load_game(recipe, sources.game_label(game), seed), recipe.processor(), seed)
 
 
 def around_own(recipe: Recipe, environment: Any, seed: int | None = None) -> tuple[Recipe, dm_env.Environment]:
@@ -50,11 +50,11 @@ def around_own(recipe: Recipe, environment: Any, seed: int | None = None) -> tup
     return recipe, add_wrappers(recipe, frames, pipeline, seed)
 
 
-def _load_game(recipe: Recipe, game: sources.Game, seed: int | None) -> dm_env.Environment:
+def _load_game(recipe: Recipe, game: str, seed: int | None) -> dm_env.Environment:
     """The game, with the cap if that counts from its reset."""
     cap = recipe.max_episode_frames if recipe.cap_from == "reset" else None
     emulator = environments.GymAtari(
-        game,  # type: ignore[arg-type]
+        game,
         seed,
         sticky_actions=recipe.sticky_actions,
         full_action_space=recipe.full_action_space,

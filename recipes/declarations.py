@@ -63,7 +63,7 @@ class Noops:
             environment,
             self.most,
             self.least,
-            seed=context.seed,
+            seed=None if self.generator == "np_random" else context.seed,
             use_np_random=self.generator == "np_random",
             already_played=int(self.fire_counts and context.fire is not None),
             repeat=context.repeat if self.unit == "repeat" else None,

@@ -28,7 +28,7 @@ def to_id(recipe: Recipe, name: str) -> Recipe:
 def to_environment(recipe: Recipe, frames: Any) -> Recipe:
     """`recipe` with the settings that `frames` was built with. An override that cannot take effect is refused."""
     is_atari = isinstance(getattr(frames, "ale", None), ale_py.ALEInterface)
-    own = _ales_settings(recipe, frames) if is_atari else dict(_OUTSIDE_ATARI)
+    own: dict[str, Any] = _ales_settings(recipe, frames) if is_atari else dict(_OUTSIDE_ATARI)
     emulators = [layer.emulator for layer in layers(frames) if isinstance(layer, environments.GymAtari)]
     own["seeding"] = emulators[0].settings.seeding if emulators else "gymnasium"
     for name, value in own.items():

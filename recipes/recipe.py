@@ -107,11 +107,14 @@ class Recipe:
             raise ValueError(f"{name} does nothing in {self.name}, which has its own pipeline: set it there")
         if None not in (given.get("max_abs_reward"), given.get("reward_rule")):
             raise ValueError(f"give max_abs_reward or reward_rule={given['reward_rule']!r}, not both")
-        if not self.episodic_life:
+        if not WrapperSettings.of(self.wrappers).episodic_life:
             own["rule_for_lives"] = of_wrappers.setdefault("life_check", self.rule_for_lives)
-        own["wrappers"] = parts.listed("wrappers", wrappers_with(self.wrappers, of_wrappers))
-        own["stages"] = parts.listed("stages", stages_with(self.stages, of_stages))
+        own["wrappers"] = tuple(wrappers_with(self.wrappers, of_wrappers))
+        own["stages"] = tuple(stages_with(self.stages, of_stages))
         check_order(self.wrappers)
+        own["_read"] = vars(WrapperSettings.of(self.wrappers)) | vars(StageSettings.of(self.stages))
+        if not self.episodic_life:
+            self._read["life_check"] = self.rule_for_lives
 
     def origin_of(self, name: str) -> str:
         """Whether a setting is "built-in", "declared" or an "override". It decides against a game's own settings."""
@@ -124,13 +127,9 @@ class Recipe:
         return recipe
 
     def __getattr__(self, name: str) -> Any:
-        """Reads a setting, such as `resize_shape`, from the lists."""
-        if name == "life_check" and not self.episodic_life:
-            return self.rule_for_lives
-        if name in WRAPPER_SETTINGS:
-            return getattr(WrapperSettings.of(self.wrappers), name)
-        if name in STAGE_SETTINGS:
-            return getattr(StageSettings.of(self.stages), name)
+        """Gives a setting, such as `resize_shape`, as it was read from the lists."""
+        if name in WRAPPER_SETTINGS or name in STAGE_SETTINGS:
+            return self._read[name]
         raise AttributeError(f"a recipe has no {name!r}")
 
     def __dir__(self) -> list[str]:
@@ -210,7 +209,7 @@ class Recipe:
             if field == "wrappers" and not base.episodic_life:
                 values.setdefault("life_check", base.rule_for_lives)
             try:
-                suffice = _key(changed(getattr(base, field), values)) == _key(getattr(self, field))
+                suffice = _are_alike(changed(getattr(base, field), values), getattr(self, field))
             except ValueError:
                 suffice = False
             if not suffice:
@@ -274,6 +273,10 @@ FIELDS = ("name", *SETTINGS, "rule_for_lives", "wrappers", "stages", "pipeline")
 def _key(value: Any) -> str:
     """Built-in parts compare by their settings, and a user's own by identity."""
     return json.dumps(parts.to_data(value), default=id)
+
+
+def _are_alike(one: Sequence[Any], other: Sequence[Any]) -> bool:
+    return len(one) == len(other) and all(a is b or _key(a) == _key(b) for a, b in zip(one, other, strict=True))
 
 
 def _is_left_out(name: str, value: Any) -> bool:
@@ -359,6 +362,3 @@ def _with_edits(recipe: Recipe, edits: Any) -> Recipe:
         place = [edit["name"]] if "name" in edit else []
         recipe = getattr(recipe, method)(*place, *parts.listed(field, edit.get(field, ())))
     return recipe
-
-
-has_code, without_code = Recipe.has_code, Recipe.without_code

@@ -186,12 +186,17 @@ def _settings_of(part: Any) -> dict[str, Any]:
 
 
 def wrappers_with(wrappers: Sequence[Any], values: Mapping[str, Any]) -> list[Any]:
+    """`wrappers`, changed so that their settings have these values."""
     before = WrapperSettings.of(wrappers)
+    after = dataclasses.replace(before, **values)
     _require_one_part(wrappers, values)
-    return _changed(wrappers, before.places(), dataclasses.replace(before, **values).places())
+    return _changed(wrappers, before.places(), after.places())
 
 
 def stages_with(stages: Sequence[Any], values: Mapping[str, Any]) -> list[Any]:
+    """`stages`, changed so that their settings have these values."""
+    if not values:
+        return list(stages)
     before = StageSettings.of(stages)
     after = dataclasses.replace(before, **values)
     if _wants_gray_first(before) != _wants_gray_first(after):
@@ -207,8 +212,9 @@ def _wants_gray_first(settings: StageSettings) -> bool:
 
 
 def _require_one_part(parts: Sequence[Any], values: Mapping[str, Any]) -> None:
+    read = [(part, _settings_of(part)) for part in walk(*parts)]
     for name in values:
-        found = [part for part in walk(*parts) if name in _settings_of(part)]
+        found = [part for part, settings in read if name in settings]
         if len(found) > 1 or (found and not is_declared(found[0]) and _settings_of(found[0])[name] != values[name]):
             raise ValueError(
                 f"{name}={values[name]!r} cannot apply to {' and '.join(map(stage_name, found))}, since it changes "
@@ -267,13 +273,15 @@ def _inserted(parts: Sequence[Any], new: Any, earlier: list[Any], later: list[An
 
     A stage goes in front of the first that usually follows it, and so behind the user's own.
     """
-    every, is_wrapper = list(walk(*parts)), isinstance(new, Noops | Fire | Lives)
+    every = list(walk(*parts))
     if isinstance(new, p.MergeChannels) and not any(isinstance(part, p.ScaleDiscount) for part in every):
         return [*parts, new]  # The observations are the same in either place, but saved states are keyed on this one.
     comes_first = [any(usual and _is_like(part, usual) for usual in earlier) for part in every]
     start = max((index + 1 for index in range(len(every)) if comes_first[index]), default=0)
+    if isinstance(new, Noops | Fire | Lives):
+        return [*parts[:start], new, *parts[start:]]
     followers = (*map(type, later), *(_FORMATTING if isinstance(new, _ON_BYTES) else ()))
-    follower = next((part for part in every[start:] if is_wrapper or isinstance(part, followers)), None)
+    follower = next((part for part in every[start:] if isinstance(part, followers)), None)
     return [*parts, new] if follower is None else _replaced(parts, follower, [new, follower])
 
 

@@ -190,6 +190,11 @@ def test_an_override_without_one_built_in_part_to_change_is_refused(recipe, over
         recipe.replace(**override)
 
 
+def test_a_new_wrapper_goes_inside_the_users_own():
+    recipe = recipes.get("dopamine").with_wrappers(Wrapper, Wrapper).replace(max_noops=5, episodic_life=True)
+    assert recipe.wrappers == (Noops(0, 5), Lives(), Wrapper, Wrapper)
+
+
 def test_a_part_keeps_what_no_setting_stands_for():
     cropped = SB3.insert_after("Resize", p.Crop((1, 9), (2, 8)))
     assert cropped.replace(crop_rows=(3, 7)).processor()["Crop"] == p.Crop((3, 7), (2, 8))

@@ -1,1 +1,0 @@
-from .catalog import built_in_base as built_in_base

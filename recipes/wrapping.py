@@ -1,1 +1,0 @@
-from .making import wrap as wrap
