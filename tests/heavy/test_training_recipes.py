@@ -75,7 +75,7 @@ def test_a_checkpoint_under_a_changed_wrapper_is_refused(tmp_path):
         train(tmp_path, scaled_rewards(2))
     with pytest.raises(ValueError, match="holds a run with other code"):
         train(tmp_path, scaled_rewards(3))
-    with pytest.raises(ValueError, match="now does something else.*--allow_other_recipe"):
+    with pytest.raises(ValueError, match=r"now does something else.*--allow_other_recipe"):
         evaluate(tmp_path, recipe=scaled_rewards(3))
     assert evaluate(tmp_path, recipe=scaled_rewards(3), allow_other_recipe=True).scores
 
