@@ -61,10 +61,12 @@ def test_the_saved_network_is_what_plays(tmp_path):
 
 def test_another_recipe_needs_the_flag(run, tmp_path):
     path = tmp_path / "scores.csv"
-    command = "evaluate", f"--agent={run}", f"--output={path}", "--num_episodes=1", "--num_workers=1"
+    command = "evaluate", f"--agent={run}", f"--output={path}", "--num_episodes=1", "--num_workers=0"
     assert_refused(run_command(*command, "--recipe=dqn_zoo"), "'sb3 ", "'dqn_zoo'", "allow_other_recipe")
     with pytest.raises(ValueError, match=r"sticky_actions=0\.25"):
         agents.evaluate(run, path, sticky_actions=0.25)
+    with pytest.raises(ValueError, match=r"sticky_actions=0\.25"):
+        agents.evaluate(run, path, games="ALE/Alien-v5")
     assert not path.exists()
     result = run_command(*command, "--recipe=dqn_zoo", "--max_episode_frames=200", "--allow_other_recipe")
     assert result.returncode == 0, result.stderr
@@ -75,14 +77,16 @@ def test_another_recipe_needs_the_flag(run, tmp_path):
 
 def test_the_recipe_as_it_was_given_to_train_needs_no_flag(run, tmp_path):
     recipe = recipes.get("sb3", max_episode_frames=700)
-    assert list(agents.evaluate(run, tmp_path / "a.csv", recipe=recipe, num_episodes=1).scores) == ["alien"]
+    assert list(agents.evaluate(run, tmp_path / "a.csv", recipe=recipe, num_episodes=1, num_workers=0).scores) == [
+        "alien"
+    ]
 
 
 def test_what_the_network_cannot_play_is_refused(run, tmp_path):
     with pytest.raises(ValueError, match="plays alien only"):
         agents.evaluate(run, tmp_path / "a.csv", games="pong")
     with pytest.raises(RuntimeError, match="does not fit the pictures"):
-        agents.evaluate(run, tmp_path / "a.csv", num_stacked_frames=2, allow_other_recipe=True, num_episodes=1)
+        agents.evaluate(run, tmp_path / "a.csv", num_stacked_frames=2, allow_other_recipe=True, num_workers=0)
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +103,7 @@ def test_a_folder_of_runs_is_scored_as_each_run_alone_and_reported(runs, tmp_pat
     path = tmp_path / "all.csv"
     with pytest.warns(UserWarning, match="no run of pong"):
         assert list(agents.evaluate(runs, path, games="qbert,pong", num_episodes=1, num_workers=0)) == ["qbert"]
-    result = run_command("evaluate", f"--agent={runs}", f"--output={path}", "--num_episodes=2", "--num_workers=1")
+    result = run_command("evaluate", f"--agent={runs}", f"--output={path}", "--num_episodes=2", "--num_workers=0")
     assert result.returncode == 0, result.stderr
     alone = [
         statistics.fmean(

@@ -1,4 +1,7 @@
-"""Evaluation on a real Ray cluster of two nodes, each with one CPU."""
+"""Evaluation on a real Ray cluster of two nodes, each with one CPU.
+
+Each driver is a new process, since Ray reads the settings that keep it on loopback when it is imported.
+"""
 
 import contextlib
 import os
@@ -13,10 +16,10 @@ import psutil
 import pytest
 import ray_cluster
 import sample_agents
-from evaluating import SHORT, WATCHED, results_in, start
-from support import run_command, run_python
+from evaluating import SHORT, WATCHED, assert_recorded, results_in, start
+from support import run_process, run_python
 
-from framestep import agents, recordings
+from framestep import agents
 
 pytestmark = pytest.mark.heavy
 
@@ -48,7 +51,7 @@ def notes(address):
 @pytest.fixture(scope="module")
 def local(tmp_path_factory):
     path = tmp_path_factory.mktemp("local") / "scores.csv"
-    agents.evaluate("random", path, **SHORT)
+    agents.evaluate("random", path, **SHORT | {"num_workers": 0})
     return results_in(path)
 
 
@@ -100,7 +103,7 @@ def test_ctrl_c_frees_the_cluster_and_local_processes_finish_the_file(address, n
         assert not psutil.wait_procs(workers, timeout=300)[1]
     assert set() < set(results_in(notes / "scores.csv")) < set(local)
     (notes / "wait").unlink()
-    agents.evaluate(WATCHED, notes / "scores.csv", **SHORT)
+    agents.evaluate(WATCHED, notes / "scores.csv", **SHORT | {"num_workers": 0})
     assert results_in(notes / "scores.csv") == local
 
 
@@ -109,7 +112,7 @@ def test_ctrl_c_frees_the_cluster_and_local_processes_finish_the_file(address, n
 )
 def test_a_game_that_cannot_be_played_is_named(address, notes, fault, words, attempts):
     (notes / fault).touch()
-    result = run_command(*flags(address, notes / "scores.csv", games="qbert", num_episodes=1))
+    result = run_process(*flags(address, notes / "scores.csv", games="qbert", num_episodes=1))
     assert result.returncode == 2
     [message] = [line for line in result.stderr.splitlines() if line.startswith("framestep: on Ray, in qbert")]
     assert words in message
@@ -122,30 +125,30 @@ def test_a_folder_of_checkpoints_gives_the_local_scores(address, tmp_path):
         options = {"settings": settings, "seed": seed, "device": "cpu", "progress": False}
         agents.train("alien", tmp_path / str(seed), max_episode_frames=500, **options)
     agents.evaluate(tmp_path, tmp_path / "local.csv", num_episodes=3, num_workers=0)
-    result = run_command(*flags("auto", tmp_path / "ray.csv", agent=tmp_path, games="alien", num_episodes=3))
+    result = run_process(*flags("auto", tmp_path / "ray.csv", agent=tmp_path, games="alien", num_episodes=3))
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
     assert len({row[3] for row in results_in(tmp_path / "ray.csv")}) > 1
 
 
 def test_recordings_come_back_to_the_machine_that_runs_the_command(address, tmp_path, local):
-    result = run_command(*flags(address, tmp_path / "ray.csv", agent="random", record="games"), cwd=tmp_path)
+    result = run_process(*flags(address, tmp_path / "ray.csv", agent="random", record="games"), cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert results_in(tmp_path / "ray.csv") == local
-    recorded = [(game.game, game.score, game.frames) for game in recordings.load(tmp_path / "games")]
-    assert sorted(recorded) == sorted((game, float(score), int(frames)) for game, _, _, score, frames in local)
+    assert_recorded(tmp_path / "ray.csv", tmp_path / "games")
 
 
-def test_the_callers_sigterm_handler_stays(address, tmp_path):
+def test_the_callers_patch_reaches_the_cluster_and_its_sigterm_handler_stays(address, tmp_path):
     code = """
 import signal, sys
 from framestep import agents
 signal.signal(signal.SIGTERM, handler := lambda *_: None)
-agents.evaluate("random", sys.argv[1], num_episodes=1, max_episode_frames=100, ray_address=sys.argv[2])
-print(signal.getsignal(signal.SIGTERM) is handler)
+agents.RandomAgent.step = lambda self, timestep: 1  # Up, which random play never gets across with.
+options = {"games": "freeway", "num_episodes": 1, "max_episode_frames": 250, "ray_address": sys.argv[2]}
+print(agents.evaluate("random", sys.argv[1], **options).scores, signal.getsignal(signal.SIGTERM) is handler)
 """
     result = run_python(code, tmp_path / "scores.csv", address)
-    assert result.stdout.endswith("True\n"), result.stderr
+    assert result.stdout.endswith("{'freeway': (1.0,)} True\n"), result.stderr
 
 
 def test_a_whole_node_can_be_lost(address, notes, local):

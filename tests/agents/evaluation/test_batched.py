@@ -11,7 +11,7 @@ from evaluating import assert_recorded, results_in, rows_of
 
 from framestep import agents, processors, recipes
 
-# Short episodes of different lengths, with several lives.
+# Short episodes with several lives. Their steps, which start the checksum, differ in number.
 BREAKOUT = {"games": "breakout", "recipe": "sb3", "num_episodes": 4, "max_episode_frames": 300, "num_workers": 0}
 PLAIN = recipes.Recipe("plain", stages=[processors.SelectPicture()])
 
@@ -39,7 +39,7 @@ def one_at_a_time():
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     agents.evaluate(one_at_a_time, path := tmp_path_factory.mktemp("single") / "scores.csv", **BREAKOUT)
-    assert len({row["checksum"].partition("_")[0] for row in rows_of(path)}) > 2  # Steps, of which no-ops leave fewer.
+    assert len({row["checksum"].partition("_")[0] for row in rows_of(path)}) > 2
     return [(*result, row["checksum"]) for result, row in zip(results_in(path), rows_of(path), strict=True)]
 
 
@@ -136,7 +136,7 @@ def test_rows_with_nothing_to_play_are_ignored(tmp_path):
 
 def test_what_cannot_work_is_refused(tmp_path):
     with pytest.raises(ValueError, match="stays in this process: leave out ray_address"):
-        agents.evaluate(agents.Batched(Recurrent(2), 2), tmp_path / "a.csv", ray_address="127.0.0.1:1")
+        agents.evaluate(agents.Batched(Recurrent(2), 2), tmp_path / "a.csv", ray_address="nowhere")
     with pytest.raises(ValueError, match=r"size must be .* got 0"):
         agents.Batched(Recurrent(1), 0)
     with pytest.raises(TypeError, match="takes a function"):

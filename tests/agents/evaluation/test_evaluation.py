@@ -236,7 +236,7 @@ def test_the_suites_name_playable_games():
         ({"agent": "sample_agents:holds", "agent_arguments": {"action": object()}}, "must be a number, text"),
         ({"agent": "sample_agents:like_random", "agent_arguments": {"seed": 1}}, "gives the agent its seed"),
         ({"algorithm": " "}, "algorithm must be a name"),
-        ({"ray_address": "127.0.0.1:1"}, "leave out num_workers"),
+        ({"ray_address": "nowhere"}, "leave out num_workers"),
         ({"step": -1}, "step must be .* got -1"),
         ({"plot": "scores.csv"}, "plot must be a file that ends in .png"),
         ({"output": "scores.png"}, "ends in .csv"),
