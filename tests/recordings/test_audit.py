@@ -146,8 +146,9 @@ PROVEN_BY_PLAY = "game", "seed", "episode", "score", "frames", "recipe"
 
 
 @pytest.mark.sample(every=3)
-@pytest.mark.parametrize("column", score_file.Row._fields[:-2])
+@pytest.mark.parametrize("column", OTHER_CELLS)
 def test_a_row_fails_if_any_cell_is_changed(column, folder):
+    assert recordings.load(folder / "games")[0].row.keys() == OTHER_CELLS.keys()
     change_cells(folder, **{column: OTHER_CELLS[column]})
     assert_row_fails(folder, "no game was recorded with these cells")
     if column in PROVEN_BY_PLAY:

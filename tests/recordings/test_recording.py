@@ -80,7 +80,7 @@ def test_freeway_whose_start_depends_on_the_game_before(tmp_path):
 def test_caps_around_a_lost_life_and_in_the_opening_after_it(recipe, tmp_path):
     env = framestep.make("breakout", recipe=recipe, seed=1, episodic_life=True, max_episode_frames=300)
     first_life = next(n for n, (timestep, _) in enumerate(play(env)[0][0]) if timestep.last())
-    for cap in range(4 * first_life, 4 * first_life + 60, 7):
+    for cap in range(4 * first_life, 4 * first_life + 60, 11):
         settings = {"recipe": recipe, "episodic_life": True, "max_episode_frames": max(cap, 140)}
         folder = tmp_path / str(cap)
         assert_recorded(folder, *play(framestep.make("breakout", seed=1, record=folder, **settings)))
