@@ -25,13 +25,13 @@ MODULES := $(filter-out setup __init__,$(basename $(wildcard *.py)))
 JOBS ?= auto
 
 FINGERPRINTS := processors/_engine/fingerprints.py
-PROOF_TESTS := tests/environments/test_engine.py
+PROOF_TESTS := tests/environments/test_engine.py tests/environments/test_wrapped_engine.py
 
 # The part of the tests that runs on the oldest and the newest versions.
 VERSION_TESTS := tests/test_stored_formats.py tests/test_registration.py tests/processors/test_stages.py \
 	tests/environments/test_gymnasium.py tests/environments/retro/test_resize_wrapper.py \
 	tests/environments/vector/test_vector_wrappers.py tests/golden/test_show.py tests/agents/reports/test_report.py \
-	tests/environments/test_state.py::test_a_run_goes_on_in_another_process
+	tests/environments/test_wrapped_engine.py tests/environments/test_state.py::test_a_run_goes_on_in_another_process
 # What each new Python has to show: that the engine plays there.
 ENGINE_ON_TESTS := tests/environments/test_last_word.py
 
@@ -87,7 +87,8 @@ sanitize: $(VENV)/.test
 	g++ $(EXACT) -O1 -g -shared -fPIC -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
 		$$($(VENV)/bin/python -m pybind11 --includes) $(filter %.cpp,$(NATIVE)) -o build/sanitized/_native.so
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 $(VENV)/bin/pytest -s --native-module=build/sanitized/_native.so tests/processors/test_kernels.py
+		ASAN_OPTIONS=detect_leaks=0 $(VENV)/bin/pytest -s --native-module=build/sanitized/_native.so \
+		tests/environments/test_wrapped_engine.py tests/processors/test_kernels.py
 
 # The portable kernels on 64-bit ARM. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: $(VENV)/.test

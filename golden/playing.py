@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import inspect
 import itertools
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -197,7 +198,7 @@ class Emulator:
         self._ale: ale_py.ALEInterface | None = None
         for layer in layers(env, _INNER):
             if isinstance(layer, environments.GymAtari | ale_py.AtariEnv):
-                self._ale = layer.ale
+                self._ale = weakref.proxy(layer.ale)  # Runs are kept, and the next game can take over the console.
             if isinstance(layer, environments.GymAtari):
                 self.game = layer.game
             elif spec := _spec(layer):
