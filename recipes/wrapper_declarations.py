@@ -1,2 +1,0 @@
-from .declarations import LIFE_RULES as LIFE_RULES
-from .declarations import Observe as Observe
