@@ -24,11 +24,9 @@ def prepare(kind: Any) -> None:
     own = vars(kind)
     if inspect.isfunction(own.get("set_state")) and "seed" not in inspect.signature(kind.set_state).parameters:
         kind.set_state = _taking_seed(kind.set_state)
-    if is_ours(kind):
-        return
-    if "__init__" in own:
+    if "__init__" in own:  # Ours too, since a user's subclass may have none.
         kind.__init__ = _then_starting(kind.__init__)
-    if "reset" in own or "step" in own:
+    if not is_ours(kind) and ("reset" in own or "step" in own):
         for name in "reset", "step":
             setattr(kind, name, _noting_its_timestep(kind, name))
 

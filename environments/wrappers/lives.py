@@ -148,7 +148,7 @@ class EpisodicLife(EpisodeWrapper):
             return self.reset()
         timestep = super().step(action)
         frame, lives = timestep.observation
-        self.note_frame(frame)
+        self._note_frame(frame)
         may_end = self.position == 0 or timestep.last() or self.rule.checked == "frame"
         if may_end or self.rule.checked == "frame_finishing_repeat":
             self._check(int(lives))
@@ -165,7 +165,7 @@ class EpisodicLife(EpisodeWrapper):
         if self.rule.compared_with == "previous" or (fell and self.rule.compared_with == "lowest"):
             self.checked_lives = lives
 
-    def note_frame(self, frame: Any) -> None:
+    def _note_frame(self, frame: Any) -> None:
         """Counts a frame of the repeat, and keeps it if the next episode may start on it."""
         slot = self.position - (self.num_frames - self.num_pooled)
         self.position = (self.position + 1) % self.num_frames

@@ -16,7 +16,7 @@ FINGERPRINTS = {
     "environments.tally": 0x848329D6,
     "environments.wrappers.base": 0x159852B3,
     "environments.wrappers.frame_cap": 0x1EE9678E,
-    "environments.wrappers.lives": 0x4DF1931F,
+    "environments.wrappers.lives": 0x10365079,
     "environments.wrappers.observe": 0x5566A96A,
     "environments.wrappers.starts": 0x75510F57,
     "processors.arithmetic": 0xAF74A1FC,

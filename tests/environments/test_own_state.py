@@ -142,7 +142,16 @@ class Shaken(environments.Wrapper):
         return super().step(self.random.integers(3))
 
 
+class Turning(environments.ProcessedEnvironment):
+    turn = 0
+
+    def step(self, action):
+        self.turn += 1
+        return super().step((action + self.turn) % 3)
+
+
 SAVED = {
+    "subclass of ProcessedEnvironment": lambda: Turning(Game(), Noise()),
     "dataclass": lambda: Shaken(Game()),
     "reseed": lambda: with_stage(Noise()),
     "unseeded generators": lambda: with_stage(OtherGenerators()),
