@@ -58,7 +58,7 @@ class GymAtari(dm_env.Environment):
         seeding: str = "gymnasium",
     ) -> None:
         self.game, self.given_seed = game_name(game), checks.seed(seed)
-        given = {
+        given: dict[str, Any] = {
             "sticky_actions": sticky_actions,
             "full_action_space": full_action_space,
             "mode": mode,

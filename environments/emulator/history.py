@@ -54,6 +54,7 @@ class History:
         self.buttons, self._usual_interval = bytearray(), FRAMES_BETWEEN_MARKS
         self.listener: Callable[[Any], object] | None = None
         self.skipped_load = False
+        self._frame_number: int | None = None  # None while the record is being changed.
 
     @property
     def _ale(self) -> ALEInterface:
@@ -88,7 +89,7 @@ class History:
         self._joystick = self.snapshots.joystick(snapshot, held)
         self._screen_is_stale = False
         self.buttons.clear()
-        self._frame_number: int | None = self._ale.getFrameNumber()  # None while the record is being changed.
+        self._frame_number = self._ale.getFrameNumber()
 
     def forget(self) -> None:
         """Gives up the past, since a move is missing from it."""
