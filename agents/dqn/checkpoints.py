@@ -82,7 +82,7 @@ class Description:
         discounted = chosen.without_code().with_differences({"additional_discount": self.recipe.additional_discount})
         if allow_other and (self.own_code or chosen.has_code() or discounted.differences(self.recipe)):
             return chosen
-        if self.own_code and (change := self.change_in_code(chosen)):
+        if self.own_code and (change := self.change_in_code(of_new_run(self.game, chosen, self.seed, self.settings))):
             raise ValueError(
                 f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives ({change}): "
                 "name the recipe as it was, or give --allow_other_recipe"
@@ -99,26 +99,27 @@ class Description:
         base = built_in_base(self.recipe)
         return migrations.as_meant_in_training(named, overrides, self.recipe, base, self.first_version)
 
-    def change_in_code(self, recipe: recipes.Recipe) -> str | None:
-        """Runs the user's code in `recipe`, and says how it differs from that of training, if it does."""
-        if (found := pipeline_hash(recipe)) != self.golden_hash:
-            return f"its pipeline had the golden hash {self.golden_hash[:12]}, and now has {found[:12]}"
-        if self.trial is not None and trial(recipe, self.game) != self.trial:
+    def change_in_code(self, now: Description) -> str | None:
+        """How the user's code plays otherwise `now`, if it does."""
+        if now.golden_hash != self.golden_hash:
+            return f"its pipeline had the golden hash {self.golden_hash[:12]}, and now has {now.golden_hash[:12]}"
+        if self.trial not in (None, now.trial):
             return "a wrapper or a stage of your own now does something else"
         return None
 
 
-def pipeline_hash(recipe: recipes.Recipe) -> str:
-    """The golden hash of the pipeline. One that takes other frames is hashed by its names, and left to `trial`."""
+def of_new_run(game: str, recipe: recipes.Recipe, seed: int, settings: DQNSettings) -> Description:
+    """It runs the recipe, since nothing else tells whether a user's code is still the same."""
+    trial = trials.fingerprint(lambda: make(game, recipe=recipe, seed=0)) if recipe.has_code() else None
+    return Description(game, recipe, _pipeline_hash(recipe), seed, settings, own_code=recipe.has_code(), trial=trial)
+
+
+def _pipeline_hash(recipe: recipes.Recipe) -> str:
+    """The golden hash of the pipeline. One that takes other frames is hashed by its names, and left to the trial."""
     try:
         return golden.fingerprint(recipe)
     except Exception:  # A user's stage may refuse those frames in any way. A real fault shows again in play.
         return hashlib.sha256(re.sub(" at 0x[0-9a-fA-F]+", "", str(recipe.processor())).encode()).hexdigest()
-
-
-def trial(recipe: recipes.Recipe, game: str) -> str | None:
-    """A checksum of what the user's stages and wrappers do, or None if they cannot repeat themselves."""
-    return trials.fingerprint(lambda: make(game, recipe=recipe, seed=0))
 
 
 def describe(path: str | os.PathLike[str]) -> Description:
@@ -246,7 +247,7 @@ def _check_header(path: pathlib.Path, header: dict[str, Any]) -> Description:
     description = Description(**fields)
     if description.own_code:
         return description
-    golden_hash = pipeline_hash(description.recipe)
+    golden_hash = _pipeline_hash(description.recipe)
     if golden_hash != description.golden_hash:
         raise ValueError(
             f"{path} was trained on other timesteps than recipe {description.recipe.name!r} gives here "

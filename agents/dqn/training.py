@@ -97,9 +97,7 @@ def train(
     recipe, processor = _with_discount(recipe, overrides)
     torch.set_num_threads(settings.threads)
 
-    description = checkpoints.Description(game, recipe, checkpoints.pipeline_hash(recipe), seed, settings)
-    if recipe.has_code():
-        description = dataclasses.replace(description, own_code=True, trial=checkpoints.trial(recipe, game))
+    description = checkpoints.of_new_run(game, recipe, seed, settings)
     with recorded(recipe.environment(game, seed), recipe, record) as environment:
         observation_spec, num_actions = environment.observation_spec(), environment.action_spec().num_values
         agent = DQNAgent(processor, observation_spec, num_actions, settings, seed=seed, device=device)
@@ -224,7 +222,7 @@ class _Run:
         recipe = ours.recipe.without_code()
         for name in saved.recipe.differences(recipe):
             changes.append(f"{name}={getattr(saved.recipe, name)!r:.80}, not {getattr(recipe, name)!r:.80}")
-        if not changes and saved.own_code and (change := saved.change_in_code(ours.recipe)):
+        if not changes and saved.own_code and (change := saved.change_in_code(ours)):
             changes.append(f"other code ({change})")
         if changes:
             shown = "; ".join(changes[:4]) + ("; and more" if len(changes) > 4 else "")
