@@ -80,19 +80,23 @@ class Description:
         chosen = self.as_meant(recipes.get(self.recipe if named is None else named, **overrides), overrides)
         # Training gives any recipe a discount, which changes no action.
         discounted = chosen.without_code().with_differences({"additional_discount": self.recipe.additional_discount})
-        if allow_other and (self.own_code or chosen.has_code() or discounted.differences(self.recipe)):
+        differs = discounted.differences(self.recipe) or chosen.has_code() != self.own_code
+        if not differs and not self.own_code:
+            return self.recipe
+        if allow_other:
             return chosen
-        if self.own_code and (change := self.change_in_code(of_new_run(self.game, chosen, self.seed, self.settings))):
+        if differs:
+            raise ValueError(
+                f"the checkpoint was trained under recipe {recipe_label(self.recipe)!r}"
+                f"{' with code of your own' * self.own_code}, not {recipe_label(chosen)!r}: "
+                "leave the recipe's settings out or name it as it was, or give --allow_other_recipe"
+            )
+        if change := self.change_in_code(of_new_run(self.game, chosen, self.seed, self.settings)):
             raise ValueError(
                 f"the checkpoint was trained on other timesteps than recipe {chosen.name!r} gives ({change}): "
                 "name the recipe as it was, or give --allow_other_recipe"
             )
-        if discounted.differences(self.recipe) or chosen.has_code() > self.own_code:
-            raise ValueError(
-                f"the checkpoint was trained under recipe {recipe_label(self.recipe)!r}, not "
-                f"{recipe_label(chosen)!r}: leave the recipe's settings out, or give --allow_other_recipe"
-            )
-        return chosen if self.own_code else self.recipe
+        return chosen
 
     def as_meant(self, named: recipes.Recipe, overrides: Mapping[str, Any]) -> recipes.Recipe:
         """`named`, as the release that began this run would have understood it."""
