@@ -62,6 +62,12 @@ def watched(num_actions, seed, game, processor):
     return like_random(num_actions, seed, processor)
 
 
+def of_the_node(num_actions, processor):
+    import ray
+
+    return like_random(num_actions, int(ray.get_runtime_context().get_node_id()[:8], 16), processor)
+
+
 def starts(notes, game):
     """The process id of each start that `watched` has noted."""
     return [int(path.name.rpartition("-")[2]) for path in notes.glob(f"started-{game}-*")]

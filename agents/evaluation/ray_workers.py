@@ -14,10 +14,12 @@ from typing import Any
 
 from ..._internal import imports, patches
 from ..._internal.processes import MAX_ATTEMPTS
-from . import episodes
+from ...environments import sources
+from . import builders, episodes
 from .episodes import Batches, Entry, Job, Outcome, Task
 
 _CONNECT_SECONDS = 10
+_STEPS_ON_EACH_NODE = 400
 
 
 def run(tasks: Sequence[Task], address: str) -> Batches:
@@ -29,6 +31,8 @@ def run(tasks: Sequence[Task], address: str) -> Batches:
         # A worker that has been patched serves no other task.
         remote = ray.remote(num_cpus=1, max_retries=0, max_calls=1 if patched else 0)(_play_as_task)
         shared = {entry: ray.put(entry) for entry in {entry for entry, _ in tasks}}
+        if (task := next(filter(_has_users_code, tasks), None)) is not None:
+            _require_nodes_alike(ray, remote, shared[task[0]], task[1], patched)
         running = {remote.remote(shared[entry], job, patched): index for index, (entry, job) in enumerate(tasks)}
         deaths = collections.Counter[int]()
         try:
@@ -56,6 +60,33 @@ def run(tasks: Sequence[Task], address: str) -> Batches:
         finally:
             for reference in running:
                 ray.cancel(reference, force=True)
+
+
+def _has_users_code(task: Task) -> bool:
+    entry = task[0]
+    is_function = isinstance(entry.builder, builders.FromFunction)
+    return is_function or sources.is_function(entry.source) or entry.recipe.has_code()
+
+
+def _require_nodes_alike(ray: Any, remote: Any, entry: Any, job: Job, patched: list[patches.Patch]) -> None:
+    """Each node has its own copy of a user's modules and files. So all play the start of one episode."""
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
+    if len(nodes) < 2:
+        return
+    job = job._replace(is_recorded=False, stop_after=_STEPS_ON_EACH_NODE)
+    on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+    options = [{"num_cpus": 0, "scheduling_strategy": on_node(node["NodeID"], soft=False)} for node in nodes]
+    references = [remote.options(**each).remote(entry, job, patched) for each in [options[0], *options]]
+    with contextlib.suppress(ray.exceptions.RayError):  # A real fault shows again in play.
+        once, *outcomes = ray.get(references)
+        if once != outcomes[0]:
+            return  # It does not even repeat itself on one node.
+        for node, outcome in zip(nodes, outcomes, strict=True):
+            if outcome != once:
+                raise RuntimeError(
+                    f"{job} went otherwise on {node['NodeManagerAddress']} than on {nodes[0]['NodeManagerAddress']}: "
+                    "give every machine the same code, weights and packages"
+                )
 
 
 def _play_as_task(entry: Entry, job: Job, patched: list[patches.Patch]) -> Outcome:

@@ -112,11 +112,17 @@ def test_ctrl_c_frees_the_cluster_and_local_processes_finish_the_file(address, n
 )
 def test_a_game_that_cannot_be_played_is_named(address, notes, fault, words, attempts):
     (notes / fault).touch()
-    result = run_process(*flags(address, notes / "scores.csv", games="qbert", num_episodes=1))
+    result = run_process(*flags(address, notes / "scores.csv", num_episodes=1))
     assert result.returncode == 2
     [message] = [line for line in result.stderr.splitlines() if line.startswith("framestep: on Ray, in qbert")]
     assert words in message
     assert len(sample_agents.starts(notes, "qbert")) == attempts
+
+
+def test_an_agent_that_differs_between_the_nodes_is_refused(address, tmp_path):
+    result = run_process(*flags(address, tmp_path / "a.csv", agent="sample_agents:of_the_node"))
+    assert result.returncode == 2 and "same code, weights and packages" in result.stderr
+    assert not (tmp_path / "a.csv").exists()
 
 
 def test_a_folder_of_checkpoints_gives_the_local_scores(address, tmp_path):
@@ -143,7 +149,7 @@ def test_the_callers_patch_reaches_the_cluster_and_its_sigterm_handler_stays(add
 import signal, sys
 from framestep import agents
 signal.signal(signal.SIGTERM, handler := lambda *_: None)
-agents.RandomAgent.step = lambda self, timestep: 1  # Up, which random play never gets across with.
+agents.RandomAgent.step = lambda self, timestep: 1  # Always up. Random play scores 0.
 options = {"games": "freeway", "num_episodes": 1, "max_episode_frames": 250, "ray_address": sys.argv[2]}
 print(agents.evaluate("random", sys.argv[1], **options).scores, signal.getsignal(signal.SIGTERM) is handler)
 """
