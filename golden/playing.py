@@ -197,10 +197,11 @@ class Emulator:
         self.frameskip: Any = 1  # That of the innermost environment, whatever the wrappers repeat.
         self._ale: ale_py.ALEInterface | None = None
         for layer in layers(env, _INNER):
-            if isinstance(layer, environments.GymAtari | ale_py.AtariEnv):
-                self._ale = weakref.proxy(layer.ale)  # Runs are kept, and the next game can take over the console.
+            if isinstance(layer, ale_py.AtariEnv):
+                self._ale = layer.ale
             if isinstance(layer, environments.GymAtari):
-                self.game = layer.game
+                # Runs are kept, and only a console that nothing refers to serves the next game.
+                self.game, self._ale = layer.game, weakref.proxy(layer.ale)
             elif spec := _spec(layer):
                 self._read(spec.kwargs)
             # The wrappers of Gymnasium and Stable-Baselines3 keep max_noops as `noop_max`.

@@ -1,2 +1,0 @@
-from ..processors.synthetic import checksum, leaves, scalars  # noqa: F401
-from .checksums import fingerprint  # noqa: F401
