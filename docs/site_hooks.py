@@ -22,20 +22,30 @@ PAGES = {
     **{f"agents/data/{path.name}": f"data/{path.name}" for path in ROOT.glob("agents/data/*.csv")},
     "examples": "examples/index.md",
 }
+# A link to a package's source leads to its page of the reference.
+API_PAGES = {
+    "__init__.py": "reference/framestep.md",
+    "flags.py": "reference/framestep.flags.md",
+    **{f"{name}/__init__.py": f"reference/framestep.{name}.md" for name in SUBMODULES},
+}
 
 
 def on_config(config: MkDocsConfig) -> None:
-    """The navigation follows the README's table of pages."""
-    rows = re.findall(r"^\| \[(.+?)\]\(([^)#]+\.md)\)", _read("README.md"), re.MULTILINE)
-    manual = {_page_of(path): title for title, path in rows}
-    others = [page for page in PAGES.values() if "/" not in page and page not in (*manual, "index.md")]
+    """The navigation follows the tables of pages in the README and in the reference."""
+    *manual, (title, index) = _listed_in("README.md").items()
+    reference = [{"Overview": index}, *({name: page} for name, page in _listed_in(f"docs/{index}").items())]
     config.nav = [
         {"Home": "index.md"},
-        *({title: page} for page, title in manual.items()),
+        *({name: page} for name, page in manual),
+        {title: [*reference, *({module: f"reference/{module}.md"} for module in MODULES)]},
         {"Examples": [{"Overview": PAGES["examples"]}, *(f"examples/{path.stem}.md" for path in EXAMPLES)]},
-        {"Reference": [{module: f"reference/{module}.md"} for module in MODULES]},
-        *others,
+        *(page for page in PAGES.values() if "/" not in page and page != "index.md"),
     ]
+
+
+def _listed_in(path: str) -> dict[str, str]:
+    rows = re.findall(r"^\| \[(.+?)\]\(([^)#]+\.md)\)", _read(path), re.MULTILINE)
+    return {title: _page_of(posixpath.join(posixpath.dirname(path), link)) for title, link in rows}
 
 
 def on_files(files: Files, config: MkDocsConfig) -> None:
@@ -58,7 +68,7 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
 
 
 def _page_of(path: str) -> str:
-    return PAGES.get(path, path.removeprefix("docs/"))
+    return (PAGES | API_PAGES).get(path, path.removeprefix("docs/"))
 
 
 def _read(path: str) -> str:
