@@ -126,7 +126,8 @@ class _Played(NamedTuple):
 
 
 def _play(game: Game, pipeline: Pipeline, whole_games: bool) -> _Played:
-    observations, rows = None, []
+    observations: Any = None
+    rows: list[tuple[float, ...]] = []
     for timestep, action in game.steps(pipeline, whole_games=whole_games):
         if not rows:
             observations = map_structure(Column, timestep.observation)
