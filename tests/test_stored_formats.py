@@ -93,6 +93,16 @@ def test_a_state_of_a_release_goes_on(row):
     assert stored_states.play(subject, stored_states.NUM_STEPS) == row["next"]
 
 
+def test_a_state_from_when_gray_method_left_gray_in_its_place_opens_under_that_order_alone():
+    (row,) = stored_states.read("f4cba89/gray_method_state.jsonl.xz")
+    recipe = recipes.get("cleanrl", resize_shape=(21, 20))
+    with pytest.raises(ValueError, match="does not fit"):
+        framestep.make("qbert", recipe=recipe, gray_method="emulator").set_state(row["state"])
+    env = framestep.make("qbert", recipe=recipe.replace_stage("Grayscale", processors.Grayscale("emulator")))
+    env.set_state(row["state"])
+    assert stored_states.play(env, 20) == row["next"]
+
+
 def hide_score(timestep):
     picture = timestep.observation.copy()
     picture[:10] = 0
