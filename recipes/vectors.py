@@ -149,7 +149,7 @@ class _AtariGame(str):
 
 def _member(game: Game, wrappers: Wrappers, recipe: Recipe, **settings: Any) -> gymnasium.Env:
     if isinstance(game, _AtariGame):
-        game, recipe = str(game), game.recipe
+        recipe, game = game.recipe, str(game)
     env: gymnasium.Env = make_gymnasium(game, recipe=recipe, **settings)
     try:
         return functools.reduce(_wrapped, wrappers, env)
