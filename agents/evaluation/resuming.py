@@ -112,8 +112,10 @@ class Scores:
         candidates = dict.fromkeys(in_game or self.entries, names)
         if version != score_file.VERSION:
             candidates = {entry: _adopted(names, version, game, entry) for entry in candidates}
-        # A run's checkpoints are other agents at other steps, and another game may have brought its own settings.
-        for column in Names._fields[step != self.step :]:
+        for column in Names._fields:
+            if column == "agent" and step != self.step:
+                continue  # Each of a run's checkpoints has its own label.
+            # Another game may have brought its own settings, so only the name of its recipe counts.
             words = 1 if column == "recipe" and not in_game else None
             matching = {
                 entry: its
