@@ -60,11 +60,13 @@ class ProcessedEnvironment(EpisodeWrapper):
         if self.engine.environment is not self.inner:
             self.engine = self._new_engine()
         self._in_step = True
-        self._played.observations = ()
+        observations: list[Any] = []
+        self._played.observations = observations
         try:
             while (timestep := self.engine.play_repeat(action)) is None:
+                del observations[:-1]  # Before the next frame is drawn, which can then take its memory.
                 frame = self.inner.step(action)
-                self._played.observations = (*self._played.observations, frame.observation)[-2:]
+                observations.append(frame.observation)
                 timestep = self._pipeline(frame)
                 if frame.step_type == LAST and (timestep is None or timestep.last()):
                     self.running, self.ending = False, ending_of(self.environment, frame)

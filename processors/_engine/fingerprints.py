@@ -11,7 +11,7 @@ FINGERPRINTS = {
     "environments.emulator.history": 0xBEC24B94,
     "environments.emulator.screen": 0x5DD1BB3A,
     "environments.gym_atari": 0xB7EB547F,
-    "environments.processed": 0x2BAE2B8F,
+    "environments.processed": 0xBB3218DD,
     "environments.recorder.recorder": 0xB44539ED,
     "environments.tally": 0x848329D6,
     "environments.wrappers.base": 0x159852B3,
