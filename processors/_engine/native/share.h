@@ -128,13 +128,10 @@ class Share : public Keeper {
     require(page < pages_.size(), "the vector has no such page");
     const Object indices = owned(PySequence_Tuple(item(order, 0).ptr()));
     py::list left;
-    backwards_ = !backwards_;  // So the games that are played first are still in the CPU's cache.
-    for (size_t i = 0, size = length(indices); i < size; ++i) {
-      const Handle index = item(indices, backwards_ ? size - 1 - i : i);
-      if (!play(index, pages_[page])) left.append(index);
+    for (size_t i = 0; i < length(indices); ++i) {
+      if (!play(item(indices, i), pages_[page])) left.append(item(indices, i));
       if (PyErr_CheckSignals() < 0) throw py::error_already_set();
     }
-    if (backwards_) PyList_Reverse(left.ptr());
     return std::move(left);
   }
 
@@ -173,7 +170,6 @@ class Share : public Keeper {
   u8 *outcomes_, *actions_;
   std::vector<std::vector<u8*>> pages_;
   std::vector<Member*> members_;
-  bool backwards_ = false;
 };
 
 }  // namespace framestep
