@@ -11,7 +11,7 @@ CONDA ?= micromamba
 # Installed first, so that the version, and with it the build, can be chosen.
 TORCH ?= torch==2.13.0
 ARGS ?= --environment_name=pong --num_episodes=2
-# One of speed, protocols, pipeline, observing, scaling, parent, states, wrapping, recording and replay.
+# One of speed, protocols, pipeline, observing, scaling, parent, states, wrapping, recording, replay and batched.
 BENCH ?= speed
 
 NATIVE := $(wildcard processors/_engine/native/*)

@@ -30,7 +30,12 @@ plugins:
       handlers:
         python:
           options:
-            filters: ["!^_"]
+            # Plumbing between framestep's own parts has no underscore, but is no part of the API.
+            filters:
+              - "!^_"
+              - "!^(button_of|report_cut|take_action|read|lives_in|given_seed|noop_action|of|from_summary|summary|wrap)$"
+              - "!^(with_differences|differences|has_code|without_code|disabled_by|origin_of|as_built_in)$"
+              - "!^(inner_stages|with_stages)$"
             merge_init_into_class: true
             separate_signature: true
             line_length: 88

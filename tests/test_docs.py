@@ -24,7 +24,7 @@ def links_of(page):
     return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
 
 
-@pytest.mark.parametrize("page", filter(EXAMPLES.get, TEXTS), ids=name_of)
+@pytest.mark.parametrize("page", [page for page in TEXTS if EXAMPLES[page]], ids=name_of)
 def test_a_pages_examples_run_in_order(page, tmp_path):
     result = run_python("\n".join(EXAMPLES[page]), cwd=tmp_path)
     assert (result.returncode, result.stderr) == (0, "")

@@ -19,7 +19,8 @@ def faults(target):
         return ["no docstring"]
     sections = re.findall(r"^Args:\n((?:    .*\n?)+)", inspect.cleandoc(target.__doc__), re.MULTILINE)
     described = re.findall(r"^    \**(\w+):", "".join(sections), re.MULTILINE)
-    return [name for name in described if name not in inspect.signature(target).parameters]
+    fields = getattr(target, "__dataclass_fields__", ())
+    return [name for name in described if name not in {*inspect.signature(target).parameters, *fields}]
 
 
 def implements_an_interface(cls, name):
