@@ -113,7 +113,7 @@ class History:
         if len(self.buttons) >= self.mark_interval:
             self.mark()
         self.buttons.append(button)
-        return ALEInterface.act(self._ale, button)
+        return ALEInterface.act(self._owner(), button)
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Calls one of ALE's methods that change the game, or "reseed", which seeds the sticky actions anew."""

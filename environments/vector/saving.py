@@ -40,9 +40,7 @@ class Saver:
         members, status, outcomes = self._members, self._status, self._members.shared.outcomes
         with states.reading(self._kind, state) as state:
             started, outcomes["terminated"], outcomes["truncated"], generator = states.decode(state["own"])
-            states.require(
-                len(state["envs"]) == members.num_envs, "it lacks a part or has one too many"
-            )
+            states.require(len(state["envs"]) == members.num_envs, "it lacks a part or has one too many")
             random.bit_generator.state = generator
             self._restore_uncollected(states.decode(state["uncollected"]))
         status.started = {index for index in self._everyone if started[index]}

@@ -8,7 +8,7 @@ FINGERPRINTS = {
     "environments.base": 0xDF508A6D,
     "environments.emulator.console": 0x4D8BDF2B,
     "environments.emulator.emulator": 0x25605F85,
-    "environments.emulator.history": 0xBEC24B94,
+    "environments.emulator.history": 0xC8B66D4C,
     "environments.emulator.screen": 0x5DD1BB3A,
     "environments.gym_atari": 0xB7EB547F,
     "environments.processed": 0xBB3218DD,
