@@ -1,4 +1,4 @@
-"""Real trainers log the score that the game shows, with the lines of docs/trainers.md."""
+"""Real trainers log the score that the game shows, with the manual's own lines."""
 
 import contextlib
 import json
@@ -19,7 +19,8 @@ import framestep
 pytestmark = pytest.mark.heavy
 
 GAME = "SpaceInvadersNoFrameskip-v4"
-MANUAL = (pathlib.Path(__file__).parents[2] / "docs" / "trainers.md").read_text(encoding="utf-8")
+DOCS = pathlib.Path(__file__).parents[2] / "docs"
+MANUAL = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("migrating.md", "reference/libraries.md"))
 SMALL = {"resize_shape": (36, 36)}  # The least that the usual network takes. It spares the CPU.
 
 
