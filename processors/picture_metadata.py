@@ -55,10 +55,12 @@ def pool(frames: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def pictures_with_origin(observation: Any) -> list[np.ndarray]:
+    if type(observation) is np.ndarray:
+        return [observation] if type(observation.base) is _Base else []
     if isinstance(observation, tuple | list | dict):
         items = observation.values() if isinstance(observation, dict) else observation
         return [picture for item in items for picture in pictures_with_origin(item)]
-    return [observation] if type(getattr(observation, "base", None)) is _Base else []
+    return []
 
 
 def inherit(observation: Any, pictures: list[np.ndarray]) -> Any:

@@ -113,7 +113,9 @@ class GymnasiumPlan(Plan):
         self.hand_back = functools.partial(_hand_back_to_adapter, game)
         self.expected.append((game, "skip_is_checked", True))
         self.frame_number: Any = None
-        self.read_screen = self.screen = self.with_gray = None  # For ALE's gray.
+        self.read_screen: Any = None  # These three are for ALE's gray.
+        self.screen: Any = None
+        self.with_gray: Any = None
         self.fresh_memory: type | None = None  # The owner of each new picture from ale-py, which it never reuses.
 
     def native_game(self) -> Any:

@@ -24,7 +24,7 @@ FINGERPRINTS = {
     "processors.containers": 0x185D1ECA,
     "processors.handover": 0xF21343B7,
     "processors.inputs": 0xCBE656C1,
-    "processors.picture_metadata": 0x40D0B6CF,
+    "processors.picture_metadata": 0x477BE47C,
     "processors.pictures": 0x782C3D3A,
     "processors.repeat": 0x1225D179,
     "processors.rewards": 0xD8B91959,
