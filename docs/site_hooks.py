@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import inspect
 import pathlib
 import posixpath
 import re
@@ -92,6 +93,8 @@ def _reference(name: str) -> str:
 
 def _entry(path: str, export: object) -> str:
     """A dataclass whose fields are described by the help of their flags gets a table in place of its signature."""
+    if inspect.isfunction(export) and export.__module__ == path:  # A module has the function's name.
+        path += f".{export.__name__}"
     fields = dataclasses.fields(export) if dataclasses.is_dataclass(export) else ()
     rows = [
         f"| `{each.name}` | `{each.default!r}` | {each.metadata['help']} |"

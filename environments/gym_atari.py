@@ -22,6 +22,8 @@ __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
 # Each frame needs these, and both are slow to get anew.
 _MID, _as_int32 = StepType.MID, functools.lru_cache(256)(np.int32)
 
+_timestep = functools.partial(tuple.__new__, dm_env.TimeStep)  # Its own constructor is written in Python.
+
 
 class GymAtari(dm_env.Environment):
     """An Atari game that plays one frame for each call of `step`. The observation is (rgb, lives).
@@ -91,7 +93,7 @@ class GymAtari(dm_env.Environment):
         else:
             self.running, self.ending = False, ending
             self.latest = StepType.LAST, reward, 0.0 if ending.terminated else 1.0
-        return dm_env.TimeStep(*self.latest, (self.latest_frame, _as_int32(self.lives)))
+        return _timestep((*self.latest, (self.latest_frame, _as_int32(self.lives))))
 
     def button_of(self, action: Any) -> int:
         """ALE's own number for an index into this game's actions."""

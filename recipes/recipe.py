@@ -43,13 +43,13 @@ _EDITS = {
 class Recipe:
     """A protocol, declared. It is an immutable value that prints, compares, hashes and goes through JSON.
 
-    Args:
-        name: Names the recipe in messages and results.
-        stages: The pipeline. By default it takes gray, skips 4 frames, pools, resizes to 84 by 84 and stacks 4.
-        wrappers: What happens to the game, innermost first: `Noops`, `Fire`, `Lives`, `Observe` and any callable from a
-            dm_env environment to another. By default there are none.
-        pipeline: A function that builds your own processor, in place of `stages`.
-        **settings: The game's, and those such as `max_noops` and `resize_shape`, which read and change the two lists.
+    Beside the game's settings it takes these, and settings such as `resize_shape`, which read and change the two lists:
+
+    - `name` names it in messages and results.
+    - `stages` is the pipeline. By default it takes gray, skips 4 frames, pools, resizes to 84 by 84 and stacks 4.
+    - `wrappers` is what happens to the game, innermost first: `Noops`, `Fire`, `Lives`, `Observe` and any callable from
+      a dm_env environment to another. By default there are none.
+    - `pipeline` is a function that builds your own processor, in place of `stages`.
     """
 
     name: str = "custom"

@@ -1,10 +1,13 @@
 import collections
 import importlib.util
+import os
 import sys
 
 import pytest
 
 from framestep.processors._engine import kernels
+
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")  # Tianshou would compile for half a minute as it is imported.
 
 
 def pytest_addoption(parser):

@@ -19,8 +19,7 @@ def faults(target):
         return ["no docstring"]
     sections = re.findall(r"^Args:\n((?:    .*\n?)+)", inspect.cleandoc(target.__doc__), re.MULTILINE)
     described = re.findall(r"^    \**(\w+):", "".join(sections), re.MULTILINE)
-    fields = getattr(target, "__dataclass_fields__", ())
-    return [name for name in described if name not in {*inspect.signature(target).parameters, *fields}]
+    return [name for name in described if name not in inspect.signature(target).parameters]
 
 
 def implements_an_interface(cls, name):

@@ -56,6 +56,9 @@ class Wrapper(dm_env.Environment):
     whatever attributes a subclass has changed since it was built, and its generators. One that holds anything more
     extends `get_state()` and `set_state(state)`, and need not pass on the latter's `seed`.
 
+    It has the inner environment's `ending`, `tally`, `lives`, `ale`, `action_meanings` and `processor`. A subclass that
+    ends episodes itself may set `ending`.
+
     Args:
         environment: Any dm_env environment.
     """
