@@ -39,11 +39,13 @@ class Scores:
         steps: The points of its curve, or None if its rows have no steps.
         games: For each game, a row for each point, or a single row, and a column for each run, by the runs' names.
         recipes: The recipes that its rows name, with "" if some name none.
+        episodes: How many episodes its runs have at a step, as each number that occurs. Empty if rows are no episodes.
     """
 
     steps: np.ndarray | None
     games: Mapping[str, np.ndarray]
     recipes: tuple[str, ...]
+    episodes: frozenset[int]
 
 
 class _Row(NamedTuple):
@@ -56,6 +58,7 @@ class _Row(NamedTuple):
     step: int | None
     score: float
     episode: tuple[str, str] | None  # With its seed.
+    is_ours: bool  # Whether framestep wrote it.
 
 
 class _Run:
@@ -64,7 +67,7 @@ class _Run:
     def __init__(self, first: _Row) -> None:
         self.first = first
         self._first_at: dict[int | None, _Row] = {}
-        self._scores: dict[tuple[int, object], float] = {}  # By step and episode.
+        self._scores: dict[tuple[int, tuple[str, str] | int], float] = {}  # By step and episode.
 
     def __str__(self) -> str:
         return f"run {self.first.run!r} of {self.first.algorithm!r} in {self.first.game}"
@@ -93,6 +96,24 @@ class _Run:
 
     def rows(self) -> curves.Rows:
         return [(step, score) for (step, _), score in self._scores.items()]
+
+    def episode_counts(self) -> set[int]:
+        """One for each step. `evaluate` numbers episodes from 1, so a gap shows that the long ones are missing."""
+        numbers: dict[tuple[int, str], set[str]] = collections.defaultdict(set)
+        for step, episode in self._scores:
+            if isinstance(episode, tuple):
+                numbers[step, episode[0]].add(episode[1])
+        counts: collections.Counter[int] = collections.Counter()
+        for (step, _), episodes in numbers.items():
+            counts[step] += len(episodes)
+            row = self._first_at.get(step, self.first)
+            if row.is_ours and set(map(run_key, episodes)) != {str(number + 1) for number in range(len(episodes))}:
+                raise ValueError(
+                    f"{row.place}: {self}{'' if row.step is None else f' at step {step}'} has only the episodes "
+                    f"{', '.join(sorted(episodes)):.100}. Its evaluation was cut short, and short games end first: "
+                    "run it again to finish it, or delete those rows"
+                )
+        return set(counts.values())
 
     def row_for_each_kind(self) -> dict[bool, _Row]:
         """By whether it has a step."""
@@ -165,11 +186,11 @@ def _scores(by_name: Mapping[tuple[str, str], _Run], recipes: Iterable[str], win
             f"{kinds[False].place}: it has no step, but {kinds[False].algorithm!r} has steps elsewhere, as in "
             f"{kinds[True].place}. Give every row its step, or give the rows without one another algorithm's name"
         )
-    has_steps = True in kinds
+    has_steps, episodes = True in kinds, frozenset(count for run in runs for count in run.episode_counts())
     steps, scores = curves.at_points({str(run): run.rows() for run in runs}, window if has_steps else None)
     counts = collections.Counter(run.first.game for run in runs)
     games = np.split(scores, np.cumsum(list(counts.values()))[:-1], axis=1)
-    return Scores(steps if has_steps else None, dict(zip(counts, games, strict=True)), tuple(sorted(recipes)))
+    return Scores(steps if has_steps else None, dict(zip(counts, games, strict=True)), tuple(sorted(recipes)), episodes)
 
 
 def _read(paths: Sequence[pathlib.Path]) -> Iterator[_Row]:
@@ -195,6 +216,7 @@ def _rows(path: pathlib.Path, content: bytes) -> Iterator[_Row]:
                 step_in(step),
                 file.score(number, score),
                 (seed.strip(), episode.strip()) if has_episodes else None,
+                bool(version.strip()),
             )
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None

@@ -143,6 +143,11 @@ def notes(
     runs = _grouped((_runs(scores, games), name) for name, scores in algorithms.items())
     for text, names in runs.items():
         yield f"Runs of each game{f' for {names}' if len(runs) > 1 else ''}: {text}."
+    spans = {name: sorted(scores.episodes) for name, scores in algorithms.items() if scores.episodes}
+    episodes = _grouped((f"{n[0]} to {n[-1]}" if len(n) > 1 else n[0], name) for name, n in spans.items())
+    for text, names in episodes.items():
+        is_general = len(episodes) == 1 and len(spans) == len(algorithms)
+        yield f"Episodes in each evaluation{'' if is_general else f' of {names}'}: {text}."
     if resamples < estimates.RESAMPLES:
         yield f"With so many runs, intervals come from {resamples:,} resamples."
 

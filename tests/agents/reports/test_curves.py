@@ -66,6 +66,15 @@ def test_episodes_are_averaged_within_a_step_and_never_over_steps(report_on):
     assert report_on(HEADER.replace("\n", ",episode,agent\n") + "".join(rows))["A"].curve.values == (2, 12)
 
 
+def test_an_evaluation_that_was_cut_short_is_refused_or_shows(report_on):
+    header = HEADER.replace("\n", ",seed,episode,format_version\n")
+    whole = header + "".join(f"A,1,pong,0,2,1,{episode},3\n" for episode in (1, 2, 3))
+    assert "Episodes in each evaluation: 3." in report_on(whole).notes
+    assert "Episodes in each evaluation: 1 to 3." in report_on(f"{whole}A,1,pong,100,0,1,1.0,3").notes
+    with pytest.raises(ValueError, match=r"row 5: .* at step 100 has only the episodes 3\. .* cut short"):
+        report_on(f"{whole}A,1,pong,100,0,1,3,3")
+
+
 def test_a_window_averages_its_rows_and_an_empty_one_keeps_the_value_before(report_on):
     summary = report_on(LOG, window=10)["A"]
     assert summary.curve[:2] == ((20, 30, 40), ((3 + 10) / 2, (3 + 20) / 2, (3 + 20) / 2))
