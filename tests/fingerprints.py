@@ -1,5 +1,6 @@
 """The fingerprints of the definitions as they are now. `make prove` runs this file to write them down."""
 
+import importlib.util
 import pathlib
 import sys
 
@@ -47,3 +48,5 @@ if __name__ == "__main__":
     rows = "".join(f'    "{name}": 0x{value:08X},\n' for name, value in current().items())
     text = f'"""{fingerprints.__doc__}"""\n\nFINGERPRINTS = {{\n{rows}}}\n'
     pathlib.Path(fingerprints.__file__).write_text(text)
+    # Python would take its cache for current if the file has changed twice in a second, since its size stays the same.
+    pathlib.Path(importlib.util.cache_from_source(fingerprints.__file__)).unlink(missing_ok=True)
