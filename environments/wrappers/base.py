@@ -273,16 +273,19 @@ class _HandedOver(Wrapper):
 
     def __init__(self, environment: dm_env.Environment, source: Any) -> None:
         super().__init__(environment)
-        self._source = source
+        self._source, self._source_is_game = source, not isinstance(source, EpisodeWrapper)
 
     def reset(self) -> dm_env.TimeStep:
         return self._handed_on(self.environment.reset())
 
     def step(self, action: Any) -> dm_env.TimeStep:
-        return self._handed_on(self.environment.step(action))
+        timestep = self.environment.step(action)
+        if self._source_is_game and getattr(self._source.latest_frame, "base", None) is None:
+            return timestep  # The usual frame, which has no origin to lose.
+        return self._handed_on(timestep)
 
     def _handed_on(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
-        if not isinstance(self._source, EpisodeWrapper):
+        if self._source_is_game:
             return handed_on(timestep, self._source.latest_frame, resumed=False)
         given = self._source.latest
         return handed_on(timestep, given.observation, type(given) is Resumed) if given else timestep
