@@ -34,7 +34,7 @@ plugins:
             filters:
               - "!^_"
               - "!^(button_of|report_cut|take_action|read|lives_in|given_seed|noop_action|of|from_summary|summary|wrap)$"
-              - "!^(with_differences|differences|has_code|without_code|disabled_by|origin_of|as_built_in)$"
+              - "!^(with_differences|differences|has_code|without_code|disabled_by|origin_of|is_chosen|as_built_in)$"
               - "!^(inner_stages|with_stages)$"
             merge_init_into_class: true
             separate_signature: true

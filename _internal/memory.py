@@ -1,11 +1,12 @@
 """The state of a user's stage or wrapper that has no `get_state`: whatever it has changed since it was built.
 
-What it has left alone are its settings. They are not saved, so a restore never overrules them.
+What it has left alone are its settings, and what it was given is its caller's. A restore touches neither.
 """
 
 from __future__ import annotations
 
 import collections
+import datetime
 import io
 import logging
 import os
@@ -14,7 +15,7 @@ import queue
 import random
 import sys
 import types
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import ale_py
@@ -29,7 +30,8 @@ _MAX_COPIED_BYTES = 1 << 24
 GENERATORS = np.random.Generator, np.random.RandomState, random.Random
 GAMES = dm_env.Environment, gymnasium.Env, ale_py.ALEInterface
 CONTAINERS: Any = list, dict, set, collections.deque
-_NEVER_STATE = *GAMES, io.IOBase, os.PathLike, logging.Logger, types.ModuleType, dm_env.specs.Array, gymnasium.Space
+_OF_THE_PROGRAM = io.IOBase, os.PathLike, logging.Logger, types.ModuleType, datetime.datetime
+_NEVER_STATE = *GAMES, *_OF_THE_PROGRAM, dm_env.specs.Array, gymnasium.Space
 _HIDING_STATE = Iterator, queue.Queue, queue.SimpleQueue
 _PACKAGE = __name__.partition(".")[0]
 
@@ -54,16 +56,22 @@ class Memory:
         part: The user's object.
         name: What errors call it.
         is_new: False if it may have run already. Then all that it holds is saved.
+        arguments: Those that it was built with.
+
+    Attributes:
+        shared: Those of the arguments that the caller may go on using, such as an agent or a log.
     """
 
-    def __init__(self, part: Any, name: str, *, is_new: bool = True) -> None:
-        self._name = name
+    def __init__(self, part: Any, name: str, *, is_new: bool = True, arguments: Iterable[Any] = ()) -> None:
+        self._name, self.shared = name, list(filter(_can_be_shared, arguments))
         # The part and the objects in it, by path. Each comes with what it held, and with a pickle of any data.
         self._holders: dict[str, tuple[Any, dict[Any, tuple[Any, bytes | None]]]] = {}
+        self._given: dict[tuple[str, Any], Any] = {}  # Where it held what is shared.
         self._skipped: Container[str] = getattr(part, "state_attributes", ())
         found, seen = [("self", part)], {id(part)}
         for path, holder in found:
             held = self._items(holder, path) if is_new else {}
+            self._given |= {(path, key): value for key, value in items_of(holder).items() if not self._owns(value)}
             self._holders[path] = holder, {key: (value, _pickled(value)) for key, value in held.items()}
             for key, value in held.items():
                 if _holds_others(value) and id(value) not in seen and len(found) < MAX_OBJECTS:
@@ -71,8 +79,11 @@ class Memory:
                     found.append((_path(path, holder, key), value))
 
     def _items(self, holder: Any, path: str) -> dict[Any, Any]:
-        items = items_of(holder)
-        return {key: value for key, value in items.items() if key not in self._skipped} if path == "self" else items
+        skipped = self._skipped if path == "self" else ()
+        return {key: value for key, value in items_of(holder).items() if key not in skipped and self._owns(value)}
+
+    def _owns(self, value: Any) -> bool:
+        return not any(value is each for each in self.shared)
 
     def get_state(self) -> list[Any]:
         """A row for each change: the holder's path, the key, how the value is saved, and the value."""
@@ -102,7 +113,7 @@ class Memory:
     def _refusal(self, where: str, problem: str) -> TypeError:
         return TypeError(
             f"{self._name} cannot be saved, since {where} {problem}: keep its state in numbers, text, arrays, lists, "
-            "dictionaries, deques and NumPy's generators, or give it get_state() and set_state()"
+            "plain dictionaries, deques and NumPy's generators, or give it get_state() and set_state()"
         )
 
     def set_state(self, state: list[Any]) -> None:
@@ -119,6 +130,8 @@ class Memory:
                 now = held.get(key)  # What it has opened or looked up since, such as a file, stays.
                 if pickled and (path, key) not in changes and _is_saved(now) and _pickled(now) != pickled:
                     _put(holder, key, pickle.loads(pickled), built)
+        for path, key in self._given.keys() - changes.keys():
+            _put(self._holders[path][0], key, self._given[path, key], None)
         for (path, key), (form, value) in changes.items():
             holder, as_built = self._holders[path]
             now = items_of(holder).get(key, ())
@@ -159,6 +172,14 @@ def _path(path: str, holder: Any, key: Any) -> str:
 
 def _is_part(value: Any) -> bool:
     return hasattr(type(value), "get_state") and hasattr(type(value), "set_state")
+
+
+def _can_be_shared(value: Any) -> bool:
+    """A stage that a wrapper is given, like a generator, is there for that wrapper alone."""
+    if _is_part(value):
+        return not callable(value) and not isinstance(value, GAMES) and not _is_generator(value)
+    is_helper = _holds_others(value) and not isinstance(value, tuple)
+    return is_helper or isinstance(value, CONTAINERS)
 
 
 def _is_generator(value: Any) -> bool:

@@ -13,6 +13,7 @@ import copy
 import dis
 import functools
 import io
+import logging
 import random
 import sys
 import threading
@@ -69,12 +70,15 @@ def _variables(value: Any) -> dict[str, Any]:
     return dict(getattr(value, "__dict__", {})) if is_open else {}
 
 
-def _global_names(code: types.CodeType) -> Iterator[str]:
+@functools.lru_cache(1024)
+def _global_names(code: types.CodeType) -> tuple[str, ...]:
+    names: list[str] = []
     for instruction in dis.get_instructions(code):
         if instruction.opname.endswith("_GLOBAL"):
-            yield instruction.argval
+            names.append(instruction.argval)
         elif isinstance(instruction.argval, types.CodeType):
-            yield from _global_names(instruction.argval)
+            names += _global_names(instruction.argval)
+    return tuple(names)
 
 
 def _is_users(code: Any) -> bool:
@@ -83,12 +87,46 @@ def _is_users(code: Any) -> bool:
     return not (package in sys.stdlib_module_names or package == __name__.partition(".")[0] or "-packages" in file)
 
 
+class Surroundings:
+    """What the code of `parts` reads beside themselves: globals, closures, class attributes and what is `shared`."""
+
+    def __init__(self, parts: Iterable[Any] = (), shared: Iterable[Any] = ()) -> None:
+        objects = reached_from(*parts)
+        self._learns = any(map(_is_network, objects))
+        self._outside = reached_from(
+            *shared, *(each for each in objects if isinstance(each, type | types.FunctionType))
+        )
+        self._before = self._values()
+
+    def _values(self) -> list[Any]:
+        values: list[Any] = []
+        for holder in self._outside:
+            if isinstance(holder, np.ndarray):
+                values.append(holder.tobytes() if holder.nbytes <= _MAX_ARRAY_BYTES else None)
+            elif isinstance(holder, memory.CONTAINERS):
+                values += holder.values() if isinstance(holder, dict) else holder
+            else:
+                values += (value for name, value in _variables(holder).items() if not name.startswith("__"))
+        return values
+
+    def are_unchanged(self) -> bool:
+        """A network counts as changing, since its weights cannot be watched cheaply."""
+        now = self._values()
+        return not self._learns and len(now) == len(self._before) and all(map(_is_same, now, self._before))
+
+
+def _is_same(value: Any, other: Any) -> bool:
+    return value is other or (type(value) in (int, float, str, bytes) and type(value) is type(other) and value == other)
+
+
 @contextlib.contextmanager
 def without_trace(objects: Iterable[Any]) -> Iterator[None]:
-    """Afterwards `objects` and the process's generators are as before. Warnings are not shown."""
+    """Afterwards `objects` and the process's generators are as before. Nothing is logged or warned of."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
+        stack.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state(legacy=False))
         if torch := sys.modules.get("torch"):
@@ -100,6 +138,8 @@ def without_trace(objects: Iterable[Any]) -> Iterator[None]:
                 stack.callback(_put_back_items, value, copy.copy(value))
             elif isinstance(value, np.ndarray) and value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
                 stack.callback(np.copyto, value, value.copy())
+            elif _is_network(value):
+                stack.callback(_put_back_weights, value, copy.deepcopy(value.state_dict()))
             elif not isinstance(value, memory.GAMES):
                 stack.callback(_put_back_variables, value, _variables(value))
         yield
@@ -120,6 +160,16 @@ def without_writing() -> Iterator[None]:
         yield
     finally:
         builtins.open = io.open = real  # type: ignore[assignment]
+
+
+def _is_network(value: Any) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
+
+
+def _put_back_weights(network: Any, before: dict[str, Any]) -> None:
+    for name, tensor in network.state_dict().items():
+        if not tensor.equal(before[name]):  # Needless writing would spoil a backward pass that is still to come.
+            tensor.copy_(before[name])
 
 
 def _put_back_items(container: Any, before: Any) -> None:

@@ -26,7 +26,13 @@ def unearned_rows(rows: Iterable[Row], replays: Iterable[tuple[Game, Verdict]]) 
         if key in seen:
             yield row, f"it repeats row {seen[key].number}"
         elif all(objections):
-            yield row, next(filter(None, objections), "no game was recorded with these cells")
+            yield (
+                row,
+                next(
+                    filter(None, objections),
+                    "no game was recorded with these cells: the row has been edited, or its game is missing",
+                ),
+            )
         seen.setdefault(key, row)
 
 

@@ -86,13 +86,14 @@ def _draw_intervals(figure: Any, aggregates: list[Sequence[Estimate]], labels: l
 def _draw_profiles(axes: Any, runs: Sequence[Sequence[np.ndarray]], resamples: int) -> None:
     # A few games reach many times the human score, and would flatten the rest.
     ends = np.array([np.quantile(np.concatenate(games), [0.02, 0.95], method="nearest") for games in runs])
-    low, high = min(ends.min(), 0), ends.max()
+    typical = max(np.median(np.concatenate(games)) for games in runs)
+    low, high = min(ends.min(), 0), min(ends.max(), max(8, 2 * typical))  # Agarwal et al. end theirs at 8.
     margin = 0.03 * (high - low) or 0.1
     thresholds = np.linspace(low - margin, high + margin, _THRESHOLDS)
     for index, games in enumerate(runs):
         shares, intervals = zip(*estimates.performance_profile(games, thresholds, resamples), strict=True)
         _draw_line(axes, index, thresholds, shares, intervals if intervals[0] else None)
-    axes.set(xlim=thresholds[[0, -1]], ylim=(-0.02, 1.02), ylabel="Share of runs above that score")
+    axes.set(xlim=thresholds[[0, -1]], ylim=(-0.02, 1.02), ylabel="Fraction of runs above that score")
     axes.set_xlabel("Human-normalised score: 0 is random, 1 is human")
     axes.set_title(f"Performance profiles{', with 95% bands' if axes.collections else ''}", fontsize=11)
     axes.grid()

@@ -38,7 +38,7 @@ def define_flags() -> None:
         (names, "seeds", None, "Such as 1,2,3, in place of --seed."),
         (integer, "num_episodes", 10, "Whole games to play for each game and seed."),
         (string, "output", "evaluation.csv", "The CSV to write or resume."),
-        (boolean, "overwrite", False, "Starts anew. With --step, the rows of other steps stay."),
+        (boolean, "overwrite", False, "Starts anew. With --step, other steps and games stay."),
         (string, "plot", None, "A .png, .pdf or .svg file for a plot of the scores."),
         (string, "record", None, "A folder for a recording of each game, which `framestep replay` verifies."),
         (boolean, "allow_other_recipe", False, "Lets a checkpoint play under another recipe than its own."),

@@ -76,7 +76,7 @@ def _film(games: list[Game], index: int | None, output: str) -> None:
 
 
 def _line(index: int, game: Game, verdict: Verdict) -> str:
-    stop = [] if verdict.is_over else ["stopped before game over" if game.finished else "unfinished"]
+    stop = [] if verdict.is_over else ["reached the frame limit" if game.finished else "unfinished"]
     notes = "; ".join([*stop, *verdict.changes])
     result = f"score {verdict.score:.0f} in {game.frames} frames" + (f" ({notes})" if notes else "")
     return f"game {index}: {_protocol(game, verdict)}: {result}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import hashlib
 from collections.abc import Callable
 from typing import Any
 
@@ -19,17 +20,32 @@ _MAX_CALLS = 10_000  # For one timestep. A wrapper may wait for something that t
 _NUM_REAL_STEPS = 100
 
 
-class _StandIn:
-    """Gives one timestep, however often it is asked, and notes the actions. It has no `ale`."""
+class _Console:
+    """What wrappers usually ask of `ale`."""
 
-    ale = given_seed = processor = None
+    ram, num_lives = np.zeros(128, np.uint8), 0
+
+    def getRAM(self) -> np.ndarray:
+        return self.ram.copy()
+
+    def setRAM(self, index: int, value: int) -> None:
+        self.ram[index] = value
+
+    def lives(self) -> int:
+        return self.num_lives
+
+
+class _StandIn:
+    """Gives one timestep, however often it is asked, and notes the actions."""
+
+    given_seed = processor = None
 
     def __init__(self, environment: Any) -> None:
         for name in "observation_spec", "action_spec", "reward_spec", "discount_spec":
             spec = getattr(environment, name)()
             setattr(self, name, lambda spec=spec: spec)
         self.action_meanings = getattr(environment, "action_meanings", ())
-        self.noop_action = 0
+        self.noop_action, self.ale = 0, _Console()
         self.show(dm_env.restart(None))
 
     def show(self, timestep: dm_env.TimeStep) -> None:
@@ -38,6 +54,8 @@ class _StandIn:
         self.ending = ending_of(None, timestep) if timestep.last() else None
         is_pair = isinstance(timestep.observation, tuple) and np.ndim(timestep.observation[-1]) == 0
         self.lives = int(timestep.observation[-1]) if is_pair else 0
+        noise = hashlib.shake_128(str(synthetic.checksum(timestep)).encode()).digest(128)
+        self.ale.ram, self.ale.num_lives = np.frombuffer(noise, np.uint8).copy(), self.lives
 
     def reset(self) -> dm_env.TimeStep:
         return dm_env.restart(self.step(-1).observation)
@@ -60,8 +78,10 @@ class AsStage:
 
     def __init__(self, wrapper: Any) -> None:
         self.__name__, self._game = type(wrapper).__name__, _StandIn(wrapper.environment)
-        inside = [*layers(wrapper.environment), getattr(wrapper, "ale", None)]
-        self.wrapper = copy.deepcopy(wrapper, {id(layer): self._game for layer in inside if layer is not None})
+        stand_ins: dict[int, Any] = {id(layer): self._game for layer in layers(wrapper.environment)}
+        if (ale := getattr(wrapper, "ale", None)) is not None:
+            stand_ins[id(ale)] = self._game.ale
+        self.wrapper = copy.deepcopy(wrapper, stand_ins)
 
     def __call__(self, timestep: dm_env.TimeStep) -> dm_env.TimeStep:
         self._game.show(timestep)

@@ -8,6 +8,7 @@ import copy
 import hashlib
 import io
 import json
+import queue
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
@@ -21,6 +22,7 @@ from .stage import Processor, describe, is_built_in, reseed, reset
 from .structures import map_structure
 
 _SAVED_AFTER = 18  # Frames, so in the middle of a repeat and of an episode.
+_OUT_OF_REACH = *memory.GAMES, io.IOBase, queue.Queue, queue.SimpleQueue  # What a copy does to these would last.
 _trying = contextvars.ContextVar("trying", default=False)
 
 
@@ -48,23 +50,33 @@ class Trial:
         self._noun = noun
         self._record: str | None = None
         self._passed: set[int] = set()
+        self._surroundings = sandbox.Surroundings()
 
-    def record(self, make_copy: Callable[[], Subject], example: Callable[[], Any]) -> str:
-        """What the code does to observations like `example()`, or "" if it cannot be tried. Refuses inexact saving."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trial, (self._noun,)  # A copy may get other surroundings.
+
+    def record(self, make_copy: Callable[[], Subject], example: Callable[[], Any], shared: Sequence[Any] = ()) -> str:
+        """What the code does to observations like `example()`. Refuses inexact saving.
+
+        It is "" if the code cannot be tried, or if it reads what the program changes, such as a network in training.
+        """
         if _trying.get():
             return ""
         if self._record is None:
             text, culprit = "", None
             with contextlib.suppress(Exception):  # Such as a wrapper that holds a file, and so cannot be copied.
-                text, culprit = _record(make_copy(), make_copy(), example())
+                text, culprit = _record(subject := make_copy(), make_copy(), example())
+                self._surroundings = sandbox.Surroundings(subject.parts, shared)
             if culprit is not None:
                 raise TypeError(
                     f"the {self._noun} {describe(culprit)} cannot be saved, since a restored copy of it goes on "
-                    "differently. It may keep state in a closure, a global or a library's object: keep that in "
-                    "its attributes, or give it get_state() and set_state()"
+                    "differently. It may keep state in a closure, a global, an argument or a library's object: "
+                    "keep that in attributes of its own, or give it get_state() and set_state()"
                 )
             self._record = text
             self._passed.add(hash(text))
+        if self._record and not self._surroundings.are_unchanged():
+            self._record = ""
         return self._record
 
     def check(self, record: str | None, make_copy: Callable[[], Subject]) -> None:
@@ -159,10 +171,10 @@ def has_users_code(stage: Any) -> bool:
 
 @contextlib.contextmanager
 def _apart(*parts: Any) -> Iterator[list[Any]]:
-    """Goes around a run of copies, and gives what they can reach. That must be no game in use and no open file."""
+    """Goes around a run of copies, and gives what they can reach."""
     objects = sandbox.reached_from(*parts)
-    if any(isinstance(value, (*memory.GAMES, io.IOBase)) for value in objects[len(parts) :]):
-        raise LookupError("the code has a game or a file of its own")
+    if any(isinstance(value, _OUT_OF_REACH) for value in objects[len(parts) :]):
+        raise LookupError("the code has a game, a file or a queue of its own")
     token = _trying.set(True)
     try:
         with states.unseeded(), sandbox.without_trace(objects), sandbox.without_writing():

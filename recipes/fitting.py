@@ -20,8 +20,8 @@ _IN_GYMNASIUM = {"sticky_actions": "repeat_action_probability"}
 
 
 def to_id(recipe: Recipe, name: str) -> Recipe:
-    """`recipe` with the settings that a Gymnasium id stands for. An override beats them."""
-    of_id = {key: value for key, value in settings_of(name).items() if recipe.origin_of(key) != "override"}
+    """`recipe` with the settings that a Gymnasium id stands for. What the user has chosen beats them."""
+    of_id = {key: value for key, value in settings_of(name).items() if not recipe.is_chosen(key)}
     return recipe.with_differences(of_id) if of_id else recipe
 
 

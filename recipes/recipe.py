@@ -120,6 +120,11 @@ class Recipe:
         """Whether a setting is "built-in", "declared" or an "override". It decides against a game's own settings."""
         return self._origins.get(name, "declared")
 
+    def is_chosen(self, name: str) -> bool:
+        """Whether the user has overridden one of the game's settings, or declared it other than the default."""
+        origin = self.origin_of(name)
+        return origin == "override" or (origin == "declared" and getattr(self, name) != getattr(Recipe, name))
+
     def as_built_in(self) -> Recipe:
         """A copy of which the user has named no setting."""
         recipe = copy.copy(self)

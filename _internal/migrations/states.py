@@ -52,7 +52,10 @@ def upgrade(kind: str, state: Any) -> dict[str, Any]:
 
 
 def misfit(saved_from: Any, kind: str) -> ValueError:
-    return ValueError(f"the state was saved from {saved_from} and does not fit {kind}")
+    return ValueError(
+        f"the state was saved from {saved_from} and does not fit {kind}: restore it under the settings that saved it. "
+        "If a release has changed their meaning, its changelog has the step"
+    )
 
 
 def _check_seal(state: dict[str, Any]) -> None:

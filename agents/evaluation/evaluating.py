@@ -74,7 +74,7 @@ def evaluate(
         step: How far the agent has trained, for a report's curves. Rows of other steps are kept, and never reused.
         record: A folder for a recording of each episode. Stored episodes that it lacks are played again.
         plot: A .png, .pdf or .svg file for a plot of the scores.
-        overwrite: Drops the file's rows, and starts anew. With `step`, the rows of other steps stay.
+        overwrite: Drops the file's rows, and starts anew. With `step`, the rows of other steps and games stay.
         **overrides: Fields of the recipe.
 
     Returns:

@@ -91,7 +91,7 @@ class Scores:
             raise ValueError(f"cannot resume: {error}. Put that right, or choose another output") from error
         owner_of = functools.cache(self._owner)
         for row in rows:
-            if self.overwrite and row.step in (None, self.step):
+            if self.overwrite and row.step == self.step and any(row.game == entry.game for entry in self.entries):
                 continue
             try:
                 entry, names = owner_of(row.game, row.names, row.step, row.version)
@@ -107,7 +107,9 @@ class Scores:
         """The entry that may reuse such a row, and the names under which the row is kept."""
         if (step is None) != (self.step is None):
             way_out = f"leave out step={self.step}" if step is None else "give a step too"
-            raise ValueError(f"it has {'no step' if step is None else f'step {step}'}: {way_out}, or {_WAYS_OUT}")
+            raise ValueError(
+                f"it has {'no step' if step is None else f'step {step}'}: {way_out}, or choose another output"
+            )
         in_game = [entry for entry in self.entries if entry.game == game]
         candidates = dict.fromkeys(in_game or self.entries, names)
         if version != score_file.VERSION:
@@ -125,7 +127,8 @@ class Scores:
             if not matching:
                 wanted = {getattr(entry.names, column) for entry in candidates}
                 instead = f"has {wanted.pop()!r}" if len(wanted) == 1 else f"has no such {column} for {game}"
-                way_out = _WAYS_OUT if step == self.step else "choose another output"
+                can_overwrite = self.step is None or (column == "agent" and bool(in_game))
+                way_out = _WAYS_OUT if can_overwrite else "a file holds one run, so choose another output"
                 stored = f"{getattr(names, column)!r:.300}"
                 raise ValueError(f"it was played with {column} {stored}, and this evaluation {instead}: {way_out}")
             candidates = matching
@@ -171,11 +174,13 @@ class Scores:
         else:
             difference = row.checksum not in (None, outcome.checksum) and "other actions, rewards or observations"
         if difference:
+            repeating = "build it anew for each episode, and let it draw only from its `seed` or the global generators"
+            if isinstance(task[0].builder, builders.FromBatched):
+                repeating = "if it samples, use the global generators, the same size, and the stored seeds first"
             raise ValueError(
                 f"cannot resume {Place(self.path, row.number)}: playing {job} again gave {difference}. If the agent, "
                 f"its weights, the game or the recipe's code has changed, {_WAYS_OUT}. If not, the agent cannot repeat "
-                "itself: build it anew for each episode, and let it draw only from its `seed` or the global "
-                "generators. Or put further episodes in another file, with other seeds"
+                f"itself: {repeating}. Or put further episodes in another file, with other seeds"
             )
 
     def _add(self, outcomes: dict[Task, Outcome], record: pathlib.Path | None) -> None:

@@ -52,6 +52,9 @@ def report(
     return Report(algorithms, sources, scale, step, window)
 
 
+_KEY_TO_TABLES = "Games have raw scores. Aggregates are human-normalised, with 95% intervals over runs."
+
+
 class Report(Mapping[str, Summary]):
     """What `report` returns: each algorithm's summary by its name, in any letter case.
 
@@ -115,7 +118,7 @@ class Report(Mapping[str, Summary]):
         path = self._output(path, [*tables.FORMATS, *figures.SUFFIXES])
         if table := tables.FORMATS.get(path.suffix.lower()):
             with files.atomic_write(path, "w") as file:
-                file.write(table(self, self.references, self.notes))
+                file.write(table(self, self.references, (_KEY_TO_TABLES, *self.notes)))
         else:
             aggregates = {name: [getattr(self[name], field) for field in estimates.AGGREGATES] for name in self}
             runs = [normalized_runs(summary) for summary in self.values()]

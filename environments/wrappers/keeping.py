@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dm_env
@@ -44,7 +44,7 @@ def _then_starting(initialize: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(initialize)
     def initialized(self: Any, *arguments: Any, **settings: Any) -> None:
         initialize(self, *arguments, **settings)
-        start(self)
+        start(self, arguments=(*arguments, *settings.values()))
 
     return initialized
 
@@ -66,10 +66,10 @@ def _noting_its_timestep(kind: Any, name: str) -> Callable[..., Any]:
     return noting
 
 
-def start(wrapper: Any, *, is_new: bool = True) -> None:
+def start(wrapper: Any, *, is_new: bool = True, arguments: Sequence[Any] = ()) -> None:
     """Takes what `wrapper` holds now for its settings."""
     needs_none = is_ours(type(wrapper)) or saves_by_hand(wrapper)
-    object.__setattr__(wrapper, _KEEPER, None if needs_none else Keeper(wrapper, is_new))
+    object.__setattr__(wrapper, _KEEPER, None if needs_none else Keeper(wrapper, is_new, arguments))
 
 
 def keeper_of(wrapper: Any) -> Keeper | None:
@@ -79,9 +79,10 @@ def keeper_of(wrapper: Any) -> Keeper | None:
 
 
 class Keeper:
-    def __init__(self, wrapper: Any, is_new: bool) -> None:
+    def __init__(self, wrapper: Any, is_new: bool, arguments: Sequence[Any]) -> None:
         self._kind = OWN_WRAPPER + type(wrapper).__name__
-        self._memory, self._trial = Memory(wrapper, self._kind, is_new=is_new), Trial("wrapper")
+        self._memory = Memory(wrapper, self._kind, is_new=is_new, arguments=arguments)
+        self._trial = Trial("wrapper")
         self.latest: Any = None
 
     def save(self, wrapper: Any, inner: Any) -> dict[str, Any]:
@@ -89,7 +90,7 @@ class Keeper:
             return map_structure(lambda spec: spec.generate_value(), wrapper.environment.observation_spec())
 
         changes, latest = self._memory.get_state(), states.encode(self.latest)
-        trial = self._trial.record(lambda: OnStandIn(wrapper), example)
+        trial = self._trial.record(lambda: OnStandIn(wrapper), example, self._memory.shared)
         return states.stamp(self._kind, inner=inner, changes=changes, latest=latest, trial=trial)
 
     def restore(self, wrapper: Any, state: Any, restore_inner: Callable[[Any], Any]) -> dm_env.TimeStep | None:

@@ -14,7 +14,7 @@ FINGERPRINTS = {
     "environments.processed": 0xBB3218DD,
     "environments.recorder.recorder": 0xB44539ED,
     "environments.tally": 0x848329D6,
-    "environments.wrappers.base": 0x17BCB74A,
+    "environments.wrappers.base": 0x7BA38BF8,
     "environments.wrappers.frame_cap": 0x1EE9678E,
     "environments.wrappers.lives": 0x10365079,
     "environments.wrappers.observe": 0x5566A96A,

@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import itertools
 import json
+import logging
 import queue
 import random
 import threading
@@ -199,7 +200,7 @@ def test_a_seed_gives_other_draws_to_their_generators(build, monkeypatch):
     assert len(set(runs)) == 3 and runs[1] == runs[3]
 
 
-def test_a_restore_keeps_a_shared_list_shared_and_a_file_open(tmp_path):
+def test_a_restore_leaves_a_shared_list_and_an_open_file_alone(tmp_path):
     class Logging(environments.Wrapper):
         def __init__(self, environment, actions):
             super().__init__(environment)
@@ -215,7 +216,87 @@ def test_a_restore_keeps_a_shared_list_shared_and_a_file_open(tmp_path):
         state = env.get_state()
         env.step(1)
         env.set_state(state)
-        assert env.file is file and env.actions is actions and not actions
+        assert env.file is file and env.actions is actions and actions == [1]
+
+
+class Agent:
+    def __init__(self):
+        self.weights, self.replay = np.zeros(3), []
+
+
+class Curious(environments.Wrapper):
+    def __init__(self, environment, agent, log):
+        super().__init__(environment)
+        self.agent, self.log = agent, log
+
+    def step(self, action):
+        self.log.append(action)
+        return moved(super().step(action), self.agent.weights[0])
+
+
+def test_a_restore_never_rewinds_the_agent_that_a_wrapper_was_given():
+    agent, log = Agent(), []
+    env = Curious(Game(), agent, log)
+    state = env.get_state()
+    agent.weights += 1
+    agent.replay.append(play(env, 3))
+    env.set_state(state)
+    Curious(Game(), agent, log).set_state(env.get_state())
+    assert (agent.weights.tolist(), len(agent.replay), len(log)) == ([1, 1, 1], 1, 3)
+
+
+def test_a_wrapper_that_depends_on_changing_what_it_was_given_is_refused():
+    class Waiting(environments.Wrapper):
+        def __init__(self, environment, actions):
+            super().__init__(environment)
+            self.actions = actions
+
+        def step(self, action):
+            self.actions.append(action)
+            return super().step(self.actions.pop(0))
+
+    with pytest.raises(TypeError, match=r"Waiting cannot be saved.*an argument"):
+        Waiting(Game(), [0, 1, 2, 0, 1, 2, 2, 2]).get_state()
+
+
+def test_code_that_follows_a_schedule_resumes_and_its_trial_logs_nothing(caplog):
+    schedule = {"by": 2}
+
+    def scheduled(timestep):
+        logging.getLogger("mine").warning("a step")
+        return moved(timestep, schedule["by"])
+
+    env, other = with_stage(scheduled), with_stage(scheduled)
+    play(env, 3)
+    caplog.clear()
+    env.get_state()
+    assert not caplog.records
+    schedule["by"] = 8
+    other.set_state(env.get_state())
+    assert play(other, 5) == play(env, 5)
+
+
+def test_a_wrapper_that_reads_the_ram_is_tried_too():
+    visits = collections.Counter()
+
+    class Novelty(environments.Wrapper):
+        def step(self, action):
+            visits[cell := int(self.ale.getRAM()[70]) % 4] += 1
+            return super().step(action)._replace(reward=1 / visits[cell])
+
+    class Paid(environments.Wrapper):
+        def __init__(self, environment, by):
+            super().__init__(environment)
+            self.by = by
+
+        def step(self, action):
+            return super().step(action)._replace(reward=self.ale.getRAM()[70] / self.by)
+
+    game = environments.GymAtari("pong", 1)
+    with pytest.raises(TypeError, match="Novelty cannot be saved"):
+        Novelty(game).get_state()
+    with pytest.raises(ValueError, match="Paid did something else"):
+        Paid(game, 8).set_state(Paid(game, 2).get_state())
 
 
 def counting_closure():
@@ -366,9 +447,9 @@ def test_other_code_that_does_the_same_is_taken_and_runs_only_once():
 
 
 def test_code_that_cannot_run_on_noise_is_not_refused():
-    class PaidByRam(environments.Wrapper):
+    class PaidByScreen(environments.Wrapper):
         def step(self, action):
-            return super().step(action)._replace(reward=float(self.ale.getRAM().sum()))
+            return super().step(action)._replace(reward=float(self.ale.getScreen().sum()))
 
     def build(seed):
         game = environments.GymAtari("pong", seed)
@@ -376,7 +457,7 @@ def test_code_that_cannot_run_on_noise_is_not_refused():
         def marked(timestep):
             return timestep._replace(reward=game.ale.getFrameNumber())
 
-        return environments.ProcessedEnvironment(PaidByRam(game), Sequential(processors.SelectPicture(), marked))
+        return environments.ProcessedEnvironment(PaidByScreen(game), Sequential(processors.SelectPicture(), marked))
 
     env, other = build(1), build(2)
     play(env, 5)

@@ -10,6 +10,7 @@ import pytest
 import framestep
 from framestep import processors, recipes
 from framestep.recipes import Recipe
+from framestep.recipes.making import as_played
 
 
 @pytest.mark.parametrize("name", recipes.names())
@@ -83,3 +84,10 @@ def test_users_bring_their_own_pipeline(pipeline):
 def test_a_senseless_override_is_refused_by_name(name, overrides, message):
     with pytest.raises((TypeError, ValueError), match=message):
         framestep.make("pong", recipe=name, **overrides)
+
+
+def test_chosen_sticky_actions_beat_an_id_also_in_a_file_or_a_declaration(tmp_path):
+    recipes.get("sb3", sticky_actions=0.1).save(path := tmp_path / "mine.json")
+    for recipe in path, recipes.Recipe(sticky_actions=0.1):
+        assert as_played("PongNoFrameskip-v4", recipe).sticky_actions == 0.1
+    assert as_played("ALE/Pong-v5", recipes.Recipe()).sticky_actions == 0.25

@@ -229,7 +229,7 @@ def test_replay_prints_the_scores_that_run_printed(tmp_path):
     facts = "frame skip 4, sticky actions 0, 1 to 30 no-op frames, frame limit 60"
     *lines, mean, total = result.stdout.splitlines()
     assert lines == [
-        f"game {index}: breakout, sb3 with max_episode_frames=60 ({facts}): {score} (stopped before game over)"
+        f"game {index}: breakout, sb3 with max_episode_frames=60 ({facts}): {score} (reached the frame limit)"
         for index, score in enumerate(scores)
     ]
     assert mean.endswith("over 2 finished games") and total == "2 verified"
@@ -252,7 +252,7 @@ def test_replay_tells_of_forged_scores_damaged_files_and_help_from_outside(folde
         "3 verified (1 changed from outside the game, and in no mean), 2 FAILED",
     )
     assert "2.game.gz is cut off" in lines[0] and "in place of 400" in lines[1] and r"a\n9 verified" in lines[2]
-    assert lines[4].endswith("(stopped before game over; changed to mode 8; changed by setRAM)")
+    assert lines[4].endswith("(reached the frame limit; changed to mode 8; changed by setRAM)")
 
 
 def test_replay_leaves_a_changed_game_out_of_the_mean_and_says_how_any_recipe_was_played(tmp_path):

@@ -222,3 +222,10 @@ def test_old_labels_become_those_of_their_recipes(part):
         assert score_file.current_names(2, "random", label, "random") == ("random", today, "random")
         assert labels.names_recipe(today, recipe)
         assert not labels.names_recipe(today, recipe.replace(difficulty=1))
+
+
+def test_overwriting_a_step_keeps_the_rows_of_other_games(tmp_path):
+    settings = {"output": tmp_path / "a.csv", "num_episodes": 1, "max_episode_frames": 40, "num_workers": 0}
+    for game in "alien", "qbert", "alien":
+        agents.evaluate("random", games=game, step=5, overwrite=True, **settings)
+    assert sorted(row["game"] for row in rows_of(settings["output"])) == ["alien", "qbert"]
