@@ -88,7 +88,7 @@ def stepping(step: Callable[[Any], object], game: str, *shape: int) -> Contender
 
 
 def sending(send: Callable[[Any, Any], object], recv: Callable[[], Any], game: str, steps: int, size: int) -> Contender:
-    """Keeps an environment that has been reset playing out of step, for `steps` batches of `size`."""
+    """Keeps an environment that has been reset playing async, for `steps` batches of `size`."""
     num_actions, env_id = len(_loaded(game)[1]), recv()[-1]["env_id"]
 
     def play() -> None:

@@ -52,4 +52,4 @@ def measure(game: str, steps: int = 25) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    over_games("Share of the bare emulator", measure)
+    over_games("Fraction of the bare emulator's speed", measure)

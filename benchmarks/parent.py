@@ -77,7 +77,7 @@ def main(sizes: list[tuple[int, ...]]) -> None:
     print(f"A real step takes {real * 1e6:.0f} µs. The parent's time for one step of all, and the cores it can feed:")
     for num_envs, num_workers in sizes:
         line = f"{num_envs:5} environments, {num_workers:2} workers"
-        for mode, batch_size in ("in step", None), ("out of step", num_envs // 2):
+        for mode, batch_size in ("sync", None), ("async", num_envs // 2):
             seconds = parents_seconds(num_envs, num_workers, batch_size)
             line += f"   {mode}: {seconds * 1e6:5.0f} µs, {real * num_envs / seconds:4.0f} cores"
         print(line, flush=True)

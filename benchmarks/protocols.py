@@ -43,4 +43,4 @@ def shares(game: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    over_games("Share of the bare emulator's speed", shares)
+    over_games("Fraction of the bare emulator's speed", shares)

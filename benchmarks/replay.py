@@ -96,7 +96,7 @@ def train() -> None:
             speeds[preset] = timing.speeds(contenders, rounds)["True"]
         return [speeds]
 
-    timing.over_runs("Training with a packed replay, as a share of plain", measure)
+    timing.over_runs("Training with a packed replay, as a fraction of plain", measure)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from framestep import agents, environments, processors
 CORES = len(os.sched_getaffinity(0))
 NUM_ENVS = 8 * CORES
 CHART = pathlib.Path(__file__).parents[1] / "docs" / "images" / "speed.png"
-BARE, OUT_OF_STEP = "bare emulator", ", out of step"
+BARE, ASYNC = "bare emulator", ", async"
 RUNS = 3
 RECIPES = "dqn_zoo", "gymnasium", "sb3", "envpool"  # protocols.py has them all.
 # Loading 16 games for each contender takes a minute. One of these has short games, and one has long ones.
@@ -97,7 +97,7 @@ def one_environment(game: str, steps: int = 30) -> list[dict[str, float]]:
         return speeds_of_runs(contenders, 9, RUNS)
 
 
-def out_of_step(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str, Contender]:
+def asynchronous(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str, Contender]:
     """Half of the environments at a time, whichever are ready first."""
     half = NUM_ENVS // 2
     ours = framestep.make_vector(game, NUM_ENVS, recipe="envpool", batch_size=half)
@@ -114,7 +114,7 @@ def out_of_step(stack: contextlib.ExitStack, game: str, steps: int) -> dict[str,
         "EnvPool": (pool.send, pool.recv),
         "ALE vector": (lambda actions, _: ale.send(actions), ale.recv),
     }
-    return {name + OUT_OF_STEP: sending(*loop, game, 2 * steps, half) for name, loop in loops.items()}
+    return {name + ASYNC: sending(*loop, game, 2 * steps, half) for name, loop in loops.items()}
 
 
 def many_environments(game: str, steps: int = 30) -> list[dict[str, float]]:
@@ -127,9 +127,9 @@ def many_environments(game: str, steps: int = 30) -> list[dict[str, float]]:
             "framestep sb3": framestep.make_sb3(game, NUM_ENVS),
         }
         contenders = {BARE: bare_processes(stack, game, steps * NUM_ENVS, CORES)}
-        contenders["bare emulators in lockstep"] = bare_in_lockstep(stack, game, steps, NUM_ENVS, CORES)
+        contenders["bare emulators, sync"] = bare_in_lockstep(stack, game, steps, NUM_ENVS, CORES)
         contenders |= {name: stepping(opened(stack, env), game, steps, NUM_ENVS) for name, env in envs.items()}
-        return speeds_of_runs(contenders | out_of_step(stack, game, steps), 7, RUNS)
+        return speeds_of_runs(contenders | asynchronous(stack, game, steps), 7, RUNS)
 
 
 def draw(panels: dict[str, dict[str, Spread]]) -> None:
@@ -139,7 +139,7 @@ def draw(panels: dict[str, dict[str, Spread]]) -> None:
     for axes, (title, shares) in zip(figure.subplots(1, len(panels), sharey=True), panels.items(), strict=True):
         for row, name in enumerate(shown):
             if name not in shares:
-                note = "make_sb3 is in step only" if "framestep" in name else "in step only"
+                note = "make_sb3 is sync only" if "framestep" in name else "sync only"
                 axes.text(0.02, row, note, va="center", color="gray")
                 continue
             low, middle, high = shares[name]
@@ -150,7 +150,9 @@ def draw(panels: dict[str, dict[str, Spread]]) -> None:
         axes.set(title=title, xlim=(0, 1.15), ylim=(len(shown) - 0.4, -0.6))
         axes.set_yticks(range(len(shown)), labels)
         axes.spines[["top", "right"]].set_visible(False)
-    caption = f"Share of the bare emulator's speed, on {CORES} cores for many environments. Whiskers span {RUNS} runs."
+    caption = (
+        f"Fraction of the bare emulator's speed, on {CORES} cores for many environments. Whiskers span {RUNS} runs."
+    )
     figure.supxlabel(caption, size="medium")
     figure.savefig(CHART, dpi=110)
     print(f"\nDrew {CHART}")
@@ -160,5 +162,5 @@ if __name__ == "__main__":
     one = over_runs("One environment", one_environment)
     over_games("Composed on the recipe sb3", observing.measure)
     many = over_runs(f"{NUM_ENVS} environments on {CORES} cores", many_environments, VECTOR_GAMES)
-    apart = {name.removesuffix(OUT_OF_STEP): spread for name, spread in many.items() if name.endswith(OUT_OF_STEP)}
-    draw({"One environment": one, f"{NUM_ENVS} environments in step": many, f"{NUM_ENVS} out of step": apart})
+    apart = {name.removesuffix(ASYNC): spread for name, spread in many.items() if name.endswith(ASYNC)}
+    draw({"One environment": one, f"{NUM_ENVS} environments, sync": many, f"{NUM_ENVS} environments, async": apart})

@@ -25,7 +25,10 @@ def module() -> Any:
 
 @functools.cache
 def variants() -> dict[str, Any]:
-    """The variants that run here, best first. "numpy" has no native kernels."""
+    """The variants that run here, best first. "numpy" has no native kernels.
+
+    None uses AVX-512, which lowers a Skylake Xeon's clock: the kernels gain about 15%, but a step loses 11 to 15%.
+    """
     try:
         return module().VARIANTS | {"numpy": None}
     except ImportError as error:
