@@ -55,7 +55,7 @@ def comma_separated(summaries: Mapping[str, Summary], references: References, no
     header = ["game", "random", "human", *map(as_text, summaries), "references", "notes", "format_version"]
     for index, row in enumerate(rows):
         row += as_text(references.name), "" if index else as_text(" ".join(notes)), _CSV_VERSION
-    return "".join(map(csv_line, [header, *rows]))
+    return csv_line(header) + "".join(map(csv_line, rows))
 
 
 FORMATS = {".md": markdown, ".tex": latex, ".csv": comma_separated}
