@@ -28,6 +28,10 @@ def observe(env, timestep):
     return timestep[:3], pictures, ale.getRAM().tobytes(), env.lives, env.ending, env.tally.score, whole
 
 
+def play(env, count):
+    return [observe(env, env.step(frame // 3 % len(env.buttons))) for frame in range(count)]
+
+
 def choose_points(timesteps, lives, endings, rng, num_random, num_brief):
     """The steps to save at, with their kinds. The "brief" ones are followed for only a few steps."""
     events = {}

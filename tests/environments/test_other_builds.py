@@ -15,8 +15,8 @@ import warnings
 
 import ale_py
 import pytest
-import restoring
 import stored_states
+from restoring import play
 
 from framestep import environments
 from framestep.environments.emulator import console, history, layout, saving, snapshots, state_format
@@ -24,10 +24,6 @@ from framestep.environments.emulator import console, history, layout, saving, sn
 ROWS = stored_states.read("other_builds.jsonl.xz")
 SNAPSHOTS = {(row["game"], row["build"]): row["snapshot"].encode("latin-1") for row in ROWS if "snapshot" in row}
 STATES = [row for row in ROWS if "state" in row]
-
-
-def play(env, count):
-    return [restoring.observe(env, env.step(frame // 3 % len(env.buttons))) for frame in range(count)]
 
 
 def draws(text):

@@ -8,6 +8,7 @@ import ale_py
 import numpy as np
 import pytest
 import restoring
+from restoring import play
 from support import assert_same_timestep
 
 import framestep
@@ -18,10 +19,6 @@ from framestep.environments.emulator import history, saving, snapshots, state_fo
 @functools.cache
 def pair(game, **settings):
     return tuple(environments.GymAtari(game, seed, **settings) for seed in (1, 2))
-
-
-def play(env, count):
-    return [restoring.observe(env, env.step(frame // 3 % len(env.buttons))) for frame in range(count)]
 
 
 def recording_in(state):

@@ -1,23 +1,18 @@
 """The engine equals the definitions where parts are swapped, re-entered, mutated or interrupted."""
 
 import importlib
-import zlib
 from unittest import mock
 
 import dm_env
 import numpy as np
 import pytest
+from support import play
 
 import framestep
 from framestep import environments as e
 from framestep import processors as p
 from framestep.environments.emulator.emulator import RecordedALE
 from framestep.processors._engine import kernels
-
-
-def play(env, count):
-    timesteps = [env.step(1 + step // 3 % 3) for step in range(count)]
-    return [(*timestep[:3], timestep.observation.shape, zlib.crc32(timestep.observation)) for timestep in timesteps]
 
 
 def started(recipe, steps=3):

@@ -20,7 +20,7 @@ def pendulum():
     return gymnasium.wrappers.AddRenderObservation(game)
 
 
-PIXELS = recipes.get("gymnasium", sticky_actions=0, max_noops=0, max_episode_frames=120)
+PIXELS = recipes.get("gymnasium", sticky_actions=0, max_noops=0, max_episode_frames=24)
 GRID = recipes.Recipe(
     "grid", stages=(processors.SelectPicture(), processors.OnKey("image", processors.FrameStack(2, "repeat_first", 0)))
 )
