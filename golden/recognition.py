@@ -178,7 +178,9 @@ def _remedied(trial: Trial, theirs: Run, overrides: dict[str, Any]) -> Iterator[
     for remedy in remedies:
         if not remedy.keys() & overrides.keys():
             with contextlib.suppress(ValueError):  # The setting does nothing in this recipe.
-                yield trial.recipe.replace(**remedy)
+                recipe = trial.recipe.replace(**remedy)
+                if "stages" not in changed_settings(recipe)[1]:  # The report must be able to name its overrides.
+                    yield recipe
 
 
 def _try(recipe: recipes.Recipe, theirs: Run, game: Game, seed: int) -> Trial:
