@@ -18,6 +18,7 @@ from ..environments.games import settings_of
 from ..environments.sources import Game, game_label, is_function
 from ..processors import synthetic
 from ..recipes import assembly
+from ..recipes.making import as_played
 from ..recipes.table import differences, table
 from . import drawing, pixels, playing, recognition
 from .configuration import MAX_STEPS, describe_recipe, without_episodes
@@ -29,6 +30,7 @@ from .tracer import layers_of
 Side = str | recipes.Recipe | Callable[..., Any]
 
 _DEFAULT_GAME = "pong"
+_ARRANGING = (processors.FrameStack, processors.SwapAxes, processors.MergeChannels)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,10 +84,11 @@ def compare(
     """
     path = None if output is None else drawing.output_path(output, ".png")
     seed, steps = checks.integer("seed", seed, 0), checks.integer("steps", steps, 1, MAX_STEPS)
+    sides = [_side(side, overrides) for side in ([one] if other is None else [one, other])]
     of_the_id: dict[str, Any] = {}
     if isinstance(game, str) and not is_function(game):
+        sides = [side if callable(side) else as_played(game, side) for side in sides]
         game, of_the_id = game_label(game), settings_of(game)
-    sides = [_side(side, of_the_id | overrides) for side in ([one] if other is None else [one, other])]
     builders = [side for side in sides if callable(side)]
     if not builders:
         if other is None:
@@ -229,9 +232,6 @@ def _draw(
         cards.append(Card(title, [f"{picture.dtype} {picture.shape}", *place], [picture]))
     legend = ["black: equal", f"red to yellow: up to {gap.max()} of 255"] if gap.any() else ["none"]
     drawing.save(drawing.sheet(heading, [*cards, Card("Difference", legend, [pixels.heat(gap)])]), path)
-
-
-_ARRANGING = (processors.FrameStack, processors.SwapAxes, processors.MergeChannels)
 
 
 def picture_pairs(

@@ -264,3 +264,8 @@ def test_a_match_names_what_it_could_not_test_and_a_dictionary_is_no_array():
 
     assert "clipping was not tested" in golden.compare(plain, "gymnasium", steps=100).report
     assert golden.compare(in_a_dictionary, "gymnasium", steps=1).kind == "shape"
+
+
+def test_an_id_brings_its_sticky_actions_unless_a_recipe_has_chosen_its_own():
+    assert golden.compare("dqn_zoo", recipes.get("dqn_zoo", sticky_actions=0.25), game="ALE/Pong-v5", steps=1)
+    assert not golden.compare("dqn_zoo", recipes.get("dqn_zoo", sticky_actions=0.1), game="ALE/Pong-v5", steps=1)
