@@ -29,7 +29,7 @@ _LIKE_A_NUMBER = re.compile(r"\s*[-+\u2212]?\.?\d[\d.,eE+\-\s]*")
 _NUMBER_OR_EMPTY = re.compile(rf"\s*|{_LIKE_A_NUMBER.pattern}")
 # Thousands or decimals after a comma. A long, round number, such as a count of steps, is neither.
 _SPLIT_SCORE = re.compile(r"[-+\u2212]?(\d+,(\d{1,3}|\d+[1-9])|\d{1,3},\d{3}\.\d+|\d{1,3}(\.\d{3})+,\d+)")
-_SPLIT_STEP = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SPLIT_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}(\.\d+)?")
 _SUITE = re.compile("^atari(57|100k)?[-_ ]", re.IGNORECASE)  # DreamerV3's files put it before the game.
 
 
@@ -83,11 +83,13 @@ class CsvFile:
         width = max(index for index, name in enumerate(header) if name) + 1
         # If another column follows a score, even an empty extra cell may mean that a comma has split the score.
         most_cells = math.inf if self._scores == [width - 1] else len(header)
-        patterns = {index: _SPLIT_STEP for index, name in enumerate(header) if name == "step"}
-        patterns |= dict.fromkeys(self._scores, _SPLIT_SCORE)
+        # An empty cell may stand for a number, but that is too weak a reason to read 1,210 as a score of 1.
+        tests = [(index, _SPLIT_THOUSANDS, _NUMBER_OR_EMPTY) for index, name in enumerate(header) if name == "step"]
+        tests += [(index, _SPLIT_SCORE, _NUMBER_OR_EMPTY) for index in self._scores]
+        tests += [(index, _SPLIT_THOUSANDS, _LIKE_A_NUMBER) for index in self._scores]
         # Where only such columns follow, a split number makes its row too long.
-        spills = [index for index in patterns if separator == "," and set(range(index, width)) - set(patterns)]
-        split_numbers = [_SplitNumbers(self.path, index, patterns[index]) for index in spills]
+        others = set(range(width)) - {index for index, *_ in tests} if separator == "," else set()
+        split_numbers = [_SplitNumbers(self.path, *test) for test in tests if test[0] < max(others, default=0)]
         for number, cells in self._records():
             if not "".join(cells).strip():
                 continue
@@ -196,16 +198,16 @@ class CsvFile:
 class _SplitNumbers:
     """Finds a number such as 1,210 that has spilled into the next column: more numbers follow it than in other rows."""
 
-    def __init__(self, path: files.Path, column: int, pattern: re.Pattern[str]) -> None:
-        self._path, self._column, self._pattern = path, column, pattern
-        self._fewest = math.inf  # An empty cell counts here, since it may stand for a number.
+    def __init__(self, path: files.Path, column: int, pattern: re.Pattern[str], counted: re.Pattern[str]) -> None:
+        self._path, self._column, self._pattern, self._counted = path, column, pattern, counted
+        self._fewest = math.inf  # Of the cells after the column that are `counted` as numbers.
         self._suspect = 0, 0, "", ""  # The numbers that follow it, its row, and its two cells.
 
     def check(self, number: int, cells: list[str]) -> None:
         following = cells[self._column + 1 :]
         numbers = _leading(following, _LIKE_A_NUMBER.fullmatch)
         if numbers < self._fewest and self._column < len(cells):
-            self._fewest = min(self._fewest, _leading(following, _NUMBER_OR_EMPTY.fullmatch))
+            self._fewest = min(self._fewest, _leading(following, self._counted.fullmatch))
         if numbers > self._suspect[0]:
             first, second = cells[self._column].strip(), following[0].strip()
             if self._pattern.fullmatch(f"{first},{second}"):

@@ -45,6 +45,7 @@ def read(tmp_path, *texts, encoding="utf-8"):
         TEXT.replace("score", "score,note").replace("900", '900,"good\nseeds: 1, 2, optimizer: adam, 3"'),
         TEXT.replace("score", "score,steps").replace("900", "900,100000"),
         TEXT.replace("\n", ",100\n").replace("score,100", "score,games"),
+        TEXT.replace("\n", ",\n").replace("score,", "score,std").replace("900,", "900,12"),
         TEXT.replace("\n", ",100\n").replace("score,100", "score,games,note").replace("900,100", "900,100,best"),
     ],
 )
@@ -90,6 +91,8 @@ def test_titles_as_papers_print_them(tmp_path):
         (TEXT.replace(",", "\t").replace("-21", "-1.210"), "row 4: .* write -1210, or for decimals -1.2100"),
         (f"{NOTED}A,1,alien,950,ok\nA,2,alien,1,210", "row 3: .* Write 1210 for thousands, .* 1.0,210 for two cells"),
         (f"{NOTED}A,1,alien,1,210\nA,2,alien,950,ok", "row 2: '1,210' could be one number"),
+        (f"{NOTED}A,1,alien,950,\nA,2,alien,1,210", "row 3: '1,210' could be one number"),
+        (f"{NOTED}A,1,alien,-1,210.5\nA,2,alien,950,", "row 2: '-1,210.5' could be one number"),
         ("algorithm,run,game,step,score,note\nA,1,pong,500,3\nA,1,pong,1,000,4", "row 3: '1,000' could be one number"),
         (f"{TEXT}Mine,1.0,pong,4", "row 6: run '1' of 'Mine' in pong is already in .*row 4"),
         (f"{TEXT}Mine,01,pong,4", "row 6: run '1' of 'Mine' in pong is already in .*row 4"),
