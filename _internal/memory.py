@@ -15,7 +15,7 @@ import queue
 import random
 import sys
 import types
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import ale_py
@@ -67,7 +67,7 @@ class Memory:
         # The part and the objects in it, by path. Each comes with what it held, and with a pickle of any data.
         self._holders: dict[str, tuple[Any, dict[Any, tuple[Any, bytes | None]]]] = {}
         self._given: dict[tuple[str, Any], Any] = {}  # Where it held what is shared.
-        self._skipped: Container[str] = getattr(part, "state_attributes", ())
+        self._skipped = {*getattr(part, "state_attributes", ()), *getattr(part, "restored_attributes", ())}
         found, seen = [("self", part)], {id(part)}
         for path, holder in found:
             held = self._items(holder, path) if is_new else {}

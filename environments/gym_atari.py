@@ -15,6 +15,7 @@ from .emulator.console import RecordedALE
 from .emulator.emulator import AT_REST, Emulator, Settings
 from .games import game_name, settings_of
 from .tally import Tally
+from .wrappers import keeping
 from .wrappers.starts import RandomNoopsEnvironmentWrapper
 
 __all__ = ["GymAtari", "RandomNoopsEnvironmentWrapper"]
@@ -43,9 +44,14 @@ class GymAtari(dm_env.Environment):
     """
 
     state_attributes = ("np_random", "latest", "ending", "tally")
+    restored_attributes = ("emulator", "running", "lives", "latest_frame")  # `set_state` sees to these too.
     ending: Ending | None
     latest: Any  # The step type, reward and discount last given.
     latest_frame: Any  # The picture last given.
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        keeping.prepare(cls)
 
     def __init__(
         self,
@@ -73,6 +79,7 @@ class GymAtari(dm_env.Environment):
         self.buttons = {index: action.value for index, action in enumerate(self.emulator.actions)}
         self.noop_action = 0 if self.action_meanings[0] == "NOOP" else AT_REST
         self._forget_game()
+        keeping.start(self)
 
     def reset(self) -> dm_env.TimeStep:
         self.emulator.reset()
@@ -134,13 +141,18 @@ class GymAtari(dm_env.Environment):
 
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
-        return states.save(self, repr(self), self.emulator)
+        state, keeper = states.save(self, repr(self), self.emulator), keeping.keeper_of(self)
+        return keeper.save(self, state) if keeper else state
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         """Goes on from a saved state, with other random draws if `seed` is given. Returns the timestep last given."""
-        with states.seeding(seed) as seed:
-            states.restore(self, repr(self), state, self.emulator)
-        if seed is not None:
+        keeper = keeping.keeper_of(self)
+        with states.seeding(seed):
+            return keeper.restore(self, state, self._restore) if keeper else self._restore(state)
+
+    def _restore(self, state: Any) -> dm_env.TimeStep | None:
+        states.restore(self, repr(self), state, self.emulator)
+        if (seed := states.given_seed()) is not None:
             self.emulator.np_random, _ = self.emulator.derived_from(seed)
         self.running, self.lives = self.latest is not None and self.ending is None, self.ale.lives()
         self.latest_frame = self.latest and self.emulator.picture()

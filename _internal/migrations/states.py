@@ -14,7 +14,7 @@ import numpy as np
 
 from ..plain_data import checksum, decode, encode, require
 
-OWN_WRAPPER = "the wrapper "  # Begins the kind of a user's wrapper, which had no part of its own.
+OWN_CLASS = "the class "  # Begins the kind of a user's wrapper or game, which had no part of its own.
 _SEALED = ", sealed"
 # What each rule for lives was called: (checked, compared_with, then, zero_counts).
 _LIFE_RULES = {
@@ -31,7 +31,7 @@ _OLD_RULE_NAMES = {_RULE.format(*rule): name for rule, name in _LIFE_RULES.items
 
 def upgrade(kind: str, state: Any) -> dict[str, Any]:
     """Today's fields for the part of this kind."""
-    if kind.startswith(OWN_WRAPPER):
+    if kind.startswith(OWN_CLASS):
         return {"inner": state, "changes": None, "latest": None, "trial": None}
     if isinstance(state, dict) and "version" not in state:
         if kind == "the emulator":

@@ -1,4 +1,4 @@
-"""Saves a user's wrapper that has no `get_state`: what it has changed, and the timestep that it last gave."""
+"""Saves a user's wrapper or game that inherits `get_state`: what it has changed, and the timestep that it last gave."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import dm_env
 
 from ..._internal import states
 from ..._internal.memory import Memory, is_ours, saves_by_hand
-from ..._internal.migrations.states import OWN_WRAPPER
+from ..._internal.migrations.states import OWN_CLASS
 from ...processors.structures import map_structure
 from ...processors.trials import Trial
 from ..trials import OnStandIn
@@ -20,7 +20,7 @@ _KEEPER = "_keeper"  # The attribute of a wrapper that holds it.
 
 
 def prepare(kind: Any) -> None:
-    """Adapts a new subclass of Wrapper."""
+    """Adapts a new subclass of Wrapper or GymAtari."""
     own = vars(kind)
     if inspect.isfunction(own.get("set_state")) and "seed" not in inspect.signature(kind.set_state).parameters:
         kind.set_state = _taking_seed(kind.set_state)
@@ -80,9 +80,9 @@ def keeper_of(wrapper: Any) -> Keeper | None:
 
 class Keeper:
     def __init__(self, wrapper: Any, is_new: bool, arguments: Sequence[Any]) -> None:
-        self._kind = OWN_WRAPPER + type(wrapper).__name__
+        self._kind = OWN_CLASS + type(wrapper).__name__
         self._memory = Memory(wrapper, self._kind, is_new=is_new, arguments=arguments)
-        self._trial = Trial("wrapper")
+        self._trial = Trial("wrapper") if hasattr(wrapper, "environment") else None  # A game has no stand-in.
         self.latest: Any = None
 
     def save(self, wrapper: Any, inner: Any) -> dict[str, Any]:
@@ -90,14 +90,15 @@ class Keeper:
             return map_structure(lambda spec: spec.generate_value(), wrapper.environment.observation_spec())
 
         changes, latest = self._memory.get_state(), states.encode(self.latest)
-        trial = self._trial.record(lambda: OnStandIn(wrapper), example, self._memory.shared)
+        trial = self._trial and self._trial.record(lambda: OnStandIn(wrapper), example, self._memory.shared)
         return states.stamp(self._kind, inner=inner, changes=changes, latest=latest, trial=trial)
 
     def restore(self, wrapper: Any, state: Any, restore_inner: Callable[[Any], Any]) -> dm_env.TimeStep | None:
         before = self._memory.get_state()
         try:
             with states.reading(self._kind, state) as state:
-                self._trial.check(state["trial"], lambda: OnStandIn(wrapper))
+                if self._trial:
+                    self._trial.check(state["trial"], lambda: OnStandIn(wrapper))
                 latest, inner = states.decode(state["latest"]), state["inner"]
                 if state["changes"] is not None:
                     self._memory.set_state(state["changes"])

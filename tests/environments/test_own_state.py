@@ -151,7 +151,18 @@ class Turning(environments.ProcessedEnvironment):
         return super().step((action + self.turn) % 3)
 
 
+class ShakenGame(environments.GymAtari):
+    def __init__(self):
+        super().__init__("breakout", 1, sticky_actions=0.25)
+        self.random, self.count = np.random.default_rng(), 0
+
+    def step(self, action):
+        self.count += 1
+        return super().step(self.random.integers(4))._replace(reward=float(self.count))
+
+
 SAVED = {
+    "subclass of GymAtari": ShakenGame,
     "subclass of ProcessedEnvironment": lambda: Turning(Game(), Noise()),
     "dataclass": lambda: Shaken(Game()),
     "reseed": lambda: with_stage(Noise()),
@@ -167,6 +178,7 @@ SAVED = {
     "queue inside": lambda: environments.FrameCap(Delay(Game()), 9),
     "settings": lambda: Divide(Game(), label=str(random.random())),
     "subclass of a cap": lambda: NoisyCap(Game()),
+    "subclass of GymAtari in a pipeline": lambda: environments.AtariEnvironmentWrapper(ShakenGame()),
 }
 
 
@@ -198,6 +210,18 @@ def test_a_seed_gives_other_draws_to_their_generators(build, monkeypatch):
         env.set_state(state, seed=seed)
         runs.append(repr(play(env, 9)))
     assert len(set(runs)) == 3 and runs[1] == runs[3]
+
+
+def test_a_subclass_of_a_game_is_refused_what_it_cannot_save():
+    class Queued(environments.GymAtari):
+        def step(self, action):
+            self.held = queue.Queue()
+            return super().step(action)
+
+    game = Queued("pong", 1)
+    game.reset(), game.step(0)
+    with pytest.raises(TypeError, match=r"the class Queued cannot be saved, since self\.held holds a Queue"):
+        game.get_state()
 
 
 def test_a_restore_leaves_a_shared_list_and_an_open_file_alone(tmp_path):
@@ -339,7 +363,7 @@ class Remembering(environments.Wrapper):
         (lambda: with_stage(counting_closure()), "the stage stage cannot be saved.*closure"),
         (lambda: with_stage(global_noise), "the stage global_noise cannot be saved"),
         (lambda: with_stage(functools.partial(noise_from, np.random.default_rng())), "partial cannot be saved"),
-        (lambda: Holding(Game(), queue.Queue()), "the wrapper Holding cannot be saved, since self.held holds a Queue"),
+        (lambda: Holding(Game(), queue.Queue()), "the class Holding cannot be saved, since self.held holds a Queue"),
         (lambda: Holding(Game(), itertools.cycle([1, 2])), "self.held holds a cycle"),
         (lambda: Holding(Game(), (n for n in range(3))), "self.held holds a generator"),
         (lambda: Remembering(Game()), "Remembering cannot be saved, since self.held holds a Mean.*get_state"),
