@@ -83,12 +83,12 @@ class CsvFile:
         width = max(index for index, name in enumerate(header) if name) + 1
         # If another column follows a score, even an empty extra cell may mean that a comma has split the score.
         most_cells = math.inf if self._scores == [width - 1] else len(header)
-        # An empty cell may stand for a number, but that is too weak a reason to read 1,210 as a score of 1.
-        tests = [(index, _SPLIT_THOUSANDS, _NUMBER_OR_EMPTY) for index, name in enumerate(header) if name == "step"]
+        numeric = [index for index, name in enumerate(header) if name == "step"] + self._scores
+        # An empty cell may stand for a number, but that is too weak a reason to read 1,210 as 1.
+        tests = [(index, _SPLIT_THOUSANDS, _LIKE_A_NUMBER) for index in numeric]
         tests += [(index, _SPLIT_SCORE, _NUMBER_OR_EMPTY) for index in self._scores]
-        tests += [(index, _SPLIT_THOUSANDS, _LIKE_A_NUMBER) for index in self._scores]
         # Where only such columns follow, a split number makes its row too long.
-        others = set(range(width)) - {index for index, *_ in tests} if separator == "," else set()
+        others = set(range(width)) - set(numeric) if separator == "," else set()
         split_numbers = [_SplitNumbers(self.path, *test) for test in tests if test[0] < max(others, default=0)]
         for number, cells in self._records():
             if not "".join(cells).strip():

@@ -155,7 +155,7 @@ def test_other_reference_scores_normalise_and_every_output_names_them(tmp_path):
         ("pong,3,3", "row 2: the human score must be above"),
         ("pong,1,2\nPong,1,3", "row 3: pong has other scores"),
         ("pong,1", "row 2: the score must be"),
-        ("pong,1,2\nalien,227,7,127", "row 3: '227,7' could be one number"),
+        ("pong,1,2\nalien,227,7,127", "row 3: '7,127' could be one number"),
         ('pong,1,2,"old\nalien,1,2', "row 2: a quote"),
         ("", "no reference scores"),
     ],

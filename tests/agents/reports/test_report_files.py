@@ -94,6 +94,7 @@ def test_titles_as_papers_print_them(tmp_path):
         (f"{NOTED}A,1,alien,950,\nA,2,alien,1,210", "row 3: '1,210' could be one number"),
         (f"{NOTED}A,1,alien,-1,210.5\nA,2,alien,950,", "row 2: '-1,210.5' could be one number"),
         ("algorithm,run,game,step,score,note\nA,1,pong,500,3\nA,1,pong,1,000,4", "row 3: '1,000' could be one number"),
+        ("algorithm,run,game,step,score,note\nA,1,pong,500,3,\nA,1,pong,1,000,4", "row 3: '1,000' could be one"),
         (f"{TEXT}Mine,1.0,pong,4", "row 6: run '1' of 'Mine' in pong is already in .*row 4"),
         (f"{TEXT}Mine,01,pong,4", "row 6: run '1' of 'Mine' in pong is already in .*row 4"),
         (TEXT.replace("1210.5", "1,210"), "row 2: it has more values than there are columns"),
