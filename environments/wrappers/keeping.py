@@ -17,6 +17,7 @@ from ...processors.trials import Trial
 from ..trials import OnStandIn
 
 _KEEPER = "_keeper"  # The attribute of a wrapper that holds it.
+_in_own_method: list[int] = []  # The ids of users' wrappers, while they are.
 
 
 def prepare(kind: Any) -> None:
@@ -24,11 +25,14 @@ def prepare(kind: Any) -> None:
     own = vars(kind)
     if inspect.isfunction(own.get("set_state")) and "seed" not in inspect.signature(kind.set_state).parameters:
         kind.set_state = _taking_seed(kind.set_state)
+    if not is_ours(kind):
+        if "reset" in own or "step" in own:
+            for name in {"reset", "step"} - own.keys():
+                setattr(kind, name, _inherited(kind, name))
+        for name in [name for name in own if inspect.isfunction(own[name])]:
+            setattr(kind, name, _watched(own[name], gives_timestep=name in ("reset", "step")))
     if "__init__" in own:  # Ours too, since a user's subclass may have none.
         kind.__init__ = _then_starting(kind.__init__)
-    if not is_ours(kind) and ("reset" in own or "step" in own):
-        for name in "reset", "step":
-            setattr(kind, name, _noting_its_timestep(kind, name))
 
 
 def _taking_seed(set_state: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,21 +53,33 @@ def _then_starting(initialize: Callable[..., None]) -> Callable[..., None]:
     return initialized
 
 
-def _noting_its_timestep(kind: Any, name: str) -> Callable[..., Any]:
+def _inherited(kind: Any, name: str) -> Callable[..., Any]:
+    @functools.wraps(getattr(kind, name))
     def inherited(self: Any, *arguments: Any, **settings: Any) -> Any:
         return getattr(super(kind, self), name)(*arguments, **settings)
 
-    if not inspect.isfunction(method := vars(kind).get(name, inherited)):
-        return method
+    return inherited
 
-    @functools.wraps(getattr(kind, name))
-    def noting(self: Any, *arguments: Any, **settings: Any) -> Any:
-        timestep = method(self, *arguments, **settings)
-        if keeper := getattr(self, _KEEPER, None) or keeper_of(self):
-            keeper.latest = timestep
-        return timestep
 
-    return noting
+def _watched(method: Callable[..., Any], gives_timestep: bool) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def watched(self: Any, *arguments: Any, **settings: Any) -> Any:
+        running = _ids_in_own_method()
+        running.append(id(self))
+        try:
+            result = method(self, *arguments, **settings)
+        finally:
+            running.remove(id(self))
+        if gives_timestep and (keeper := getattr(self, _KEEPER, None) or keeper_of(self)):
+            keeper.latest = result
+        return result
+
+    return watched
+
+
+def _ids_in_own_method() -> list[int]:
+    """A script's class goes to a worker with copies of the variables that its methods name, but not of functions."""
+    return _in_own_method
 
 
 def start(wrapper: Any, *, is_new: bool = True, arguments: Sequence[Any] = ()) -> None:
@@ -79,6 +95,8 @@ def keeper_of(wrapper: Any) -> Keeper | None:
 
 
 class Keeper:
+    """A wrapper's own calls cover only what is inside it, so that it can go back in the game and remember that."""
+
     def __init__(self, wrapper: Any, is_new: bool, arguments: Sequence[Any]) -> None:
         self._kind = OWN_CLASS + type(wrapper).__name__
         self._memory = Memory(wrapper, self._kind, is_new=is_new, arguments=arguments)
@@ -89,11 +107,17 @@ class Keeper:
         def example() -> Any:
             return map_structure(lambda spec: spec.generate_value(), wrapper.environment.observation_spec())
 
+        if id(wrapper) in _in_own_method:
+            return states.stamp(self._kind, inner=inner, changes=None, latest=None, trial=None)
         changes, latest = self._memory.get_state(), states.encode(self.latest)
         trial = self._trial and self._trial.record(lambda: OnStandIn(wrapper), example, self._memory.shared)
         return states.stamp(self._kind, inner=inner, changes=changes, latest=latest, trial=trial)
 
     def restore(self, wrapper: Any, state: Any, restore_inner: Callable[[Any], Any]) -> dm_env.TimeStep | None:
+        if id(wrapper) in _in_own_method:
+            is_own = isinstance(state, dict) and state.get("kind") == self._kind
+            timestep, self.latest = restore_inner(state.get("inner") if is_own else state), None
+            return timestep
         before = self._memory.get_state()
         try:
             with states.reading(self._kind, state) as state:

@@ -224,6 +224,58 @@ def test_a_subclass_of_a_game_is_refused_what_it_cannot_save():
         game.get_state()
 
 
+@pytest.mark.parametrize(
+    ("base", "argument"),
+    [(environments.GymAtari, lambda: "pong"), (environments.Wrapper, lambda: environments.GymAtari("pong"))],
+)
+def test_a_class_that_goes_back_in_its_game_keeps_its_own_memory(base, argument):
+    class Starts(base):
+        def __init__(self):
+            super().__init__(argument())
+            self.random, self.starts, self.episodes = np.random.default_rng(0), [], 0
+            super().reset()
+            for _ in range(5):
+                super().step(1)
+                self.remember()
+
+        def remember(self):
+            self.starts.append(self.get_state())
+
+        def reset(self):
+            self.episodes += 1
+            return self.set_state(self.starts[self.random.integers(5)])
+
+    def frames_at_starts(env):
+        return [env.reset() and env.tally.frames for _ in range(8)]
+
+    env, draws = Starts(), (np.random.default_rng(0).integers(5, size=16) + 1).tolist()
+    assert (frames_at_starts(env), env.episodes) == (draws[:8], 8)
+    env.remember()
+    assert len(json.dumps(env.starts[-1])) < 1.5 * len(json.dumps(env.starts[0]))
+    (other := Starts()).set_state(env.get_state())
+    assert frames_at_starts(other) == frames_at_starts(env) == draws[8:]
+    other.set_state(env.starts[2])
+    assert (other.tally.frames, other.episodes) == (3, 16)
+
+
+def test_a_scripts_wrapper_picks_its_starts_in_a_worker_too(tmp_path):
+    program = """
+import framestep, numpy as np
+class Starts(framestep.environments.Wrapper):
+    start, episodes = None, 0
+    def reset(self):
+        first = super().reset()
+        self.start = self.start or self.get_state()
+        self.episodes += 1
+        self.set_state(self.start)
+        return first._replace(observation=(np.full_like(first.observation[0], self.episodes), first.observation[1]))
+envs = framestep.make_vector("pong", 1, recipe=framestep.recipes.get("gymnasium").with_wrappers(Starts), num_workers=1)
+print(*(envs.reset()[0].max() for _ in range(3)))
+envs.close()
+"""
+    assert run_python(program, tmp_path).stdout.split() == ["1", "2", "3"]
+
+
 def test_a_restore_leaves_a_shared_list_and_an_open_file_alone(tmp_path):
     class Logging(environments.Wrapper):
         def __init__(self, environment, actions):
