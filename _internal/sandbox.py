@@ -87,6 +87,12 @@ def _is_users(code: Any) -> bool:
     return not (package in sys.stdlib_module_names or package == __name__.partition(".")[0] or "-packages" in file)
 
 
+def counters(part: Any) -> list[int]:
+    """The whole numbers in the closures and globals of a part's code."""
+    holders = (each for each in reached_from(part) if isinstance(each, types.FunctionType | types.CellType))
+    return [value for holder in holders for value in _variables(holder).values() if type(value) is int]
+
+
 class Surroundings:
     """What the code of `parts` reads beside themselves: globals, closures, class attributes and what is `shared`."""
 

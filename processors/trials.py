@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from dm_env import TimeStep, specs
+from dm_env import TimeStep, restart, specs
 
 from .._internal import memory, sandbox, states
 from . import synthetic
@@ -113,12 +113,23 @@ def _record(first: Subject, second: Subject, example: Any) -> tuple[str, Any]:
             middle = first.get_state()
             sums[1], more = _play(first.stages, after)
             frames += more
-            second.set_state(middle)
-            culprit = _first_differing(first.stages, sums[1:], [_play(second.stages, after[:more])[0]])
+            culprit = _first_not_restored(first, second, middle, after[:more], sums[1])
             if culprit is not None:  # Whoever saves by hand answers for it, and what is random cannot be compared.
                 is_exempt = memory.saves_by_hand(culprit) or (is_built_in(culprit) and memory.can_save(culprit))
                 return "", None if is_exempt else culprit
     return json.dumps({"example": states.encode(example), "start": start, "frames": frames, "sums": sums}), None
+
+
+def _first_not_restored(first: Subject, second: Subject, state: Any, after: list[TimeStep], sums: list[int]) -> Any:
+    """`first` has just made `sums` of `after`. A counter may matter only later, so it must come out the same too."""
+    expected = [sums, list(map(sandbox.counters, first.parts))]
+    for _ in range(2):
+        second.set_state(state)
+        again = [_play(second.stages, after)[0], list(map(sandbox.counters, second.parts))]
+        if (culprit := _first_differing(first.stages, expected, again)) is not None:
+            return culprit
+        _play(second.stages, [restart(each.observation) for each in after[:1]])  # One more, in case it has a period.
+    return None
 
 
 def _timesteps(example: Any) -> list[TimeStep]:
@@ -157,7 +168,7 @@ def _play(stages: Sequence[Any], timesteps: Sequence[TimeStep]) -> tuple[list[in
     return sums, len(timesteps)
 
 
-def _first_differing(stages: Sequence[Any], sums: list[list[int]], others: list[list[int]]) -> Any:
+def _first_differing(stages: Sequence[Any], sums: Sequence[Any], others: Sequence[Any]) -> Any:
     pairs = zip(stages, zip(*sums, strict=True), zip(*others, strict=True), strict=True)
     differing = [stage for stage, these, those in pairs if these != those]
     return next((stage for stage in differing if has_users_code(stage)), None)

@@ -409,9 +409,32 @@ class Remembering(environments.Wrapper):
         return super().step(action)
 
 
+def warming_up():
+    frames = 0
+
+    def stage(timestep):
+        nonlocal frames
+        frames += 1
+        return moved(timestep, frames > 10_000)
+
+    return stage
+
+
+def flickering(period):
+    seen = []
+
+    def stage(timestep):
+        seen.append(None)
+        return moved(timestep, len(seen) % period)
+
+    return stage
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
+        (lambda: with_stage(warming_up()), "the stage stage cannot be saved"),
+        *((lambda k=k: with_stage(flickering(k)), "the stage stage cannot be saved") for k in range(2, 13)),
         (lambda: with_stage(counting_closure()), "the stage stage cannot be saved.*closure"),
         (lambda: with_stage(global_noise), "the stage global_noise cannot be saved"),
         (lambda: with_stage(functools.partial(noise_from, np.random.default_rng())), "partial cannot be saved"),
