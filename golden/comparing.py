@@ -181,7 +181,12 @@ def _suspects(one: Run, other: Run) -> Iterator[str]:
         if None not in (first, second) and first != second:
             yield f"{what} differ too: {first} against {second}"
     for run in one, other:
-        if run.emulator.frameskip != 1 and run.frames_per_step() not in (None, run.emulator.frameskip):
+        if isinstance(run.emulator.frameskip, tuple):
+            yield (
+                f"{run.name} skips a random number of frames, which no recipe does: keep its game, and put "
+                "framestep.wrap(env, recipe=..., num_action_repeats=1) around it"
+            )
+        elif run.emulator.frameskip != 1 and run.frames_per_step() not in (None, run.emulator.frameskip):
             yield f"{run.name} repeats actions on a game with frameskip={run.emulator.frameskip}: give it frameskip=1"
         if not run.seeded:
             yield f"{run.name} could not be given the seed: add an argument named seed to it"

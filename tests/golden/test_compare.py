@@ -269,3 +269,8 @@ def test_a_match_names_what_it_could_not_test_and_a_dictionary_is_no_array():
 def test_an_id_brings_its_sticky_actions_unless_a_recipe_has_chosen_its_own():
     assert golden.compare("dqn_zoo", recipes.get("dqn_zoo", sticky_actions=0.25), game="ALE/Pong-v5", steps=1)
     assert not golden.compare("dqn_zoo", recipes.get("dqn_zoo", sticky_actions=0.1), game="ALE/Pong-v5", steps=1)
+
+
+def test_a_random_frame_skip_is_named_with_the_way_to_keep_it():
+    report = str(golden.compare(lambda: gymnasium.make("ale_py:Qbert-v4"), "gymnasium", steps=5))
+    assert "skips a random number of frames" in report and "frameskip=1" not in report
