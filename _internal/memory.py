@@ -96,7 +96,7 @@ class Memory:
                 built, pickled = as_built.get(key, (None, b""))
                 if isinstance(value, GENERATORS):
                     changes.append([path, key, "generator", generator_state(value)])
-                elif isinstance(value, _NEVER_STATE):
+                elif _is_never_state(value):
                     continue
                 elif _is_part(value):
                     changes.append([path, key, "part", value.get_state()])
@@ -168,6 +168,12 @@ def items_of(holder: Any) -> dict[Any, Any]:
 
 def _path(path: str, holder: Any, key: Any) -> str:
     return f"{path}[{key!r}]" if isinstance(holder, (tuple, *CONTAINERS)) else f"{path}.{key}"
+
+
+def _is_never_state(value: Any) -> bool:
+    return isinstance(value, _NEVER_STATE) or (
+        type(value) is tuple and len(value) > 0 and all(map(_is_never_state, value))
+    )
 
 
 def _is_part(value: Any) -> bool:

@@ -87,10 +87,18 @@ def _is_users(code: Any) -> bool:
     return not (package in sys.stdlib_module_names or package == __name__.partition(".")[0] or "-packages" in file)
 
 
-def counters(part: Any) -> list[int]:
-    """The whole numbers in the closures and globals of a part's code."""
-    holders = (each for each in reached_from(part) if isinstance(each, types.FunctionType | types.CellType))
-    return [value for holder in holders for value in _variables(holder).values() if type(value) is int]
+def counters(part: Any) -> dict[tuple[int, Any], int]:
+    """The whole numbers in the closures, globals and classes of a part's code, by their holder and key."""
+    found: dict[tuple[int, Any], int] = {}
+    for holder in reached_from(*_code_among(reached_from(part))):
+        if isinstance(holder, dict | list | type | types.FunctionType | types.CellType):
+            items = memory.items_of(holder) if isinstance(holder, dict | list) else _variables(holder)
+            found |= {(id(holder), key): value for key, value in items.items() if type(value) is int}
+    return found
+
+
+def _code_among(objects: Iterable[Any]) -> list[Any]:
+    return [each for each in objects if isinstance(each, type | types.FunctionType)]
 
 
 class Surroundings:
@@ -99,9 +107,7 @@ class Surroundings:
     def __init__(self, parts: Iterable[Any] = (), shared: Iterable[Any] = ()) -> None:
         objects = reached_from(*parts)
         self._learns = any(map(_is_network, objects))
-        self._outside = reached_from(
-            *shared, *(each for each in objects if isinstance(each, type | types.FunctionType))
-        )
+        self._outside = reached_from(*shared, *_code_among(objects))
         self._before = self._values()
 
     def _values(self) -> list[Any]:

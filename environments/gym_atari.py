@@ -142,13 +142,15 @@ class GymAtari(dm_env.Environment):
     def get_state(self) -> dict[str, Any]:
         """Everything needed to go on bit for bit, as plain data that JSON can hold."""
         state, keeper = states.save(self, repr(self), self.emulator), keeping.keeper_of(self)
-        return keeper.save(self, state) if keeper else state
+        return state | {"subclass": keeper.save(self, None)} if keeper else state
 
     def set_state(self, state: dict[str, Any], *, seed: int | None = None) -> dm_env.TimeStep | None:
         """Goes on from a saved state, with other random draws if `seed` is given. Returns the timestep last given."""
-        keeper = keeping.keeper_of(self)
+        keeper, added = keeping.keeper_of(self), isinstance(state, dict) and state.get("subclass")
         with states.seeding(seed):
-            return keeper.restore(self, state, self._restore) if keeper else self._restore(state)
+            if keeper and added and (added["changes"] or added["kind"] == keeper.kind):
+                return keeper.restore(self, added, lambda _: self._restore(state))
+            return self._restore(state)
 
     def _restore(self, state: Any) -> dm_env.TimeStep | None:
         states.restore(self, repr(self), state, self.emulator)

@@ -70,8 +70,8 @@ class Trial:
             if culprit is not None:
                 raise TypeError(
                     f"the {self._noun} {describe(culprit)} cannot be saved, since a restored copy of it goes on "
-                    "differently. It may keep state in a closure, a global, an argument or a library's object: "
-                    "keep that in attributes of its own, or give it get_state() and set_state()"
+                    "differently. It may keep state, even a count for a log, in a closure, a global, an argument or a "
+                    "library's object: keep that in attributes of its own, or give it get_state() and set_state()"
                 )
             self._record = text
             self._passed.add(hash(text))
@@ -122,11 +122,13 @@ def _record(first: Subject, second: Subject, example: Any) -> tuple[str, Any]:
 
 def _first_not_restored(first: Subject, second: Subject, state: Any, after: list[TimeStep], sums: list[int]) -> Any:
     """`first` has just made `sums` of `after`. A counter may matter only later, so it must come out the same too."""
-    expected = [sums, list(map(sandbox.counters, first.parts))]
+    counters = list(map(sandbox.counters, first.parts))
     for _ in range(2):
         second.set_state(state)
-        again = [_play(second.stages, after)[0], list(map(sandbox.counters, second.parts))]
-        if (culprit := _first_differing(first.stages, expected, again)) is not None:
+        again = _play(second.stages, after)[0]
+        nows = map(sandbox.counters, second.parts)  # What is new among them, such as a log's entry, does not count.
+        kept = [{key: now.get(key, was[key]) for key in was} for was, now in zip(counters, nows, strict=True)]
+        if (culprit := _first_differing(first.stages, [sums, counters], [again, kept])) is not None:
             return culprit
         _play(second.stages, [restart(each.observation) for each in after[:1]])  # One more, in case it has a period.
     return None

@@ -10,7 +10,7 @@ FINGERPRINTS = {
     "environments.emulator.emulator": 0x25605F85,
     "environments.emulator.history": 0xC8B66D4C,
     "environments.emulator.screen": 0x5DD1BB3A,
-    "environments.gym_atari": 0xA38D821F,
+    "environments.gym_atari": 0x40837E77,
     "environments.processed": 0xBB3218DD,
     "environments.recorder.recorder": 0xB44539ED,
     "environments.tally": 0x848329D6,

@@ -250,12 +250,72 @@ def test_a_class_that_goes_back_in_its_game_keeps_its_own_memory(base, argument)
 
     env, draws = Starts(), (np.random.default_rng(0).integers(5, size=16) + 1).tolist()
     assert (frames_at_starts(env), env.episodes) == (draws[:8], 8)
-    env.remember()
     assert len(json.dumps(env.starts[-1])) < 1.5 * len(json.dumps(env.starts[0]))
     (other := Starts()).set_state(env.get_state())
     assert frames_at_starts(other) == frames_at_starts(env) == draws[8:]
     other.set_state(env.starts[2])
     assert (other.tally.frames, other.episodes) == (3, 16)
+
+
+class Checkpoints(environments.Wrapper):
+    def save(self):
+        self.checkpoint = self.get_state()
+
+    def load(self):
+        return self.set_state(self.checkpoint)
+
+
+def test_a_wrappers_other_methods_save_and_restore_only_where_that_has_one_meaning():
+    env = Checkpoints(Game())
+    play(env, 3)
+    env.save()
+    expected = play(env, 5)
+    assert [env.load() and play(env, 5) for _ in range(2)] == [expected] * 2
+
+    class Delayed(Checkpoints, Delay):
+        pass
+
+    with pytest.raises(TypeError, match=r"Delayed saves or restores itself in save\(\).* self\.random"):
+        Delayed(Game()).save()
+
+
+def test_a_mixin_goes_back_in_its_game_too():
+    class Starts:
+        start, episodes = None, 0
+
+        def reset(self):
+            self.start = self.start or (super().reset() and self.get_state())
+            self.episodes += 1
+            return self.set_state(self.start)
+
+    env = type("Mine", (Starts, environments.Wrapper), {})(Game())
+    assert [env.reset() and env.episodes for _ in range(3)] == [1, 2, 3]
+
+
+def test_states_pass_between_a_game_and_subclasses_that_have_changed_nothing():
+    @dataclasses.dataclass(repr=False)
+    class Configured(environments.GymAtari):
+        agent: Agent
+
+        def __post_init__(self):
+            super().__init__("breakout", 1, sticky_actions=0.25)
+            self.mean = Mean()
+
+        def step(self, action):
+            self.spec = self.observation_spec()
+            return super().step(action)
+
+    agent = Agent()
+    games = Configured(agent), environments.GymAtari("breakout", 2, sticky_actions=0.25)
+    for one, other in (*itertools.permutations(games), games[:1] * 2):
+        play(one, 9)
+        state, expected = one.get_state(), play(one, 9)
+        agent.weights += 1
+        other.set_state(state)
+        assert play(other, 9) == expected
+    assert agent.weights[0] == 3
+    with pytest.raises(ValueError, match="saved from the class ShakenGame and does not fit the class Configured"):
+        games[0].set_state(ShakenGame().get_state())
 
 
 def test_a_scripts_wrapper_picks_its_starts_in_a_worker_too(tmp_path):
@@ -420,6 +480,22 @@ def warming_up():
     return stage
 
 
+class Scheduled:
+    frames = 0
+
+    def __call__(self, timestep):
+        Scheduled.frames += 1
+        return moved(timestep, Scheduled.frames > 10_000)
+
+
+def counting_in(holder):
+    def stage(timestep):
+        holder[0] += 1
+        return moved(timestep, holder[0] > 10_000)
+
+    return stage
+
+
 def flickering(period):
     seen = []
 
@@ -434,6 +510,9 @@ def flickering(period):
     ("build", "message"),
     [
         (lambda: with_stage(warming_up()), "the stage stage cannot be saved"),
+        (lambda: with_stage(Scheduled()), "the stage Scheduled cannot be saved"),
+        (lambda: with_stage(counting_in([0])), "the stage stage cannot be saved"),
+        (lambda: with_stage(counting_in({0: 0})), "the stage stage cannot be saved"),
         *((lambda k=k: with_stage(flickering(k)), "the stage stage cannot be saved") for k in range(2, 13)),
         (lambda: with_stage(counting_closure()), "the stage stage cannot be saved.*closure"),
         (lambda: with_stage(global_noise), "the stage global_noise cannot be saved"),
@@ -464,7 +543,7 @@ def test_a_trial_leaves_no_trace():
     calls, env = [], with_stage(counting_closure())
 
     def logged(timestep):
-        calls.append(timestep)
+        calls.append(len(calls))
         return moved(timestep, np.random.randint(9) + random.randrange(9))
 
     logging = with_stage(logged)
