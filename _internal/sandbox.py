@@ -27,6 +27,7 @@ import numpy as np
 from . import memory
 
 _MAX_ARRAY_BYTES = 1 << 22
+_FAR_AHEAD = 10**8
 
 
 def reached_from(*parts: Any) -> list[Any]:
@@ -87,18 +88,20 @@ def _is_users(code: Any) -> bool:
     return not (package in sys.stdlib_module_names or package == __name__.partition(".")[0] or "-packages" in file)
 
 
-def counters(part: Any) -> dict[tuple[int, Any], int]:
-    """The whole numbers in the closures, globals and classes of a part's code, by their holder and key."""
-    found: dict[tuple[int, Any], int] = {}
-    for holder in reached_from(*_code_among(reached_from(part))):
-        if isinstance(holder, dict | list | type | types.FunctionType | types.CellType):
-            items = memory.items_of(holder) if isinstance(holder, dict | list) else _variables(holder)
-            found |= {(id(holder), key): value for key, value in items.items() if type(value) is int}
-    return found
+@contextlib.contextmanager
+def winding_counters_on(objects: Iterable[Any]) -> Iterator[None]:
+    """Inside `without_trace(objects)`: whole numbers that the block changes outside instances then jump ahead."""
 
+    def entries(holder: Any) -> dict[Any, Any]:
+        return memory.items_of(holder) if isinstance(holder, dict | list) else _variables(holder)
 
-def _code_among(objects: Iterable[Any]) -> list[Any]:
-    return [each for each in objects if isinstance(each, type | types.FunctionType)]
+    kinds = dict | list | type | types.FunctionType | types.CellType
+    before = [(holder, dict(entries(holder))) for holder in objects if isinstance(holder, kinds)]
+    yield
+    for holder, was in before:
+        for key, now in entries(holder).items():
+            if type(now) is type(was.get(key)) is int and now != was[key]:
+                _assign(holder, key, now + _FAR_AHEAD)
 
 
 class Surroundings:
@@ -107,7 +110,9 @@ class Surroundings:
     def __init__(self, parts: Iterable[Any] = (), shared: Iterable[Any] = ()) -> None:
         objects = reached_from(*parts)
         self._learns = any(map(_is_network, objects))
-        self._outside = reached_from(*shared, *_code_among(objects))
+        self._outside = reached_from(
+            *shared, *(each for each in objects if isinstance(each, type | types.FunctionType))
+        )
         self._before = self._values()
 
     def _values(self) -> list[Any]:
@@ -193,10 +198,16 @@ def _put_back_items(container: Any, before: Any) -> None:
 def _put_back_variables(holder: Any, before: dict[str, Any]) -> None:
     now = _variables(holder)
     for name in (name for name, value in before.items() if name not in now or now[name] is not value):
-        if isinstance(holder, types.FunctionType):
-            holder.__globals__[name] = before[name]
-        else:
-            (type if isinstance(holder, type) else object).__setattr__(holder, name, before[name])
+        _assign(holder, name, before[name])
+
+
+def _assign(holder: Any, key: Any, value: Any) -> None:
+    if isinstance(holder, types.FunctionType):
+        holder.__globals__[key] = value
+    elif isinstance(holder, dict | list):
+        holder[key] = value
+    else:
+        (type if isinstance(holder, type) else object).__setattr__(holder, key, value)
 
 
 def seed_generators(objects: Iterable[Any] = ()) -> None:

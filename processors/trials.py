@@ -70,8 +70,8 @@ class Trial:
             if culprit is not None:
                 raise TypeError(
                     f"the {self._noun} {describe(culprit)} cannot be saved, since a restored copy of it goes on "
-                    "differently. It may keep state, even a count for a log, in a closure, a global, an argument or a "
-                    "library's object: keep that in attributes of its own, or give it get_state() and set_state()"
+                    "differently. It may keep state in a closure, a global, an argument or a library's object: "
+                    "keep that in attributes of its own, or give it get_state() and set_state()"
                 )
             self._record = text
             self._passed.add(hash(text))
@@ -103,7 +103,7 @@ def _record(first: Subject, second: Subject, example: Any) -> tuple[str, Any]:
     """The record, and the first stage that does not go on alike once it has been saved and restored."""
     example = map_structure(lambda leaf: np.zeros_like(leaf) if np.ndim(leaf) else leaf, example)
     before, after = _halves(_timesteps(example))
-    with _apart(*first.parts, *second.parts):
+    with _apart(*first.parts, *second.parts) as objects:
         for stage in first.stages:
             reset(stage)
         start = first.get_state()
@@ -113,25 +113,22 @@ def _record(first: Subject, second: Subject, example: Any) -> tuple[str, Any]:
             middle = first.get_state()
             sums[1], more = _play(first.stages, after)
             frames += more
-            culprit = _first_not_restored(first, second, middle, after[:more], sums[1])
+            culprit = _first_differing(first.stages, sums[1:] * 2, _played_again(second, middle, after[:more], objects))
             if culprit is not None:  # Whoever saves by hand answers for it, and what is random cannot be compared.
                 is_exempt = memory.saves_by_hand(culprit) or (is_built_in(culprit) and memory.can_save(culprit))
                 return "", None if is_exempt else culprit
     return json.dumps({"example": states.encode(example), "start": start, "frames": frames, "sums": sums}), None
 
 
-def _first_not_restored(first: Subject, second: Subject, state: Any, after: list[TimeStep], sums: list[int]) -> Any:
-    """`first` has just made `sums` of `after`. A counter may matter only later, so it must come out the same too."""
-    counters = list(map(sandbox.counters, first.parts))
-    for _ in range(2):
-        second.set_state(state)
-        again = _play(second.stages, after)[0]
-        nows = map(sandbox.counters, second.parts)  # What is new among them, such as a log's entry, does not count.
-        kept = [{key: now.get(key, was[key]) for key in was} for was, now in zip(counters, nows, strict=True)]
-        if (culprit := _first_differing(first.stages, [sums, counters], [again, kept])) is not None:
-            return culprit
-        _play(second.stages, [restart(each.observation) for each in after[:1]])  # One more, in case it has a period.
-    return None
+def _played_again(subject: Subject, state: Any, timesteps: list[TimeStep], objects: list[Any]) -> list[list[int]]:
+    """The checksums after two restores. A count outside the state may tell only at its period, or much later."""
+    with sandbox.winding_counters_on(objects):
+        subject.set_state(state)
+        soon = _play(subject.stages, timesteps)[0]
+        _play(subject.stages, [restart(each.observation) for each in timesteps[:1]])
+    subject.set_state(state)
+    later, frames = _play(subject.stages, timesteps)
+    return [soon, later if frames == len(timesteps) else soon]
 
 
 def _timesteps(example: Any) -> list[TimeStep]:
@@ -162,7 +159,7 @@ def _play(stages: Sequence[Any], timesteps: Sequence[TimeStep]) -> tuple[list[in
             try:
                 timestep = run_stages([stage], timestep)
                 new[index] = synthetic.checksum(timestep, sums[index])
-            except Exception:  # It may need more than noise, such as a real game's RAM.
+            except (Exception, SystemExit):  # It may need more than noise, such as a real game's RAM.
                 return sums, count
             if timestep is None:
                 break
@@ -170,7 +167,7 @@ def _play(stages: Sequence[Any], timesteps: Sequence[TimeStep]) -> tuple[list[in
     return sums, len(timesteps)
 
 
-def _first_differing(stages: Sequence[Any], sums: Sequence[Any], others: Sequence[Any]) -> Any:
+def _first_differing(stages: Sequence[Any], sums: list[list[int]], others: list[list[int]]) -> Any:
     pairs = zip(stages, zip(*sums, strict=True), zip(*others, strict=True), strict=True)
     differing = [stage for stage, these, those in pairs if these != those]
     return next((stage for stage in differing if has_users_code(stage)), None)

@@ -539,6 +539,25 @@ def test_what_is_no_state_does_not_stop_a_save(tmp_path):
             assert env.held is held
 
 
+def test_a_count_for_a_log_does_not_stop_a_save_and_stays_as_it_is():
+    totals, log = {"frames": 0}, np.zeros(1000)
+
+    class Logged:
+        frames = 0
+
+        def __call__(self, timestep):
+            Logged.frames += 1
+            totals["frames"] += 1
+            log[Logged.frames] = 1
+            return timestep
+
+    env = with_stage(Logged())
+    play(env, 3)
+    before = Logged.frames
+    env.set_state(env.get_state())
+    assert Logged.frames == totals["frames"] == log.sum() == before > 0
+
+
 def test_a_trial_leaves_no_trace():
     calls, env = [], with_stage(counting_closure())
 
